@@ -1,0 +1,1 @@
+"""Grade machine-learning notebooks as a careful teacher would."""
