@@ -1,0 +1,112 @@
+"""A notebook is its cells' text. Ids, metadata and saved outputs never count."""
+
+import json
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from grader.errors import Unreadable
+
+MAX_BYTES = 100_000_000
+MAX_CELLS = 1_000
+MAX_CODE_CHARACTERS = 500_000
+
+_OTHER_LANGUAGES = {"r", "julia", "octave", "matlab", "scala", "java", "javascript", "c++"}
+_SAVE_AGAIN = "Hand in the .ipynb file itself, as Jupyter saves it or Colab downloads it."
+
+
+class Cell(Struct, frozen=True):
+    kind: Literal["code", "markdown", "raw"]
+    source: str
+
+
+class Notebook(Struct, frozen=True):
+    cells: tuple[Cell, ...]
+
+
+def read_notebook(content: bytes) -> Notebook:
+    """The cells of an .ipynb file of format 3 or 4. Raises `Unreadable`.
+
+    nbformat's reader is not used: it refuses notebooks over ids and metadata that we ignore.
+    """
+    if len(content) > MAX_BYTES:
+        raise Unreadable(f"The file is over {MAX_BYTES // 10**6} MB. Clear its outputs and save.")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        raise Unreadable(f"{_what_it_is(content)} {_SAVE_AGAIN}") from None
+    stored = _stored_cells(document)
+    if len(stored) > MAX_CELLS:
+        raise Unreadable(f"The notebook has more than {MAX_CELLS:,} cells.")
+    cells = tuple(_cell(cell, number) for number, cell in enumerate(stored, 1))
+    if sum(len(cell.source) for cell in cells if cell.kind == "code") > MAX_CODE_CHARACTERS:
+        raise Unreadable(f"The notebook has more than {MAX_CODE_CHARACTERS:,} characters of code.")
+    language = str(_dig(document, "metadata", "kernelspec", "language")).lower()
+    if language in _OTHER_LANGUAGES and not any("import " in cell.source for cell in cells):
+        raise Unreadable(f"The notebook is written in {language.title()}, not Python.")
+    return Notebook(cells)
+
+
+def write_notebook(notebook: Notebook) -> bytes:
+    """The notebook as a format 4.5 file without outputs. Equal notebooks give equal bytes."""
+    cells = [
+        {
+            "cell_type": cell.kind,
+            "id": f"cell-{number}",
+            "metadata": {},
+            "source": cell.source.splitlines(keepends=True),
+            **({"execution_count": None, "outputs": []} if cell.kind == "code" else {}),
+        }
+        for number, cell in enumerate(notebook.cells, 1)
+    ]
+    metadata = {
+        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+        "language_info": {"name": "python"},
+    }
+    document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+    return (json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False) + "\n").encode()
+
+
+def _what_it_is(content: bytes) -> str:
+    start = content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if not start:
+        return "The file is empty."
+    if start.startswith(b"%pdf"):
+        return "The file is a PDF, not a notebook."
+    if start.startswith(b"<"):
+        return "The file is an HTML page, not a notebook."
+    if start.startswith(b"pk"):
+        return "The file is a zip archive or an Office document, not a notebook."
+    if b"\n<<<<<<< " in content:
+        return "The notebook holds an unresolved git merge conflict."
+    if start.startswith(b"{"):
+        return "The notebook is cut short or damaged: it is not complete JSON in UTF-8."
+    return "The file is not a notebook."
+
+
+def _dig(document: object, *keys: str) -> Any:
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def _stored_cells(document: object) -> list[Any]:
+    sheets = _dig(document, "worksheets")
+    lists = [_dig(sheet, "cells") for sheet in (sheets if isinstance(sheets, list) else [document])]
+    if not all(isinstance(cells, list) for cells in lists):
+        raise Unreadable(f"The file is JSON, but not a notebook: it has no cells. {_SAVE_AGAIN}")
+    return [cell for cells in lists for cell in cells]
+
+
+def _cell(stored: object, number: int) -> Cell:
+    kind = _dig(stored, "cell_type")
+    source = _dig(stored, "source") or _dig(stored, "input") or ""
+    if isinstance(source, list) and all(isinstance(line, str) for line in source):
+        source = "".join(source)
+    if not isinstance(source, str) or not isinstance(kind, str):
+        raise Unreadable(f"Cell {number} of the notebook is damaged. {_SAVE_AGAIN}")
+    # JSON can spell half a surrogate pair, which no later encoder would take.
+    source = source.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
+    if kind == "code":
+        return Cell("code", source)
+    return Cell("markdown" if kind in ("markdown", "heading") else "raw", source)

@@ -1,0 +1,103 @@
+"""Cutting a cell into top-level statements, whether or not all of it is valid Python."""
+
+import ast
+import functools
+import re
+import threading
+import warnings
+from dataclasses import dataclass
+
+_FILENAME = "<notebook>"
+_MAGIC = re.compile(r"(\s*)((?:[\w, ]+=\s*)?(?:!(?!=)|%[A-Za-z%]).*|\?*[\w.]+\?+|\?+[\w.]+)\s*")
+_CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
+_LONGEST_SEARCH = 30
+
+# CPython 3.11 keeps the parser's recursion depth per interpreter, not per thread.
+_PARSING = threading.Lock()
+warnings.filterwarnings("ignore", module=_FILENAME)
+
+
+@dataclass(frozen=True)
+class Statement:
+    start: int
+    """The first line, counted from 0."""
+    end: int
+    """One past the last line."""
+    fingerprint: str
+    """Equal for statements that differ only in layout and comments."""
+
+
+def parse(source: str) -> ast.Module | None:
+    """The syntax tree of IPython code, line for line, with each magic as a string. Or None."""
+    for text in (source, "\n".join(map(_unmagic, source.split("\n")))):
+        try:
+            with _PARSING:
+                return ast.parse(text, _FILENAME)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+@functools.lru_cache(maxsize=512)
+def statements(source: str) -> tuple[Statement, ...]:
+    """The cell's statements. One that does not parse stands alone, and spoils no other."""
+    lines = source.split("\n")
+    magic = re.match(r"\s*%%(\w+)", source)
+    if (magic and magic[1] != "time") or re.match(r"\n*[ \t]+[^\s#]", source):
+        # A cell magic owns its body, and IPython dedents an indented cell as a whole.
+        return (Statement(0, len(lines), source.strip()),)
+    if tree := parse(source):
+        found = _of_tree(tree, 0)
+        return tuple(found[1:] if magic else found)
+    starts = [n for n, line in enumerate(lines) if not _CONTINUES.match(line)] + [len(lines)]
+    found, at = [], 0
+    while at < len(starts) - 1:
+        for stop in range(at + 1, min(at + _LONGEST_SEARCH, len(starts))):
+            if tree := parse("\n".join(lines[starts[at] : starts[stop]])):
+                found += _of_tree(tree, starts[at])
+                break
+        else:
+            stop, end = at + 1, starts[at + 1]
+            while lines[end - 1].startswith("#") or not lines[end - 1].strip():
+                end -= 1
+            found.append(Statement(starts[at], end, "\n".join(lines[starts[at] : end])))
+        at = stop
+    return tuple(found)
+
+
+def assigned_names(source: str) -> set[str]:
+    """Every name that this code could bind."""
+    names = set()
+    for node in ast.walk(parse(source) or ast.Module([], [])):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            names.add(node.name)
+        elif isinstance(node, ast.alias):
+            names.add((node.asname or node.name).partition(".")[0])
+    return names
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w*", text))
+
+
+def _unmagic(line: str) -> str:
+    magic = _MAGIC.fullmatch(line) if len(line) < 2000 else None
+    return f"{magic[1]}{magic[2].strip()!r}" if magic else line
+
+
+def _of_tree(tree: ast.Module, offset: int) -> list[Statement]:
+    found: list[Statement] = []
+    for node in tree.body:
+        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+        start, end = offset + first - 1, offset + (node.end_lineno or first)
+        try:
+            fingerprint = ast.dump(node)
+        except (RecursionError, ValueError):
+            fingerprint = f"line {start}"
+        if found and start < found[-1].end:  # Joined by a semicolon.
+            joined = found.pop()
+            start, fingerprint = joined.start, joined.fingerprint + fingerprint
+        found.append(Statement(start, end, fingerprint))
+    return found
