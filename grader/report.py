@@ -60,7 +60,7 @@ class CheckResult(Struct, frozen=True):
 class Ruling(Struct, frozen=True):
     """A person's mark for one question, as it applies to a report."""
 
-    computed: float
+    computed: float | None
     comment: str = ""
     stale: bool = False
     """The submission has changed since the person looked."""
@@ -97,6 +97,15 @@ class Lateness(Struct, frozen=True):
     """The share of the raw score that is taken off, from 0 to 1."""
 
 
+class Computed(Struct, frozen=True):
+    """What the checks alone came to, kept in a report that a person's marks have changed."""
+
+    status: Status
+    score: float | None
+    penalty: float
+    concerns: tuple[Concern, ...]
+
+
 class Report(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     assignment: str
@@ -110,6 +119,9 @@ class Report(Struct, frozen=True, kw_only=True):
     questions: tuple[Question, ...]
     """Always every question of the assignment, in order."""
     concerns: tuple[Concern, ...] = ()
+    computed: Computed | None = None
+    comment: str = ""
+    """A person's words on the submission as a whole."""
     problems: tuple[Problem, ...] = ()
     source: str = ""
     submitted_at: datetime | None = None

@@ -1,0 +1,200 @@
+"""Students' Markdown, code, HTML and terminal output, each turned into inert HTML.
+
+Whatever a student can influence passes through `_clean` or is escaped. What comes out has no
+style, class or id of the student's, and none of the elements that our pages are built from
+(`section`, `article`), so it can neither imitate the marks nor leave its box.
+"""
+
+import io
+import re
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+
+import nh3
+from markupsafe import Markup, escape
+
+from grader.reports.text import visible_text
+
+MAX_SOURCE = 20_000
+MAX_LINE = 1_000
+MAX_FORMULA = 2_000
+MAX_HTML = 200_000
+MAX_TAGS = 10_000
+MAX_TEXT = 50_000
+
+_TAGS = frozenset(
+    """a abbr b blockquote br caption center code dd del details div dl dt em h1 h2 h3 h4 h5 h6 hr
+    i img ins kbd li mark ol p pre s small span strong sub summary sup table tbody td tfoot th
+    thead tr u ul math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt
+    mstyle msub msubsup msup mtable mtd mtext mtr munder munderover""".split()  # noqa: SIM905
+)
+_ATTRIBUTES = {
+    "a": {"href"},
+    "img": {"src", "alt", "width"},
+    "ol": {"start"},
+    "td": {"colspan", "rowspan"},
+    "th": {"colspan", "rowspan"},
+    "math": {"display"},
+    "mfrac": {"linethickness"},
+    "mi": {"mathvariant"},
+    "mo": {"stretchy", "fence", "form", "accent", "movablelimits", "lspace", "rspace"},
+    "mover": {"accent"},
+    "mspace": {"width"},
+    "mstyle": {"displaystyle"},
+    "mtd": {"columnalign"},
+}
+_MACRO = re.compile(
+    r"\\(def|let|newcommand|renewcommand|newenvironment|DeclareMathOperator)(?![a-z])"
+)
+
+
+def plain(text: str) -> Markup:
+    return stream(shortened(text), "plain", coloured=False)
+
+
+def shortened(text: str) -> str:
+    if len(text) <= MAX_TEXT:
+        return text
+    half = MAX_TEXT // 2
+    return f"{text[:half]}\n… {len(text) - MAX_TEXT:,} characters left out …\n{text[-half:]}"
+
+
+def effort(source: str) -> int:
+    """What a source counts against a notebook's allowance."""
+    return len(source) + 50
+
+
+def stream(text: str, kind: str, coloured: bool) -> Markup:
+    """Printed text as a terminal would leave it."""
+    # A progress bar redraws its line after each carriage return.
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    if coloured:
+        from nbconvert.filters.ansi import ansi2html
+
+        body = Markup(visible_text(ansi2html(text)))
+    else:
+        body = escape(visible_text(text))
+    return Markup('<pre class="{}">\n{}</pre>').format(kind, body.rstrip())
+
+
+def html(source: str) -> Markup:
+    """Empty if the HTML is too large, or nothing of it may be shown."""
+    if len(source) > MAX_HTML or source.count("<") > MAX_TAGS:
+        return Markup()
+    return _clean(source)
+
+
+@lru_cache(maxsize=256)
+def markdown(source: str) -> Markup:
+    try:
+        return _clean(_markdown_parser()(source))
+    except Exception:
+        # Such as nesting too deep for the parser. No cell may cost a student the page.
+        return plain(source)
+
+
+def code(source: str, failing: Container[int | None] = ()) -> Markup:
+    lines = (line for piece in _pieces(source.rstrip()) for line in _highlighted(piece))
+    body = "".join(
+        f'<span class="line{" failing" if number in failing else ""}">{line}\n</span>'
+        for number, line in enumerate(lines, 1)
+    )
+    return Markup(f'<pre class="source">{body}</pre>')
+
+
+def _pieces(source: str) -> Iterator[str]:
+    """Single lines, but for long strings: a class repeats lines far more than whole cells."""
+    held: list[str] = []
+    quotes = None
+    for line in source.replace("\r\n", "\n").split("\n"):
+        held.append(line)
+        for found in re.findall("'''|\"\"\"", line):
+            quotes = found if quotes is None else None if found == quotes else quotes
+        if quotes is None:
+            yield "\n".join(held)
+            held = []
+    if held:
+        yield "\n".join(held)
+
+
+def _highlighted(piece: str) -> list[str]:
+    piece = visible_text(piece)
+    return (_highlight(piece) if len(piece) <= MAX_LINE else str(escape(piece))).split("\n")
+
+
+@lru_cache(maxsize=4096)
+def _highlight(piece: str) -> str:
+    return _highlighter()(piece)
+
+
+@cache
+def _highlighter() -> Callable[[str], str]:
+    # nbconvert's filter builds these two anew on each call, which takes longer than their work.
+    from pygments.formatters.html import HtmlFormatter
+    from pygments.lexers.python import PythonLexer
+
+    lexer, formatter = PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)
+
+    def highlight(piece: str) -> str:
+        text = io.StringIO()
+        formatter.format(lexer.get_tokens(piece + "\n"), text)
+        return text.getvalue().removesuffix("\n")
+
+    return highlight
+
+
+@cache
+def _markdown_parser() -> Callable[[str], str]:
+    from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+
+    class Renderer(IPythonRenderer):
+        def block_code(self, code: str, info: str | None = None) -> str:
+            # The student does not get to choose among hundreds of lexers.
+            return f"<pre>{escape(code)}</pre>"
+
+        def image(self, text: str, url: str, title: str | None = None) -> str:
+            return f'<img src="{escape(url)}" alt="{escape(text)}">'
+
+        def inline_math(self, body: str) -> str:
+            return _formula(body, "inline")
+
+        def block_math(self, body: str) -> str:
+            return _formula(body, "block")
+
+        def latex_environment(self, name: str, body: str) -> str:
+            whole = (
+                body if name.startswith("equation") else rf"\begin{{{name}}}{body}\end{{{name}}}"
+            )
+            return _formula(whole, "block")
+
+    return MarkdownWithMath(Renderer(escape=False, exclude_anchor_links=True)).render
+
+
+def _formula(latex: str, display: str) -> str:
+    from latex2mathml.converter import convert
+
+    # Macros can expand without bound. The converter's errors have no common base.
+    if len(latex) <= MAX_FORMULA and not _MACRO.search(latex):
+        with suppress(Exception):
+            return convert(latex, display=display)
+    return f"<code>{escape(latex)}</code>"
+
+
+def _clean(source: str) -> Markup:
+    clean = nh3.clean(
+        source.encode(errors="replace").decode(),
+        tags=set(_TAGS),
+        attributes=_ATTRIBUTES,
+        attribute_filter=_local_images_and_web_links,
+        url_schemes={"http", "https", "mailto", "data"},
+    )
+    return Markup(clean.strip())
+
+
+def _local_images_and_web_links(tag: str, attribute: str, value: str) -> str | None:
+    if attribute == "src":
+        return value if value.startswith("data:image/") else None
+    if attribute == "href":
+        return value if value.startswith(("http://", "https://", "mailto:")) else None
+    return value

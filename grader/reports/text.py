@@ -1,0 +1,55 @@
+"""Students' text, made safe for the places that would otherwise act on it."""
+
+import math
+import re
+
+STATUS_WORDS = {
+    "graded": "graded",
+    "needs_review": "needs review",
+    "unreadable": "unreadable",
+    "missing": "missing",
+    "error": "grader error",
+}
+
+# C0 and C1 controls but tab and newline, direction overrides, and lone surrogates.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def spreadsheet_text(text: str) -> str:
+    """A cell that a spreadsheet shows, and does not evaluate."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def visible_text(text: str) -> str:
+    """The text with its control characters spelled out, as in `\\x1b`."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def terminal_text(text: str) -> str:
+    """Rich markup that prints as this text: no escape code or tag in it takes effect."""
+    from rich.markup import escape
+
+    return escape(visible_text(text))
+
+
+def unicode_text(text: str) -> str:
+    """Text that UTF-8 can hold. File names and Python strings may have lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def number(value: float | None) -> str:
+    """A mark as people write it: 4, 4.5, or nothing."""
+    return "" if value is None else f"{value:.4f}".rstrip("0").rstrip(".")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """Such as "2 days 3 hours". Part of a minute counts as a minute."""
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    parts = ((days, "day"), (hours, "hour"), (minutes, "minute"))
+    return " ".join(counted(count, unit) for count, unit in parts if count)

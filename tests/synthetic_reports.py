@@ -1,0 +1,63 @@
+"""Synthetic reports, as grading would compute them."""
+
+import csv
+
+from grader.report import CheckResult, Concern, Question, Report, ShownCell, total
+from grader.reports.folder import Results
+from grader.submission import Student
+
+SWAPPED = "Rows and columns are swapped."
+
+
+def report(student="ada", *, q1=6.0, written=None, concerns=(), name="", group="", **fields):
+    """Question 1 of 6 points, Question 2 of 4, and with `written`, an essay of 2."""
+    right = q1 == 6
+    check = CheckResult(
+        "Error matrix", 6, q1, "passed" if right else "partial", "" if right else SWAPPED
+    )
+    questions = [
+        Question("q1", "Question 1", 6, q1, (check,), cells=(2,), answer="cv_error = search()"),
+        Question("q2", "Question 2", 4, 4, (CheckResult("Test error", 4, 4, "passed"),)),
+    ]
+    if written is not None:
+        pending = CheckResult("Why it overfits", 2, 0, "pending")
+        questions.append(Question("essay", "Question 3", 2, 0, (pending,), (), written, True))
+        concerns = (*concerns, Concern("A written answer waits for a person.", "essay"))
+    score, penalty = total(tuple(questions), fields.get("late"))
+    defaults = {
+        "assignment": "demo",
+        "title": "A synthetic assignment",
+        "student": Student(student, name, group=group),
+        "status": "needs_review" if concerns else "graded",
+        "score": score,
+        "penalty": penalty,
+        "max_score": sum(question.points for question in questions),
+        "questions": tuple(questions),
+        "concerns": concerns,
+        "work_digest": "first",
+        "cells": (ShownCell("markdown", "# Search"), ShownCell("code", "cv_error = search()")),
+    }
+    return Report(**defaults | fields)
+
+
+def unscored(student="ada", status="unreadable"):
+    return report(
+        student,
+        status=status,
+        score=None,
+        questions=(Question("q1", "Question 1", 6, None), Question("q2", "Question 2", 4, None)),
+        max_score=10,
+        concerns=() if status == "missing" else (Concern("This is a PDF, not a notebook."),),
+        work_digest="",
+        cells=(),
+    )
+
+
+def store(folder, *reports):
+    with Results(folder).writing("demo") as writer:
+        return [writer.add(each) for each in reports]
+
+
+def grades(folder):
+    with (folder / "grades.csv").open(encoding="utf-8", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
