@@ -36,5 +36,12 @@ class Submission:
     source: str = ""
     """Where it was found, as the instructor would name the place."""
     submitted_at: datetime | None = None
+    """Without a time zone where the source gives none: the deadline's zone then applies."""
     concerns: tuple[str, ...] = ()
     """Reasons for a person to look, such as two candidate notebooks."""
+    marked_late: bool = False
+    """The LMS calls it late, whether or not it gives a time."""
+    marked_extended: bool = False
+    """The LMS says that this student has an extension."""
+    unread_time: str = ""
+    """The time as the source spells it, where that could not be understood."""

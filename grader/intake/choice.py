@@ -1,0 +1,238 @@
+"""Which of a student's files is the notebook to grade."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from grader.errors import Unreadable
+from grader.intake import modules, names
+from grader.intake.entries import MB, Entry, in_zip
+from grader.notebook import MAX_BYTES, read_notebook
+from grader.submission import Work
+
+MAX_UNPACKED_BYTES = 500 * MB
+MAX_ZIP_NESTING = 2
+MAX_ZIPS = 20
+MAX_CANDIDATES = 50
+RESEMBLES = 0.5
+"""The share of the starter's lines, or of its variables, that marks a notebook as an answer."""
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a notebook says, without its outputs and metadata."""
+
+    digest: bytes
+    lines: frozenset[str]
+    words: frozenset[str]
+    variables: frozenset[str]
+    """The names that it assigns, defines or quotes as code."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The assignment whose answers are looked for."""
+
+    name: str
+    starter: Content
+
+    def is_named(self, name: str) -> bool:
+        return names.slug(self.name) in (names.slug(name), names.slug(names.original(name)))
+
+    def resemblance(self, other: Content) -> float:
+        lines, variables = self.starter.lines, self.starter.variables
+        return max(
+            len(lines & other.lines) / max(len(lines), 1),
+            # A few common names, such as X and y, say nothing.
+            len(variables & other.words) / max(len(variables), 4),
+        )
+
+
+@dataclass(frozen=True)
+class Candidate:
+    index: int
+    entry: Entry
+    digest: bytes | None
+    """None when it cannot be read."""
+    resemblance: float
+    named: bool
+    own_lines: int
+
+
+def content(data: bytes) -> Content:
+    sources = (cell.source for cell in read_notebook(data).cells)
+    text = "\n".join(
+        line.rstrip() for source in sources for line in source.splitlines() if line.strip()
+    )
+    variables = re.findall(r"^(\w+) ?=|^def (\w+)|`(\w+)[`(]", text, re.MULTILINE)
+    lines = (line.strip() for line in text.splitlines())
+    return Content(
+        digest=hashlib.sha256(text.encode(errors="replace")).digest(),
+        lines=frozenset(line for line in lines if not line.startswith(("import ", "from ", "%"))),
+        words=frozenset(re.findall(r"\w+", text)),
+        variables=frozenset(map("".join, variables)),
+    )
+
+
+def choose(files: Sequence[Entry], wanted: Wanted) -> tuple[Callable[[], Work], tuple[str, ...]]:
+    """A reader for the likeliest notebook, and any doubt about the choice."""
+    try:
+        unpacked = _unpack(files)
+        notebooks = [index for index, entry in enumerate(unpacked) if _is_candidate(entry)]
+        if not notebooks:
+            return partial(_read, files, _disguised(unpacked)), ()
+        if len(notebooks) == 1:
+            return partial(_read, files, notebooks[0]), ()
+        best, concerns = _likeliest(unpacked, notebooks, wanted)
+    except Unreadable as error:
+        return partial(_refuse, str(error)), ()
+    return partial(_read, files, best.index), concerns
+
+
+def _read(files: Sequence[Entry], index: int) -> Work:
+    # Unpacked again, so that no student's zip stays in memory while the class waits.
+    unpacked = _unpack(files)
+    if index >= len(unpacked):
+        raise Unreadable("The files changed while the class was being graded.")
+    notebook = unpacked[index]
+    data = notebook.read(MAX_BYTES)
+    return Work(notebook.name, data, modules.helpers(notebook, data, unpacked))
+
+
+def _refuse(cause: str) -> Work:
+    raise Unreadable(cause)
+
+
+def _unpack(files: Sequence[Entry]) -> list[Entry]:
+    """The files, with each zip replaced by what it holds or by the reason why it was refused."""
+    budget, zips = MAX_UNPACKED_BYTES, 0
+    unpacked = list(files)
+    for nesting in range(MAX_ZIP_NESTING + 1):
+        packed, unpacked = unpacked, []
+        for entry in packed:
+            if entry.kind != "file" or names.suffix(entry.name) != ".zip":
+                unpacked.append(entry)
+                continue
+            try:
+                if nesting == MAX_ZIP_NESTING or zips == MAX_ZIPS or entry.size > budget:
+                    raise Unreadable(
+                        f"{entry.path} is over the limit for zips: {MAX_ZIPS} of them, "
+                        f"{MAX_ZIP_NESTING} deep, {MAX_UNPACKED_BYTES // MB} MB in all."
+                    )
+                budget, zips = budget - entry.size, zips + 1
+                members = in_zip(entry.read(MAX_UNPACKED_BYTES), entry.path)
+                unpacked += [member.at(*entry.parts, *member.parts) for member in members]
+            except Unreadable as error:
+                refusal = str(error).removeprefix(f"{entry.path} ").removesuffix(".")
+                unpacked.append(Entry(entry.parts, "refused", refusal=refusal))
+    return unpacked
+
+
+def _is_candidate(entry: Entry) -> bool:
+    return entry.kind != "folder" and names.is_notebook(entry.name)
+
+
+def _disguised(files: Sequence[Entry]) -> int:
+    """The index of a notebook that has lost its extension. Else say what came instead."""
+    plain = [
+        i for i, entry in enumerate(files) if names.suffix(entry.name) in ("", ".json", ".txt")
+    ]
+    for index in plain[:5]:
+        with suppress(Unreadable):
+            if files[index].kind == "file":
+                read_notebook(files[index].read(MAX_BYTES))
+                return index
+    if refused := [entry for entry in files if entry.kind == "refused"]:
+        raise Unreadable(f"{refused[0].path} {refused[0].refusal}.")
+    found = [_described(entry) for entry in files if entry.kind == "file"]
+    instead = f", only {names.some(found, 5)}" if found else ""
+    raise Unreadable(f"No notebook was handed in{instead}. Hand in the .ipynb file itself.")
+
+
+def _described(entry: Entry) -> str:
+    kinds = {".pdf": "a PDF", ".html": "an HTML page", ".htm": "an HTML page", ".py": "a script"}
+    kinds |= dict.fromkeys((".rar", ".7z", ".tar", ".gz", ".tgz"), "an archive, but not a zip")
+    kind = kinds.get(names.suffix(entry.name))
+    return f"{entry.path} ({kind})" if kind else entry.path
+
+
+def _likeliest(
+    files: Sequence[Entry], notebooks: Sequence[int], wanted: Wanted
+) -> tuple[Candidate, tuple[str, ...]]:
+    candidates = _examine(files, notebooks, wanted)
+    is_clone = any(entry.name == ".git" for entry in files)
+    starters = [each for each in candidates if each.digest == wanted.starter.digest]
+    others = [each for each in candidates if each.digest != wanted.starter.digest]
+    homes = {each.entry.parts[:-1] for each in candidates if each.resemblance >= RESEMBLES}
+    rivals = [
+        each
+        for each in others
+        if each.named
+        or each.resemblance >= RESEMBLES
+        # A damaged notebook may be the answer, and there is no telling.
+        or (each.digest is None and each.entry.parts[:-1] in homes)
+    ]
+    if any(each.named and each.resemblance >= RESEMBLES for each in candidates):
+        rivals = [each for each in rivals if not _has_another_home(each.entry, wanted)]
+    if not rivals:
+        # A clone holds other assignments. Elsewhere a notebook was handed in for a reason.
+        loose = [each for each in others if not _has_another_home(each.entry, wanted)]
+        rivals = (starters if is_clone else loose or starters) or others
+    rivals.sort(
+        key=lambda each: (
+            each.digest is not None,
+            each.resemblance >= RESEMBLES,
+            each.named,
+            each.own_lines if each.resemblance >= RESEMBLES else each.resemblance,
+        ),
+        reverse=True,
+    )
+    best = rivals[0]
+    passed = [
+        each.entry.path for each in rivals[1:] if each.digest is None or each.digest != best.digest
+    ]
+    if not best.named:
+        examined = {each.index for each in candidates}
+        passed += [files[index].path for index in notebooks if index not in examined]
+    if not passed:
+        return best, ()
+    return best, (
+        f"More than one notebook could be the answer. {best.entry.path} was graded, "
+        f"and not {names.some(passed, 5)}.",
+    )
+
+
+def _has_another_home(entry: Entry, wanted: Wanted) -> bool:
+    """Whether it is `OTHER/OTHER.ipynb`, as another assignment of the course is released."""
+    own = names.stem(entry.name)
+    return entry.parts[-2:-1] == (own,) and not _mentions(entry, wanted)
+
+
+def _mentions(entry: Entry, wanted: Wanted) -> bool:
+    """Whether its path has the assignment's name. `hw1` is not in `hw10`."""
+    words = names.words_pattern(wanted.name)
+    in_name = re.search(rf"(?<![^\W_]){words}(?![^\W_])", entry.name, re.IGNORECASE)
+    return bool(in_name) or any(map(wanted.is_named, entry.parts[:-1]))
+
+
+def _examine(files: Sequence[Entry], notebooks: Sequence[int], wanted: Wanted) -> list[Candidate]:
+    candidates: list[Candidate] = []
+    budget = MAX_UNPACKED_BYTES
+    for index in sorted(notebooks, key=lambda each: not _mentions(files[each], wanted)):
+        entry = files[index]
+        budget -= entry.size if entry.size <= MAX_BYTES else 0
+        if budget < 0 or len(candidates) == MAX_CANDIDATES:
+            break
+        named = _mentions(entry, wanted)
+        try:
+            said = content(entry.read(MAX_BYTES))
+        except Unreadable:
+            candidates.append(Candidate(index, entry, None, 0.0, named, 0))
+            continue
+        resemblance = wanted.resemblance(said)
+        own_lines = len(said.lines - wanted.starter.lines)
+        candidates.append(Candidate(index, entry, said.digest, resemblance, named, own_lines))
+    return candidates

@@ -1,0 +1,186 @@
+"""Folders and zips as lists of files. Nothing is extracted or run, and no link is followed."""
+
+import io
+import os
+import stat
+import threading
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from grader.errors import Unreadable
+
+MB = 1_000_000
+MAX_DEPTH = 32
+MAX_ZIP_MEMBERS = 100_000
+
+# What tools leave beside a student's work. These can be huge, and are never looked into.
+TOOL_FOLDERS = frozenset(
+    {".git", ".ipynb_checkpoints", "__MACOSX", "__pycache__", ".virtual_documents", ".venv"}
+    | {"site-packages", "node_modules", ".Trash", ".Trashes"}
+)
+TOOL_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    parts: tuple[str, ...]
+    kind: Literal["file", "refused", "folder"]
+    """`refused` is a link or anything else that is never read. A `folder` is empty or a tool's."""
+    size: int = 0
+    load: Callable[[int], bytes] | None = None
+    refusal: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.parts[-1]
+
+    @property
+    def path(self) -> str:
+        return "/".join(self.parts)
+
+    def at(self, *parts: str) -> "Entry":
+        """The same file under another path."""
+        return Entry(parts, self.kind, self.size, self.load, self.refusal)
+
+    def read(self, limit: int) -> bytes:
+        if self.load is None:
+            raise Unreadable(f"{self.path} {self.refusal}.")
+        if self.size > limit:
+            raise Unreadable(f"{self.path} is larger than the limit of {limit // MB} MB.")
+        try:
+            return self.load(self.size)
+        except ZIP_ERRORS as error:
+            cause = getattr(error, "strerror", None) or "the zip that holds it is damaged"
+            raise Unreadable(f"{self.path} could not be read: {cause}.") from error
+
+
+LINK = "is a link to another file, and links are never followed. Hand in the file itself"
+
+
+def on_disk(path: Path, ignore: Collection[str] = ()) -> list[Entry]:
+    """A file, or all that a folder holds, under its own name. `ignore` holds absolute paths."""
+    return list(_walk(str(path), (_text(path.name),), ignore))
+
+
+def _walk(path: str, parts: tuple[str, ...], ignore: Collection[str]) -> Iterator[Entry]:
+    if path in ignore or _is_litter(parts[-1]):
+        return
+    try:
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode):
+            yield Entry(parts, "file", status.st_size, partial(_load_file, path))
+        elif stat.S_ISLNK(status.st_mode) or _is_junction(status):
+            yield Entry(parts, "refused", refusal=LINK)
+        elif not stat.S_ISDIR(status.st_mode):
+            yield Entry(parts, "refused", refusal="is not an ordinary file")
+        elif len(parts) > MAX_DEPTH:
+            yield Entry(parts, "refused", refusal=f"is more than {MAX_DEPTH} folders deep")
+        else:
+            names = [] if len(parts) > 1 and parts[-1] in TOOL_FOLDERS else os.listdir(path)
+            if all(_is_litter(name) for name in names):
+                yield Entry(parts, "folder")
+            for name in sorted(names):
+                yield from _walk(os.path.join(path, name), (*parts, _text(name)), ignore)
+    except OSError as error:
+        yield Entry(parts, "refused", refusal=f"could not be read: {error.strerror}")
+
+
+def _is_junction(status: os.stat_result) -> bool:
+    """Windows's other kind of link to a folder."""
+    return bool(getattr(status, "st_reparse_tag", 0) == 0xA0000003)
+
+
+def _load_file(path: str, size: int) -> bytes:
+    # A file may have been swapped for a link or a pipe since it was listed.
+    careful = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | careful)) as file:
+        if os.fstat(file.fileno()).st_size != size:
+            raise OSError(0, "it changed while the class was being graded")
+        return file.read(size)
+
+
+def in_zip(source: Path | bytes, name: str) -> list[Entry]:
+    """What a zip holds. A download is opened by its path, a student's own zip from memory."""
+    # Counted before the directory is parsed, since parsing is what costs time and memory.
+    if isinstance(source, bytes) and source.count(b"PK\x01\x02") > MAX_ZIP_MEMBERS:
+        raise Unreadable(f"{name} holds more than the limit of {MAX_ZIP_MEMBERS:,} files.")
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
+    except ZIP_ERRORS as error:
+        raise Unreadable(f"{name} is not a zip that can be opened. It may be cut short.") from error
+    lock = threading.Lock()
+
+    def load(member: zipfile.ZipInfo, size: int) -> bytes:
+        with lock, archive.open(member) as file:
+            return file.read(size)
+
+    entries = []
+    for member in archive.infolist():
+        parts = _member_parts(member)
+        tools = [depth for depth, part in enumerate(parts) if part in TOOL_FOLDERS]
+        if not parts or _is_litter(parts[-1]) or parts[0] == "__MACOSX":
+            continue
+        if tools:
+            entries.append(Entry(parts[: tools[0] + 1], "folder"))
+        elif member.filename.endswith(("/", "\\")):
+            entries.append(Entry(parts[:MAX_DEPTH], "folder"))
+        elif refusal := _member_refusal(member, parts):
+            entries.append(Entry(parts[:MAX_DEPTH], "refused", refusal=refusal))
+        else:
+            entries.append(Entry(parts, "file", member.file_size, partial(load, member)))
+    parents = {entry.parts[:depth] for entry in entries for depth in range(len(entry.parts))}
+    kept = [entry for entry in entries if entry.kind != "folder" or entry.parts not in parents]
+    return sorted(dict.fromkeys(kept), key=lambda entry: entry.parts)
+
+
+def _member_parts(member: zipfile.ZipInfo) -> tuple[str, ...]:
+    name = member.filename
+    # macOS and Info-ZIP write UTF-8 names without the flag that says so.
+    if not member.flag_bits & 0x800:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    parts = name.replace("\\", "/").split("/")
+    return tuple(_text(part) for part in parts if part not in ("", ".", ".."))
+
+
+def _member_refusal(member: zipfile.ZipInfo, parts: tuple[str, ...]) -> str:
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return LINK
+    if len(parts) > MAX_DEPTH:
+        return f"is more than {MAX_DEPTH} folders deep"
+    if member.flag_bits & 0x1:
+        return "is protected by a password"
+    # zipfile puts no bound on how far one block of bzip2 or LZMA expands.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        return "is compressed in an unusual way. Use an ordinary (deflate) zip"
+    return ""
+
+
+def _is_litter(name: str) -> bool:
+    return name in TOOL_FILES or name.startswith(("._", "~$"))
+
+
+def _text(name: str) -> str:
+    """A name that can be printed and stored, and is spelled the same on macOS as elsewhere."""
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+
+
+def by_top(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Entries under the first part of their path."""
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.parts[0], []).append(entry)
+    return groups
+
+
+def inside(entries: Iterable[Entry]) -> list[Entry]:
+    """Entries without the first part of their path."""
+    return [entry.at(*entry.parts[1:]) for entry in entries if len(entry.parts) > 1]

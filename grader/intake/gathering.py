@@ -1,0 +1,186 @@
+"""One submission for each student: nobody vanishes, and nobody takes another's place."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace as altered
+
+from grader.errors import GraderError, Unreadable
+from grader.intake import layout, names
+from grader.intake.choice import Wanted, choose, content
+from grader.intake.found import Found, latest
+from grader.intake.matching import match_all
+from grader.intake.roster import Roster, Row, read_roster
+from grader.submission import Student, Submission
+
+
+@dataclass(frozen=True)
+class Intake:
+    submissions: tuple[Submission, ...]
+    """One for each student, in the order of their ids."""
+    notices: tuple[str, ...]
+    """For the instructor."""
+
+
+def gather(
+    paths: Sequence[Path],
+    *,
+    assignment: str,
+    starter: bytes,
+    roster: Path | None = None,
+    ignore: Sequence[Path] = (),
+) -> Intake:
+    """Find who handed in what. `ignore` holds folders to pass over, such as the results."""
+    try:
+        wanted = Wanted(assignment, content(starter))
+    except Unreadable as error:
+        raise GraderError(f"The starter of {assignment} cannot be read: {error}") from error
+    listed = read_roster(roster) if roster else None
+    notices: list[str] = []
+    places = layout.find(paths, wanted, [*ignore, *filter(None, [roster])], notices)
+    found = _latest_attempts(places)
+    if not found:
+        where = names.some(map(str, paths)) or "the call"
+        raise GraderError(f"No submission was found in {where}. Name notebooks, folders or zips.")
+    if listed:
+        found = _with_copies_joined(found, listed, assignment)
+    submissions = [_submission(each, wanted) for each in found]
+    if listed:
+        submissions = _with_roster(submissions, listed, assignment, notices)
+    submissions = _with_distinct_ids(submissions, notices)
+    submissions.sort(key=lambda each: (each.student.id.casefold(), each.student.id))
+    return Intake(tuple(submissions), tuple(notices))
+
+
+def _latest_attempts(places: list[list[Found]]) -> list[Found]:
+    """An LMS's id is one student in every download. A file's name is not."""
+    attempts: dict[object, list[Found]] = {}
+    for number, place in enumerate(places):
+        for found in place:
+            student = found.student
+            known = bool(student.ids) and "nbgrader" not in student.ids
+            key = (student.id, None if known else number, tuple(student.ids))
+            attempts.setdefault(key, []).append(found)
+    return [own[0] if len(own) == 1 else latest(own) for own in attempts.values()]
+
+
+def _with_copies_joined(found: list[Found], roster: Roster, assignment: str) -> list[Found]:
+    """`ada (1)` is Ada's, if Ada is on the roster. `lab (1)` could be anybody's."""
+    copies: dict[str, list[Found]] = {}
+    joined = []
+    for each in found:
+        if each.student.ids:
+            joined.append(each)
+        else:
+            copies.setdefault(names.without_number(each.student.id), []).append(each)
+    repeated = [name for name, own in copies.items() if len(own) > 1]
+    for name, match in zip(
+        repeated, match_all([Student(each) for each in repeated], roster, assignment), strict=True
+    ):
+        if match.rows:
+            copies[name] = [replace(latest(copies[name]), student=Student(name))]
+    return joined + [each for own in copies.values() for each in own]
+
+
+def _submission(found: Found, wanted: Wanted) -> Submission:
+    read, concerns = choose(found.files, wanted) if found.files else (None, ())
+    return Submission(
+        student=found.student,
+        read=read,
+        source=found.source,
+        submitted_at=found.submitted_at,
+        concerns=found.concerns + concerns,
+        marked_late=found.marked_late,
+        unread_time=found.unread_time,
+    )
+
+
+def _with_roster(
+    submissions: list[Submission], roster: Roster, assignment: str, notices: list[str]
+) -> list[Submission]:
+    matches = match_all([each.student for each in submissions], roster, assignment)
+    result = []
+    strangers, unknown_groups = [], []
+    for submission, match in zip(submissions, matches, strict=True):
+        if match.doubt:
+            notices.append(f"{submission.source}: {match.doubt}.")
+        if match.doubt and not match.rows:
+            concern = "It is not certain whose submission this is."
+            result.append(replace(submission, concerns=(*submission.concerns, concern)))
+        elif not match.rows:
+            strangers.append(submission.source)
+            result.append(submission)
+        for row in (roster.rows[position] for position in match.rows):
+            result.append(_as_listed(submission, row, as_group=match.as_group))
+            label = names.slug(submission.student.name)
+            if "canvas" in submission.student.ids and not (
+                match.as_group or label in row.spellings
+            ):
+                unknown_groups.append(submission.student.id)
+    if strangers:
+        notices.append(f"Graded, but not on the roster: {names.some(strangers, 50)}.")
+    if unknown_groups:
+        notices.append(
+            "Not under the student's own name, so perhaps a group's work: "
+            f"{names.some(unknown_groups)}. Only the member who handed it in gets the mark, "
+            "unless the roster has a Group column."
+        )
+    taken = {position for match in matches for position in match.rows}
+    absent = (row for position, row in enumerate(roster.rows) if position not in taken)
+    return result + [Submission(row.student, None, concerns=_not_found(row)) for row in absent]
+
+
+def _not_found(row: Row) -> tuple[str, ...]:
+    if row.status.lower().startswith("submitted"):
+        return ("Moodle shows a submission, but none was found in the download.",)
+    return ()
+
+
+def _as_listed(submission: Submission, row: Row, *, as_group: bool) -> Submission:
+    """A roster adds to what is known. It keeps the id, to which a person's marks are tied."""
+    found, listed = submission.student, row.student
+    ids = found.ids
+    if as_group:
+        ids = {kind: value for kind, value in ids.items() if kind == "moodle_folder"}
+    student = Student(
+        listed.id if as_group else found.id,
+        listed.name or found.name,
+        listed.ids | ids,
+        listed.group if as_group else found.group,
+    )
+    status = row.status.lower()
+    draft = ("Moodle shows this as a draft that was never submitted.",) if "draft" in status else ()
+    time = row.submitted_at or submission.submitted_at
+    return replace(
+        submission,
+        student=student,
+        submitted_at=time,
+        unread_time="" if time else row.unread_time or submission.unread_time,
+        marked_late=submission.marked_late or " late" in status,
+        marked_extended="extension" in status,
+        concerns=submission.concerns + draft,
+    )
+
+
+def _with_distinct_ids(submissions: list[Submission], notices: list[str]) -> list[Submission]:
+    """Where ids clash, each gets the name of the folder that it came from, then a number."""
+    counts = Counter(each.student.id for each in submissions)
+    taken = {own for own, count in counts.items() if count == 1}
+    tries: Counter[str] = Counter()
+    result, renamed = [], []
+    for submission in submissions:
+        own = submission.student.id
+        if counts[own] > 1:
+            folder = PurePosixPath(submission.source).parent.name
+            own = base = f"{own} ({folder})" if folder else own
+            while own in taken:
+                tries[base] += 1
+                own = f"{base} {tries[base] + 1}"
+            taken.add(own)
+            renamed.append(own)
+        result.append(replace(submission, student=altered(submission.student, id=own)))
+    if renamed:
+        notices.append(f"Several submissions have one name, and became: {names.some(renamed)}.")
+    return result

@@ -1,0 +1,173 @@
+"""From the paths of a call to hand-ins: which kind of source each path is."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from grader.errors import GraderError, Unreadable
+from grader.intake import downloads, gradescope, modules, names, nbgrader
+from grader.intake.choice import Wanted
+from grader.intake.downloads import Items
+from grader.intake.entries import TOOL_FOLDERS, Entry, by_top, in_zip, inside, on_disk
+from grader.intake.found import Found, could_be_graded
+from grader.intake.plain import read_plain
+from grader.notebook import MAX_BYTES
+
+
+def find(
+    paths: Sequence[Path], wanted: Wanted, ignore: Sequence[Path], notices: list[str]
+) -> list[list[Found]]:
+    """The hand-ins of each place. Single submissions with one parent folder make one place."""
+    ignored = {os.path.realpath(path) for path in ignore}
+    places: list[list[Found]] = []
+    singles: dict[Path, list[Entry]] = {}
+    shown: dict[Path, str] = {}
+    for path, given in _distinct(paths).items():
+        entries = on_disk(path, ignored)
+        held = _held(path, entries, alone=len(paths) == 1)
+        if held is not None and not _is_one_students(path, held, wanted, alone=len(paths) == 1):
+            places.append(_read_place(held, f"{_shown(given)}/", wanted, notices))
+            continue
+        if held is not None and len(paths) == 1:
+            notices.append(f"{_shown(given)} was read as the work of one student.")
+        singles.setdefault(path.parent, []).extend(entries)
+        shown[path.parent] = "" if given.parent == Path() else f"{_shown(given.parent)}/"
+    for parent, entries in singles.items():
+        items = by_top(entries)
+        found = downloads.read_downloads(items, shown[parent])
+        own = read_plain(items, shown[parent], notices)
+        places.append(found + [_with_neighbours(each, parent, items) for each in own])
+    return places
+
+
+def _shown(path: Path) -> str:
+    return path.as_posix().encode(errors="replace").decode()
+
+
+def _distinct(paths: Sequence[Path]) -> dict[Path, Path]:
+    """Each path once, absolute, with the way in which it was given."""
+    distinct: dict[Path, Path] = {}
+    for given in paths:
+        if not os.path.lexists(given):
+            raise GraderError(f"{given} does not exist. Name a notebook, a folder or a zip.")
+        # A link that `handed-in/*` brought in is a student's. One named alone is the teacher's.
+        follow = len(paths) == 1 and not names.is_notebook(given.name)
+        real = follow or not given.is_symlink()
+        distinct.setdefault(given.resolve() if real else given.parent.resolve() / given.name, given)
+    return distinct
+
+
+def _held(path: Path, entries: list[Entry], *, alone: bool) -> list[Entry] | None:
+    """What a folder or a zip holds. None for anything that can only be one submission."""
+    if not entries or downloads.is_download_name(path.name):
+        return None
+    if entries[0].kind == "refused" and len(entries[0].parts) == 1:
+        if alone and path.is_dir():
+            raise GraderError(f"{path} {entries[0].refusal}.")
+        return None
+    if path.is_dir():
+        held = inside(entries)
+        only = [entry for entry in held if could_be_graded([entry])]
+        if len(only) == 1 and only[0].kind == "file" and len(only[0].parts) == 1:
+            download = _held(path / only[0].name, only, alone=False) or []
+            if _is_download(by_top(download)):
+                return download
+        return held
+    if names.suffix(path.name) != ".zip":
+        return None
+    try:
+        return in_zip(path, str(path))
+    except Unreadable as error:
+        if alone:
+            raise GraderError(f"{error} Download it again.") from error
+        return None
+
+
+def _is_download(items: Items) -> bool:
+    return gradescope.is_gradescope(items) or any(map(downloads.is_download_name, items))
+
+
+def _is_one_students(path: Path, held: list[Entry], wanted: Wanted, *, alone: bool) -> bool:
+    """Whether a path that could be a class is one student's folder, clone or zip."""
+    if _is_download(by_top(held)) or _is_download(by_top(inside(held))):
+        return False
+    gradable = [entry for entry in held if could_be_graded([entry])]
+    is_clone = any(entry.parts == (".git",) for entry in held)
+    own = [entry for entry in gradable if _is_in_place(entry, wanted)]
+    if is_clone and own:
+        named = [entry for entry in gradable if wanted.is_named(names.stem(entry.name))]
+        return len(named) == len(own) and len(gradable) <= 20
+    if alone:
+        return len(gradable) == len(own) == 1 and (len(held) > 1 or path.is_file())
+    return len(gradable) <= 1 or (bool(own) and len(gradable) <= len(own) + 1)
+
+
+def _is_in_place(entry: Entry, wanted: Wanted) -> bool:
+    """Whether it is where a released folder or a course repository keeps the notebook."""
+    *folders, name = entry.parts
+    return wanted.is_named(names.stem(name)) and all(
+        folder == "assignments" or wanted.is_named(folder) for folder in folders
+    )
+
+
+def _read_place(held: list[Entry], place: str, wanted: Wanted, notices: list[str]) -> list[Found]:
+    items = by_top(held)
+    while wrapper := _wrapper(items, place, wanted):
+        if beside := [name for name in items if name != wrapper and name not in TOOL_FOLDERS]:
+            notices.append(f"Passed over, beside {place}{wrapper}: {names.some(beside)}.")
+        items, place = by_top(inside(items[wrapper])), f"{place}{wrapper}/"
+    if gradescope.is_gradescope(items):
+        found = gradescope.read_gradescope(items, place)
+    elif not _is_download(items) and nbgrader.is_nbgrader(items, place):
+        found = nbgrader.read_nbgrader(items, place, wanted)
+    else:
+        found = downloads.read_downloads(items, place)
+    return found + read_plain(items, place, notices)
+
+
+def _wrapper(items: Items, place: str, wanted: Wanted) -> str | None:
+    """The folder that holds the whole class, as zipping or unpacking a download makes one."""
+    if "submitted" in items and items.keys() & {"nbgrader_config.py", "source", "release"}:
+        return "submitted"
+    holders = [name for name, entries in items.items() if could_be_graded(entries)]
+    if len(holders) != 1 or _is_download(items):
+        return None
+    name = holders[0]
+    within = by_top(inside(items[name]))
+    if _is_download(within) or nbgrader.is_nbgrader(within, f"{name}/"):
+        return name
+    if items.keys() - TOOL_FOLDERS != {name} or ".git" in within:
+        return None
+    if _wrapper(within, place, wanted):
+        return name
+    students = [names.stem(each) for each, entries in within.items() if could_be_graded(entries)]
+    if len(students) < 2:
+        return None
+    # A student's own folder has the assignment in it by name, or a second notebook at most.
+    if names.slug(name) in (names.slug(Path(place).stem), "submissions", "submitted"):
+        return name
+    if any(map(wanted.is_named, students)):
+        return None
+    return name if len(set(map(names.original, students))) > 2 or ".zip/" in place else None
+
+
+def _with_neighbours(found: Found, parent: Path, given: Collection[str]) -> Found:
+    """A notebook that was named by itself, with the modules beside it that it imports."""
+    notebook = found.files[0] if found.files else None
+    if notebook and notebook.name in given and names.is_notebook(notebook.name):
+        with suppress(Unreadable):
+            code = notebook.read(MAX_BYTES)
+            used = modules.imported(code, partial(_neighbour, parent, given))
+            return replace(found, files=[*found.files, *used])
+    return found
+
+
+def _neighbour(parent: Path, given: Collection[str], name: str) -> list[Entry]:
+    paths = (parent / each for each in (f"{name}.py", name) if each not in given)
+    entries = [entry for path in paths if os.path.lexists(path) for entry in on_disk(path)]
+    # A folder or a script that goes with a notebook is another student's.
+    is_anothers = could_be_graded(entries) or os.path.lexists(parent / f"{name}.ipynb")
+    return [] if is_anothers else entries

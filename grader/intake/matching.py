@@ -1,0 +1,150 @@
+"""Which rows of a roster a hand-in belongs to. Where two students fit, it belongs to neither."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from grader.intake import names
+from grader.intake.roster import Roster
+from grader.submission import Student
+
+# Numbers that one system hands out. Another system's 731 is someone else.
+_OWN_NUMBERS = ("canvas", "moodle")
+_SHARED_KINDS = ("id", "login", "sis", "github", "email", "nbgrader")
+
+
+class Evidence(IntEnum):
+    GROUP = 0
+    NAME = 1
+    ID = 2
+
+
+@dataclass(frozen=True)
+class Match:
+    rows: tuple[int, ...]
+    """Several for a group."""
+    doubt: str = ""
+    """For the instructor: why there is no row, though some would fit."""
+    as_group: bool = False
+
+
+def match_all(students: Sequence[Student], roster: Roster, assignment: str) -> list[Match]:
+    """A match for each student. No row is given twice."""
+    index = _Index(roster, assignment)
+    fits = [index.fit(student) for student in students]
+    claims: dict[int, list[tuple[Evidence, int]]] = {}
+    for position, (rows, _) in enumerate(fits):
+        for row, evidence in rows.items():
+            claims.setdefault(row, []).append((evidence, position))
+    winners = {}
+    for row, claimed in claims.items():
+        claimed.sort(reverse=True)
+        if len(claimed) == 1 or claimed[0][0] > claimed[1][0]:
+            winners[row] = claimed[0][1]
+    matches = []
+    for position, (rows, doubt) in enumerate(fits):
+        won = tuple(row for row in rows if winners.get(row) == position)
+        if lost := [roster.rows[row].student.id for row in rows if row not in won]:
+            doubt = f"another submission fits {names.some(lost)} too"
+        matches.append(Match(won, doubt, Evidence.GROUP in rows.values()))
+    return matches
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+class _Index:
+    def __init__(self, roster: Roster, assignment: str) -> None:
+        self.roster = roster
+        words = names.words_pattern(assignment)
+        self.affix = re.compile(rf"^{words}[\W_]+|[\W_]+{words}$", re.IGNORECASE)
+        self.rows: dict[tuple[str, str], set[int]] = {}
+        for position, row in enumerate(roster.rows):
+            student = row.student
+            keys = [("name", spelling) for spelling in row.spellings]
+            keys.append(("group", names.slug(student.group)))
+            keys.append(("mailbox", _key(student.ids.get("email", "").partition("@")[0])))
+            for kind, value in student.ids.items():
+                keys.append((kind, _key(value)))
+                if kind in _SHARED_KINDS:
+                    keys += [("exact", value), ("any", _key(value))]
+            for key in keys:
+                if key[1]:
+                    self.rows.setdefault(key, set()).add(position)
+
+    def find(self, kind: str, value: str) -> set[int]:
+        return self.rows.get((kind, value), set())
+
+    def fit(self, student: Student) -> tuple[dict[int, Evidence], str]:
+        labels = self._labels(student)
+        named = self._first("name", [names.slug(label) for label in labels])
+        by_id = self._by_id(student, labels, named)
+        # A group column may hold tutorial groups, so work is shared only under the group's name.
+        members = self._first("group", [names.slug(label) for label in labels])
+        if members and not (named or (by_id and "canvas" not in student.ids)):
+            if by_id <= members:
+                return dict.fromkeys(sorted(members), Evidence.GROUP), ""
+            return {}, "the member who handed it in is not in that group on the roster"
+        rows = by_id or {row for row in named if not self._contradicts(student, row)}
+        evidence = Evidence.ID if by_id else Evidence.NAME
+        if len(rows) > 1:
+            fitting = (self.roster.rows[row].student.id for row in sorted(rows))
+            return {}, f"it fits more than one student: {names.some(fitting)}"
+        return dict.fromkeys(rows, evidence), ""
+
+    def _labels(self, student: Student) -> list[str]:
+        """What a hand-in is called: a name, or a file's stem less what students add to it."""
+        if student.name:
+            return [student.name]
+        bare = self.affix.sub("", names.without_number(student.id))
+        return [student.id, bare]
+
+    def _first(self, kind: str, values: list[str]) -> set[int]:
+        return next(filter(None, (self.find(kind, value) for value in values)), set())
+
+    def _by_id(self, student: Student, labels: list[str], named: set[int]) -> set[int]:
+        for kind in _OWN_NUMBERS:
+            if kind in student.ids and kind in self.roster.columns:
+                rows = self.find(kind, student.ids[kind])
+                if kind == "moodle":
+                    return {row for row in rows if self._agrees(student, row, named)}
+                return rows
+        values = [student.ids[kind] for kind in _SHARED_KINDS if kind in student.ids]
+        typed = [self.find(kind, _key(student.ids.get(kind, ""))) for kind in _SHARED_KINDS]
+        if not student.ids:
+            values = labels
+        folded = [_key(value) for value in values]
+        for kind, tried in (("exact", values), ("any", folded), ("mailbox", folded)):
+            hits = [rows for rows in typed if len(rows) == 1] or [
+                rows for value in tried if (rows := self.find(kind, value))
+            ]
+            if hits:
+                return set.intersection(*hits) or set.union(*hits)
+        if not student.ids:
+            return self._first("canvas", labels)
+        # A plain roster's "ID" may be Canvas's or the registrar's: it only settles namesakes.
+        return self.find("any", student.ids.get("canvas", "")) & named
+
+    def _agrees(self, student: Student, row: int, named: set[int]) -> bool:
+        """Moodle numbers participants and groups alike, so the name must bear the number out."""
+        listed = self.roster.rows[row]
+        slug = names.slug(student.name)
+        anonymous = names.slug(self.roster.cell(listed, "moodle"))
+        return (
+            row in named
+            or anonymous in (slug, slug + student.ids["moodle"])
+            or ("-" in student.name and any(slug.endswith(each) for each in listed.spellings))
+        )
+
+    def _contradicts(self, student: Student, row: int) -> bool:
+        """Whether a namesake on the roster has another id of the same kind."""
+        listed = self.roster.rows[row].student.ids
+        kinds = (*_OWN_NUMBERS, "sis", "login")
+        return any(
+            _key(student.ids[kind]) != _key(listed[kind])
+            for kind in kinds
+            if kind in student.ids and kind in listed
+        )

@@ -1,0 +1,223 @@
+"""The class list: an LMS's own gradebook export, or a plain table."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from grader.errors import GraderError
+from grader.intake import names
+from grader.intake.table import readings
+from grader.intake.times import parse_time
+from grader.submission import Student
+
+MAX_TITLE_ROWS = 30
+
+# The kinds of id, in the order in which they are preferred as a student's own.
+ID_KINDS = ("id", "login", "sis", "github", "email", "canvas", "moodle")
+_HEADINGS = {
+    "id": "id, student id, user id, uid, netid, sid, number",
+    "login": "username, user name, user, login, login id, sis login id, lms user id",
+    "sis": "sis user id, sis id, orgdefinedid, id number, student number, student no, "
+    "matriculation number, matrikelnummer",
+    "github": "github, github username, github handle, github login, github user",
+    "email": "email, email address, mail, student email, e-mail-adresse, adresse de courriel",
+    "canvas": "canvas user id, canvas id",
+    "moodle": "identifier",
+    "name": "name, full name, student name, student, nombre",
+    "first": "first name, given name, first, forename, vorname, prénom",
+    "last": "last name, surname, family name, last, nachname, nom",
+    "group": "group, group name, team, team name, gruppe, groupe, grupo",
+    "section": "section, sections",
+    "status": "status",
+    "time": "submitted at, submission time, last modified (submission)",
+    "grade": "grade",
+    "maximum": "maximum grade",
+    "changeable": "grade can be changed",
+    "graded_at": "last modified (grade)",
+}
+_FIELDS = {names.slug(each): field for field, text in _HEADINGS.items() for each in text.split(",")}
+_PARTICIPANT = re.compile(r"\D+?(\d+)")
+
+Kind = Literal["canvas", "moodle", "blackboard", "brightspace", "plain"]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    student: Student
+    spellings: frozenset[str]
+    """The slugs of the name, family name first and last."""
+    cells: list[str]
+    submitted_at: datetime | None
+    unread_time: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Roster:
+    path: Path
+    kind: Kind
+    header: list[str]
+    columns: dict[str, int]
+    """The column of each field that was recognised."""
+    rows: list[Row]
+    points: list[str]
+    """Canvas's row of points possible, if there is one."""
+
+    def cell(self, row: Row, field: str) -> str:
+        return row.cells[self.columns[field]] if field in self.columns else ""
+
+
+def read_roster(path: Path) -> Roster:
+    header, lines = _table(path)
+    kind, columns = _columns(header, [cells for _, cells in lines])
+    rows, points = [], []
+    for line, cells in lines:
+        if any(cells[len(header) :]) and kind == "plain":
+            raise GraderError(
+                f"{path}, line {line}: more cells than the header has. "
+                "Put quotes around a name that holds the separator."
+            )
+        if any("\n" in cells[index] for index in columns.values()):
+            raise GraderError(
+                f"{path}, line {line}: a cell runs over several lines. Close its quote."
+            )
+        if names.slug(cells[0]) == "pointspossible":
+            points = cells
+        elif cells != header and (row := _row(path, line, kind, cells, columns)):
+            rows.append(row)
+    if not rows:
+        raise GraderError(f"{path} has a header but lists no student.")
+    return Roster(path, kind, header, columns, _distinct(path, rows), points)
+
+
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header, and the numbered rows below it, of the reading with the clearest header."""
+    best = None
+    for reading in readings(path):
+        lines = ((number, cells) for number, cells in enumerate(reading, 1) if any(cells))
+        top = list(islice(lines, MAX_TITLE_ROWS))
+        for index, (_, cells) in enumerate(top):
+            below = top[index + 1][1] if index + 1 < len(top) else []
+            score = _clarity(cells, below)
+            if score and (best is None or score > best[0]):
+                best = (score, cells, top[index + 1 :], lines)
+    if best is None:
+        raise GraderError(
+            f"{path} has no header that says who the students are. Give it a column headed "
+            "ID, Username, Email or Name, or use the LMS's own export."
+        )
+    _, header, top, rest = best
+    return header, [(n, cells + [""] * (len(header) - len(cells))) for n, cells in (*top, *rest)]
+
+
+def _clarity(cells: list[str], below: list[str]) -> int:
+    fields = {_FIELDS.get(names.slug(cell)) for cell in cells} - {None}
+    if _worksheet_columns(cells, [below]):
+        return len(cells)
+    return len(fields) if fields & {*ID_KINDS, "name", "last"} else 0
+
+
+def _columns(header: list[str], rows: list[list[str]]) -> tuple[Kind, dict[str, int]]:
+    slugs = [names.slug(cell) for cell in header]
+    columns: dict[str, int] = {}
+    for index, slug in enumerate(slugs):
+        if field := _FIELDS.get(slug):
+            # "ID" beside "Student ID": both are ids, and neither may be lost.
+            columns.setdefault("sis" if field == "id" and "id" in columns else field, index)
+    if "graded_at" in columns and "moodle" in columns:
+        return "moodle", columns
+    if translated := _worksheet_columns(header, rows):
+        columns.pop("id", None)
+        return "moodle", columns | translated
+    if "id" in slugs and ("sisloginid" in slugs or {"student", "section"} <= set(slugs)):
+        columns.pop("id")
+        return "canvas", columns | {"canvas": slugs.index("id")}
+    if "canvas" in columns:
+        if "userid" in slugs:
+            columns["sis"] = columns.pop("id")
+        return "canvas", columns
+    if "moodle" in columns and not all(
+        re.fullmatch(r"Participant \d+", cells[columns["moodle"]]) for cells in rows
+    ):
+        columns.setdefault("id", columns.pop("moodle"))
+    if "orgdefinedid" in slugs or "endoflineindicator" in slugs:
+        return "brightspace", columns
+    if "login" in columns and any("[total pts" in cell.lower() for cell in header):
+        return "blackboard", columns
+    if "name" in columns and "first" in columns and "last" not in columns:
+        columns["last"] = columns.pop("name")
+    return "plain", columns
+
+
+def _worksheet_columns(header: list[str], rows: list[list[str]]) -> dict[str, int]:
+    """The columns of a Moodle worksheet in any language, known by their order."""
+    times = [index for index, cell in enumerate(header) if re.search(r"\(\D+\)$", cell)]
+    rows = [cells for cells in rows if len(cells) >= len(header)]
+    if len(times) != 2 or not rows or not all(_PARTICIPANT.fullmatch(row[0]) for row in rows):
+        return {}
+    for index in range(times[0] - 1, 3, -1):
+        if re.fullmatch(r"\d+[.,]\d+", rows[0][index]) and len({row[index] for row in rows}) == 1:
+            emails = [("email", at) for at in range(2, index) if "@" in rows[0][at]]
+            grades = {"grade": index - 1, "maximum": index, "graded_at": times[1]}
+            return {"moodle": 0, "name": 1, "time": times[0]} | dict(emails) | grades
+    return {}
+
+
+def _row(
+    path: Path, line: int, kind: Kind, cells: list[str], columns: dict[str, int]
+) -> Row | None:
+    said = {field: unicodedata.normalize("NFC", cells[at]) for field, at in columns.items()}
+    ids = {each: said[each] for each in ID_KINDS if said.get(each)}
+    if kind == "brightspace":
+        ids = {each: value.removeprefix("#") for each, value in ids.items() if value != "#"}
+    if participant := _PARTICIPANT.fullmatch(ids.get("moodle", "")):
+        ids["moodle"] = participant[1]
+    for value in ids.values():
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", value):
+            raise GraderError(
+                f"{path}, line {line}: a spreadsheet has rounded an id to {value}. "
+                "Export the roster again, or format that column as text."
+            )
+    first, last = said.get("first", ""), said.get("last", "")
+    name = said.get("name") or f"{first} {last}".strip()
+    if not (first or last):
+        last, comma, first = (part.strip() for part in name.partition(","))
+        if not comma:
+            first, _, last = name.rpartition(" ")
+    spellings = frozenset(map(names.slug, (name, first + last, last + first))) - {""}
+    if kind in ("canvas", "moodle"):
+        if kind not in ids or (name == "Student, Test" and "sis" not in ids):
+            return None
+        # As the download spells it, so that an id stays the same when a missing student hands in.
+        own = f"{names.slug(last + first) if kind == 'canvas' else name}_{ids[kind]}"
+    elif not (own := next(iter(ids.values()), name)):
+        return None
+    spelled = said.get("time", "").strip("-")
+    time = parse_time(spelled) if spelled else None
+    if spelled and not time and kind != "moodle":
+        raise GraderError(
+            f'{path}, line {line}: "{spelled}" is not clearly one day and time. '
+            "Write it like 2031-02-03 16:05."
+        )
+    student = Student(own, name, ids, said.get("group", ""))
+    status = said.get("status", "") if kind == "moodle" else ""
+    return Row(line, student, spellings, cells, time, "" if time else spelled, status)
+
+
+def _distinct(path: Path, rows: list[Row]) -> list[Row]:
+    """A student who is listed twice, as for two sections, counts once."""
+    kept: dict[str, Row] = {}
+    for row in rows:
+        earlier = kept.setdefault(row.student.id, row)
+        same = (earlier.student, earlier.submitted_at) == (row.student, row.submitted_at)
+        if earlier is not row and not (same and row.student.ids):
+            raise GraderError(
+                f'{path}, lines {earlier.line} and {row.line}: both are "{row.student.id}". '
+                "Give each student one row, with an id of their own."
+            )
+    return list(kept.values())
