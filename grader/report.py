@@ -120,6 +120,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """Always every question of the assignment, in order."""
     concerns: tuple[Concern, ...] = ()
     computed: Computed | None = None
+    reviewed: bool = False
+    """A person has looked at this submission as a whole."""
     comment: str = ""
     """A person's words on the submission as a whole."""
     problems: tuple[Problem, ...] = ()

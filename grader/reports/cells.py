@@ -1,7 +1,6 @@
 """A notebook's cells and outputs as HTML that can do nothing but be looked at."""
 
 import base64
-from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -9,8 +8,8 @@ from markupsafe import Markup
 from grader.report import Output, Report, ShownCell
 from grader.reports import markup
 
-MAX_FORMATTED = 200_000
-"""Characters of one notebook that are formatted. The rest is shown as plain text."""
+MAX_FORMATTED = 150_000
+"""The effort spent on formatting one notebook. The rest is shown as plain text."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,9 @@ class CellView:
     stopped: bool
 
 
-def render_cells(report: Report, only: Container[int] | None = None) -> list[CellView]:
+def render_cells(report: Report) -> list[CellView]:
     formatter = _Formatter()
-    return [
-        formatter.cell(report, number, cell)
-        for number, cell in enumerate(report.cells, 1)
-        if only is None or number in only
-    ]
+    return [formatter.cell(report, number, cell) for number, cell in enumerate(report.cells, 1)]
 
 
 class _Formatter:
@@ -41,9 +36,10 @@ class _Formatter:
         problems = [problem for problem in report.problems if problem.cell == number]
         if cell.kind == "code":
             failing = frozenset(problem.line for problem in problems)
-            source = self._within_room(lambda text: markup.code(text, failing), cell.source)
+            fits = self._take(len(cell.source))
+            source = markup.code(cell.source, failing) if fits else markup.plain(cell.source)
         elif cell.kind == "markdown":
-            source = self._within_room(markup.markdown, cell.source)
+            source = self._markdown(cell.source)
         else:
             source = markup.plain(cell.source)
         return CellView(
@@ -66,17 +62,24 @@ class _Formatter:
         # An estimator's diagram is a heap of words without its style sheet. Its text is better.
         html = rich.get("text/html", "")
         styled = "<style" in html and "<table" not in html[:2000] and output.text
-        if html and not styled and self._take(len(html) // 10) and (clean := markup.html(html)):
-            return clean
+        if html and not styled and self._take(len(html) // 10 + html.count("<")):
+            clean = markup.html(html)
+            if clean:
+                return self._charged(clean)
         if text := rich.get("text/markdown") or rich.get("text/latex"):
-            return self._within_room(markup.markdown, text)
+            return self._markdown(text)
         text = markup.shortened(output.text or html)
         coloured = "\x1b" in text and self._take(len(text))
         return markup.stream(text, output.kind, coloured)
 
-    def _within_room(self, render: Callable[[str], Markup], text: str) -> Markup:
-        fits = len(text) <= markup.MAX_SOURCE and self._take(markup.effort(text))
-        return render(text) if fits else markup.plain(text)
+    def _markdown(self, text: str) -> Markup:
+        effort = markup.effort(text)
+        fits = effort <= markup.MAX_EFFORT and self._take(effort)
+        return self._charged(markup.markdown(text)) if fits else markup.plain(text)
+
+    def _charged(self, html: Markup) -> Markup:
+        self._room -= len(html) // 20
+        return html
 
     def _take(self, characters: int) -> bool:
         if characters > self._room:

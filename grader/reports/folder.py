@@ -81,8 +81,8 @@ class Results:
                 yield writer
             finally:
                 with book.locked():
-                    book.write_grades()
-                    book.write_index()
+                    writer.open = False
+                    book.write_class()
         finally:
             lock.release()
 
@@ -102,6 +102,7 @@ class Writer:
     """Takes the reports of one run, from any thread."""
 
     def __init__(self, book: "Gradebook") -> None:
+        self.open = True
         self._book = book
         self._added: set[str] = set()
         self._unwritten = 0
@@ -115,6 +116,8 @@ class Writer:
         """Store a computed report and its feedback page. Returns the final report."""
         student_id = unicode_text(report.student.id)
         with self._book.locked():
+            if not self.open:
+                raise GraderError(f"The run that wrote to {self._book.path} has ended.")
             earlier = self.stored(student_id) if report.status == "missing" else None
             if earlier and earlier.status != "missing":
                 report = earlier

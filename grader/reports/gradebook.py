@@ -77,7 +77,7 @@ class Gradebook:
         """Take in the reports that another process has written."""
         stamps = {file.stem: store.stamp(file) for file in store.report_files(self.path)}
         rows = {
-            row.id: row for row in self.rows() if stamps.get(row.stem) == self._stamps[row.stem]
+            row.id: row for row in self.rows() if stamps.get(row.stem) == self._stamps.get(row.stem)
         }
         for stem, stamp in stamps.items():
             if self._stamps.get(stem) == stamp:
@@ -102,8 +102,8 @@ class Gradebook:
         file = self.path / f"reports/{stem}.json"
         content = store.encoded(final)
         store.save(file, content)
-        self._stamps[stem] = store.stamp(file)
         self._rows[student_id] = row_of(final, stem)
+        self._stamps[stem] = store.stamp(file)
 
         # The page names the report it came from, so a kill between the two writes is noticed.
         page = self.path / f"feedback/{stem}.html"
@@ -117,15 +117,17 @@ class Gradebook:
         stored = store.MarksFile(store.MARKS_FORMAT, self.assignment, (*self._marks, *marks))
         store.save(self.path / "marks.json", store.encoded(stored))
         self._catch_up()
+        self.write_class()
+
+    def write_class(self) -> None:
+        """Make grades.csv and index.html complete."""
+        self.rescan()
         self.write_grades()
-        self.write_index()
+        page = render_index(self.assignment, self.rows(), self.damaged())
+        store.save(self.path / "index.html", page.encode())
 
     def write_grades(self) -> None:
         store.save(self.path / "grades.csv", grades_csv(self.rows()))
-
-    def write_index(self) -> None:
-        page = render_index(self.assignment, self.rows(), self.damaged())
-        store.save(self.path / "index.html", page.encode())
 
     def _catch_up(self) -> None:
         stamp = store.stamp(self.path / "marks.json")

@@ -70,7 +70,8 @@ def with_marks(report: Report, history: Sequence[Mark]) -> Report:
     if whole and whole.work != work_of(report):
         whole = None
     computed = Computed(report.status, report.score, report.penalty, report.concerns)
-    kept = replace(report, computed=computed, comment=whole.comment if whole else "")
+    comment = whole.comment if whole else ""
+    kept = replace(report, computed=computed, reviewed=bool(whole), comment=comment)
     if report.score is None:
         # Marks for some questions are no score: the rest would count as zeros.
         if not all(each.ruling and each.score is not None for each in questions):
@@ -102,6 +103,7 @@ def without_marks(report: Report) -> Report:
         penalty=report.computed.penalty,
         concerns=report.computed.concerns,
         computed=None,
+        reviewed=False,
         comment="",
         questions=tuple(
             replace(each, score=each.ruling.computed, ruling=None) if each.ruling else each

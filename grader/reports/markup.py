@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from grader.reports.text import visible_text
 
-MAX_SOURCE = 20_000
+MAX_EFFORT = 20_000
 MAX_LINE = 1_000
 MAX_FORMULA = 2_000
 MAX_HTML = 200_000
@@ -44,6 +44,12 @@ _ATTRIBUTES = {
     "mstyle": {"displaystyle"},
     "mtd": {"columnalign"},
 }
+# HTML repeats these tags in each later block while they are left open, so a little can grow huge.
+_REOPENED = re.compile(
+    r"""<(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b(?:"[^"]*"?|'[^']*'?|[^>])*+""",
+    re.IGNORECASE,
+)
+_MAX_REOPENING = 5_000_000
 _MACRO = re.compile(
     r"\\(def|let|newcommand|renewcommand|newenvironment|DeclareMathOperator)(?![a-z])"
 )
@@ -61,8 +67,11 @@ def shortened(text: str) -> str:
 
 
 def effort(source: str) -> int:
-    """What a source counts against a notebook's allowance."""
-    return len(source) + 50
+    """A bound on the work of formatting this, in characters of ordinary text."""
+    # The Markdown parser reads to the end for each thing left open, and backtracks over blanks.
+    openers = source.count("[") + source.count("\\\\(") + source.count("\\begin")
+    blanks = sum(len(run) ** 2 for run in re.findall(r"[^\S\n]{40,}", source))
+    return 50 + len(source) + (openers * len(source) + blanks) // 500
 
 
 def stream(text: str, kind: str, coloured: bool) -> Markup:
@@ -78,20 +87,25 @@ def stream(text: str, kind: str, coloured: bool) -> Markup:
     return Markup('<pre class="{}">\n{}</pre>').format(kind, body.rstrip())
 
 
-def html(source: str) -> Markup:
-    """Empty if the HTML is too large, or nothing of it may be shown."""
-    if len(source) > MAX_HTML or source.count("<") > MAX_TAGS:
-        return Markup()
+def html(source: str) -> Markup | None:
+    """None if the HTML is too large."""
+    tags = source.count("<")
+    if len(source) > MAX_HTML or tags > MAX_TAGS:
+        return None
+    if tags * sum(map(len, _REOPENED.findall(source))) > _MAX_REOPENING:
+        return None
     return _clean(source)
 
 
 @lru_cache(maxsize=256)
 def markdown(source: str) -> Markup:
+    """For a source whose `effort` is within MAX_EFFORT."""
     try:
-        return _clean(_markdown_parser()(source))
+        clean = html(_markdown_parser()(source))
     except Exception:
         # Such as nesting too deep for the parser. No cell may cost a student the page.
-        return plain(source)
+        clean = None
+    return plain(source) if clean is None else clean
 
 
 def code(source: str, failing: Container[int | None] = ()) -> Markup:

@@ -75,7 +75,7 @@ def row_of(report: Report, stem: str) -> Row:
     if report.status == "needs_review":
         waiting = bool(concerns_on(report, None)) or not report.concerns
     else:
-        waiting = report.status in ("unreadable", "error")
+        waiting = report.status in ("unreadable", "error") and not report.reviewed
     return Row(
         id=report.student.id,
         name=report.student.name,

@@ -84,7 +84,7 @@ def matches(fingerprints: Sequence[bytes]) -> list[Match]:
     totals = np.bincount(owners, np.repeat(weights, holders), len(sizes)).tolist()
 
     # In a small class, what a quarter of the students wrote is not rare.
-    limit = min(MAX_HOLDERS, max(2, np.count_nonzero(sizes) // 4))
+    limit = min(MAX_HOLDERS, max(2, sum(map(bool, sizes)) // 4))
     rare = (holders > 1) & (holders <= limit)
     circles = Counter(
         tuple(owners[start : start + count].tolist())
