@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from grader.report import Lateness
 from grader.submission import Student, Submission
@@ -53,11 +54,11 @@ class Deadline(Struct, frozen=True, forbid_unknown_fields=True):
             if _extended(self, extension) < _local(self, self.due):
                 raise ValueError(f'The extension of "{who}" ends before `due`. Check its date')
         # Looked up once per student, so a long table must not be searched each time.
-        for who in list(self.extensions):
-            if _key(who) != who:
-                if _key(who) in self.extensions:
-                    raise ValueError(f'"{who}" has two extensions. Keep one')
-                self.extensions[_key(who)] = self.extensions.pop(who)
+        keyed: dict[str, datetime | float] = {}
+        for who, extension in self.extensions.items():
+            if keyed.setdefault(_key(who), extension) != extension:
+                raise ValueError(f'"{who}" has two extensions. Keep one')
+        force_setattr(self, "extensions", keyed)
 
 
 def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | None, tuple[str, ...]]:

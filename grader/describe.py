@@ -14,7 +14,7 @@ import numpy as np
 
 MAX_DEPTH = 20
 MAX_ITEMS = 200_000
-MAX_BYTES = 64_000_000
+MAX_BYTES = 40_000_000
 
 TOO_LARGE = ["opaque", "value too large or too deeply nested to mark", -1]
 DELETED = ["deleted"]
@@ -80,7 +80,7 @@ class _Describer:
             return self.array(value, depth)
         for base in (list, tuple, set, frozenset, range):
             if issubclass(kind, base):
-                items = self.each(base.__iter__(value), depth)  # type: ignore[attr-defined]
+                items = self.each(base.__iter__(value), depth)
                 return [{range: "list", frozenset: "set"}.get(base, base.__name__), items]
         if issubclass(kind, dict):
             return ["dict", *(self.each(part(value), depth) for part in (dict.keys, dict.values))]
@@ -92,12 +92,12 @@ class _Describer:
         array = np.asarray(value)
         self.spend(0, array.nbytes)
         if type(value) is np.ma.MaskedArray and value.dtype.kind in "biuf":
-            array = value.astype(float).filled(np.nan)
+            array = np.ma.filled(value.astype(float), np.nan)
         if array.dtype.kind in "mM":
             array = array.astype(str)
         if array.dtype.kind not in "biufc":
-            self.spend(array.size)
-            self.items -= array.size
+            if array.size > MAX_ITEMS:
+                raise _TooLarge
             return ["objects", list(array.shape), self.each(array.ravel().tolist(), depth)]
         if array.dtype.char in "gG":
             array = array.astype(float if array.dtype.kind == "f" else complex)

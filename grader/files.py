@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import shutil
+import subprocess
 from pathlib import Path
 
 
@@ -17,3 +19,16 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_tree(folder: str | Path) -> None:
+    """Remove a folder, whatever a notebook left in it."""
+    try:
+        shutil.rmtree(folder)
+    except FileNotFoundError:
+        pass
+    except (OSError, RecursionError):
+        # Nested beyond Python's recursion limit, or made without permissions.
+        if os.name == "posix":
+            for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+                subprocess.run([*command, folder], capture_output=True, check=False)

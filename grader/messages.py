@@ -122,6 +122,8 @@ class Done(Struct, frozen=True, tag=True):
     plots: tuple[Plot, ...] = ()
     fits: tuple[FitLog, ...] = ()
     asked_for_input: bool = False
+    saved_seconds: float = 0.0
+    """What the fits that came from the cache took when they were real."""
 
 
 Reply = Shown | Signal | Done

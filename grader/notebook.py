@@ -49,7 +49,7 @@ def read_notebook(content: bytes) -> Notebook:
 
 def write_notebook(notebook: Notebook) -> bytes:
     """The notebook as a format 4.5 file without outputs. Equal notebooks give equal bytes."""
-    cells = [
+    cells: list[dict[str, Any]] = [
         {
             "cell_type": cell.kind,
             "id": f"cell-{number}",

@@ -52,18 +52,20 @@ def find_column(lms: str, roster: Roster | None, asked: str | None, mark: Mark) 
         f"{roster and roster.path} has {'several columns' if fitting else 'no column'} named "
         f'"{asked or mark.title}". Choose one with --column: '
         + names.some((f'"{each.heading}"' for each in fitting or columns), 30)
-        + ". If the assignment is not among them, create it in the LMS and export the gradebook again."
+        + ". If it is none of them, create it in the LMS and export the gradebook again."
     )
 
 
 def _column(match: re.Match[str], roster: Roster | None, index: int | None) -> Column:
-    points = match.groupdict().get("points")
+    points = match.groupdict().get("points") or ""
     if roster and roster.points and index is not None:
         points = roster.points[index]
-    return Column(match.string, match["title"], parse_number(points or ""), index)
+    if "[Total Pts" in match.string:
+        points = re.sub(r",(?=\d{3}\b)", "", points)
+    return Column(match.string, match["title"], parse_number(points), index)
 
 
 def parse_number(text: str) -> float | None:
-    """As an LMS writes one: the last point or comma is the decimal mark, unless it groups three."""
-    spelled = re.fullmatch(r"(\d+(?:[., \xa0\u202f']\d{3})*)(?:[.,](\d+))?", text)
+    """As an LMS writes one: the last point or comma is the decimal mark."""
+    spelled = re.fullmatch(r"(\d[\d.,\s']*?)(?:[.,](\d+))?", text)
     return float(re.sub(r"\D", "", spelled[1]) + "." + (spelled[2] or "0")) if spelled else None

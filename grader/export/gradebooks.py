@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -54,7 +55,7 @@ def _canvas(marks: list[Mark], roster: Roster | None, column: Column, notices: l
         ids = mark.student.ids
         section = roster.cell(mark.row, "section") if roster and mark.row else ""
         who = [ids.get(kind, "") for kind in ("canvas", "sis", "login")]
-        rows.append([mark.student.name, *who, section, score])
+        rows.append([(mark.row or mark).student.name, *who, section, score])
     return head, rows
 
 
@@ -64,11 +65,23 @@ def _blackboard(marks: list[Mark], _: Roster | None, column: Column, notices: li
             "Blackboard needs the id of the assignment's column, or it makes a new column of text. "
             "Download the Grade Center (Work Offline) and give that file as --roster."
         )
+    if shown := re.search(r" (Percentage|Letter|Text|Complete/Incomplete)\]", column.heading):
+        raise GraderError(
+            f'Blackboard shows "{column.title}" as {shown[1]}, and might not read a mark as '
+            "points. Set the column's primary display to Score, and download it again."
+        )
     scores = _scores(_known(marks, ("login",), notices), column, notices)
     return [["Username", column.heading]], [[m.student.ids["login"], score] for m, score in scores]
 
 
-def _brightspace(marks: list[Mark], _: Roster | None, column: Column, notices: list[str]) -> Table:
+def _brightspace(
+    marks: list[Mark], roster: Roster | None, column: Column, notices: list[str]
+) -> Table:
+    def spelled(mark: Mark, kind: str) -> str:
+        """As Brightspace exported it, which is with a # in front."""
+        listed = roster.cell(mark.row, kind) if roster and mark.row else ""
+        return listed or mark.student.ids.get(kind, "")
+
     if not column.heading:
         notices.append(
             f'The column is for a grade item named "{column.title}". Check that Brightspace has '
@@ -79,7 +92,7 @@ def _brightspace(marks: list[Mark], _: Roster | None, column: Column, notices: l
     keys = {key: kind for key, kind in keys.items() if any(kind in m.student.ids for m in known)}
     head = [*keys, column.heading or f"{column.title} Points Grade", "End-of-Line Indicator"]
     return [head], [
-        [*(mark.student.ids.get(kind, "") for kind in keys.values()), score, "#"]
+        [*(spelled(mark, kind) for kind in keys.values()), score, "#"]
         for mark, score in _scores(known, column, notices)
     ]
 

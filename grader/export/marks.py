@@ -44,7 +44,7 @@ def read_marks(results: Results) -> list[Mark]:
             report.max_score,
             report.penalty,
             report.submitted_at,
-            report.late and report.late.due,
+            report.late.due if report.late else None,
         )
         for report in results.reports()
     ]

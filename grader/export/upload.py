@@ -30,7 +30,7 @@ def prepare(
     column: str | None = None,
     unreviewed: bool = False,
 ) -> Upload:
-    """The file to upload. A student without a final mark is left out, so nothing of theirs changes."""
+    """The file to upload. A student without a final mark has no row, so keeps any grade."""
     results = Results(folder)
     marks = read_marks(results)
     notices = _about_the_unscored(marks, unreviewed=unreviewed)

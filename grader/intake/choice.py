@@ -20,6 +20,8 @@ MAX_CANDIDATES = 50
 RESEMBLES = 0.5
 """The share of the starter's lines, or of its variables, that marks a notebook as an answer."""
 
+_EMPTY = hashlib.sha256().digest()
+
 
 @dataclass(frozen=True)
 class Content:
@@ -63,14 +65,16 @@ class Candidate:
 
 
 def content(data: bytes) -> Content:
-    sources = (cell.source for cell in read_notebook(data).cells)
+    cells = [cell for cell in read_notebook(data).cells if cell.source.strip()]
+    sources = (cell.source for cell in cells)
+    kinds = "".join(cell.kind for cell in cells)
     text = "\n".join(
         line.rstrip() for source in sources for line in source.splitlines() if line.strip()
     )
     variables = re.findall(r"^(\w+) ?=|^def (\w+)|`(\w+)[`(]", text, re.MULTILINE)
     lines = (line.strip() for line in text.splitlines())
     return Content(
-        digest=hashlib.sha256(text.encode(errors="replace")).digest(),
+        digest=hashlib.sha256((kinds + text).encode()).digest(),
         lines=frozenset(line for line in lines if not line.startswith(("import ", "from ", "%"))),
         words=frozenset(re.findall(r"\w+", text)),
         variables=frozenset(map("".join, variables)),
@@ -164,32 +168,7 @@ def _likeliest(
 ) -> tuple[Candidate, tuple[str, ...]]:
     candidates = _examine(files, notebooks, wanted)
     is_clone = any(entry.name == ".git" for entry in files)
-    starters = [each for each in candidates if each.digest == wanted.starter.digest]
-    others = [each for each in candidates if each.digest != wanted.starter.digest]
-    homes = {each.entry.parts[:-1] for each in candidates if each.resemblance >= RESEMBLES}
-    rivals = [
-        each
-        for each in others
-        if each.named
-        or each.resemblance >= RESEMBLES
-        # A damaged notebook may be the answer, and there is no telling.
-        or (each.digest is None and each.entry.parts[:-1] in homes)
-    ]
-    if any(each.named and each.resemblance >= RESEMBLES for each in candidates):
-        rivals = [each for each in rivals if not _has_another_home(each.entry, wanted)]
-    if not rivals:
-        # A clone holds other assignments. Elsewhere a notebook was handed in for a reason.
-        loose = [each for each in others if not _has_another_home(each.entry, wanted)]
-        rivals = (starters if is_clone else loose or starters) or others
-    rivals.sort(
-        key=lambda each: (
-            each.digest is not None,
-            each.resemblance >= RESEMBLES,
-            each.named,
-            each.own_lines if each.resemblance >= RESEMBLES else each.resemblance,
-        ),
-        reverse=True,
-    )
+    rivals = sorted(_rivals(candidates, wanted, is_clone=is_clone), key=_promise, reverse=True)
     best = rivals[0]
     passed = [
         each.entry.path for each in rivals[1:] if each.digest is None or each.digest != best.digest
@@ -205,17 +184,48 @@ def _likeliest(
     )
 
 
-def _has_another_home(entry: Entry, wanted: Wanted) -> bool:
-    """Whether it is `OTHER/OTHER.ipynb`, as another assignment of the course is released."""
-    own = names.stem(entry.name)
-    return entry.parts[-2:-1] == (own,) and not _mentions(entry, wanted)
+def _rivals(candidates: list[Candidate], wanted: Wanted, *, is_clone: bool) -> list[Candidate]:
+    """The notebooks that could be the answer. At least one."""
+    # Beside NAME/NAME.ipynb, OTHER/OTHER.ipynb is another assignment of the course.
+    courses = {each.entry.parts[:-2] for each in candidates if _is_at_home(each.entry, wanted)}
+    ours = [
+        each
+        for each in candidates
+        if _is_at_home(each.entry, wanted)
+        or each.entry.parts[:-2] not in courses
+        or each.entry.parts[-2:-1] != (names.stem(each.entry.name),)
+    ]
+    starters = [each for each in ours if each.digest == wanted.starter.digest]
+    worked = [each for each in ours if each.digest not in (wanted.starter.digest, _EMPTY)]
+    homes = {each.entry.parts[:-1] for each in ours if each.resemblance >= RESEMBLES}
+    alike = [
+        each
+        for each in worked
+        if each.named
+        or each.resemblance >= RESEMBLES
+        # A damaged notebook may be the answer, and there is no telling.
+        or (each.digest is None and each.entry.parts[:-1] in homes)
+    ]
+    # A clone holds other work too. Elsewhere a notebook was handed in for a reason.
+    unlike = [each for each in worked if not is_clone or _is_at_home(each.entry, wanted)]
+    return alike or unlike or starters or worked or ours
+
+
+def _promise(candidate: Candidate) -> tuple[bool, bool, float]:
+    resembles = candidate.resemblance >= RESEMBLES
+    weight = candidate.own_lines if resembles else 1 + candidate.resemblance
+    return candidate.digest is not None, resembles, weight * (1.5 if candidate.named else 1)
+
+
+def _is_at_home(entry: Entry, wanted: Wanted) -> bool:
+    """Whether its folder has the assignment's name."""
+    return len(entry.parts) > 1 and names.slug(entry.parts[-2]) == names.slug(wanted.name)
 
 
 def _mentions(entry: Entry, wanted: Wanted) -> bool:
-    """Whether its path has the assignment's name. `hw1` is not in `hw10`."""
+    """Whether its name has the assignment's. `hw1` is not in `hw10`."""
     words = names.words_pattern(wanted.name)
-    in_name = re.search(rf"(?<![^\W_]){words}(?![^\W_])", entry.name, re.IGNORECASE)
-    return bool(in_name) or any(map(wanted.is_named, entry.parts[:-1]))
+    return bool(re.search(rf"(?<![^\W_]){words}(?![^\W_])", entry.name, re.IGNORECASE))
 
 
 def _examine(files: Sequence[Entry], notebooks: Sequence[int], wanted: Wanted) -> list[Candidate]:

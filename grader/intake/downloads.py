@@ -139,7 +139,7 @@ def _canvas(items: Items, place: str) -> Iterable[Found]:
     for number, own in students.items():
         name = own[0]["name"]
         student = Student(f"{name}_{number}", name, {"canvas": number})
-        if name == "anon" and not number.isdigit():
+        if own[0].re is _CANVAS[0]:
             student = Student(f"anon_{number}", ids={"canvas_anonymous": number})
         taken = {match: _take(items, match, match["file"] or match["entry"]) for match in own}
         current = _current_attachments(own)

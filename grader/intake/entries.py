@@ -18,6 +18,7 @@ from grader.errors import Unreadable
 
 MB = 1_000_000
 MAX_DEPTH = 32
+MAX_NAME = 400
 MAX_ZIP_MEMBERS = 100_000
 
 # What tools leave beside a student's work. These can be huge, and are never looked into.
@@ -148,7 +149,7 @@ def _member_parts(member: zipfile.ZipInfo) -> tuple[str, ...]:
         with suppress(UnicodeError):
             name = name.encode("cp437").decode()
     parts = name.replace("\\", "/").split("/")
-    return tuple(_text(part) for part in parts if part not in ("", ".", ".."))
+    return tuple(_text(part[-MAX_NAME:]) for part in parts if part not in ("", ".", ".."))
 
 
 def _member_refusal(member: zipfile.ZipInfo, parts: tuple[str, ...]) -> str:

@@ -1,6 +1,7 @@
 """From the paths of a call to hand-ins: which kind of source each path is."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,9 @@ from grader.intake.found import Found, could_be_graded
 from grader.intake.plain import read_plain
 from grader.notebook import MAX_BYTES
 
+FEW = 5
+"""The most notebooks that a folder named among others may hold and be taken for a student's."""
+
 
 def find(
     paths: Sequence[Path], wanted: Wanted, ignore: Sequence[Path], notices: list[str]
@@ -25,15 +29,17 @@ def find(
     places: list[list[Found]] = []
     singles: dict[Path, list[Entry]] = {}
     shown: dict[Path, str] = {}
-    for path, given in _distinct(paths).items():
-        entries = on_disk(path, ignored)
-        held = _held(path, entries, alone=len(paths) == 1)
-        if held is not None and not _is_one_students(path, held, wanted, alone=len(paths) == 1):
-            places.append(_read_place(held, f"{_shown(given)}/", wanted, notices))
+    distinct = _distinct(paths)
+    alone = len(paths) == 1
+    listed = {path: on_disk(path, ignored) for path in distinct}
+    classes = _classes(listed, wanted, alone=alone)
+    for path, given in distinct.items():
+        if path in classes:
+            places.append(_read_place(classes[path], f"{_shown(given)}/", wanted, notices))
             continue
-        if held is not None and len(paths) == 1:
+        if alone and (path.is_dir() or names.suffix(path.name) == ".zip"):
             notices.append(f"{_shown(given)} was read as the work of one student.")
-        singles.setdefault(path.parent, []).extend(entries)
+        singles.setdefault(path.parent, []).extend(listed[path])
         shown[path.parent] = "" if given.parent == Path() else f"{_shown(given.parent)}/"
     for parent, entries in singles.items():
         items = by_top(entries)
@@ -90,19 +96,43 @@ def _is_download(items: Items) -> bool:
     return gradescope.is_gradescope(items) or any(map(downloads.is_download_name, items))
 
 
-def _is_one_students(path: Path, held: list[Entry], wanted: Wanted, *, alone: bool) -> bool:
-    """Whether a path that could be a class is one student's folder, clone or zip."""
-    if _is_download(by_top(held)) or _is_download(by_top(inside(held))):
-        return False
-    gradable = [entry for entry in held if could_be_graded([entry])]
+def _classes(
+    listed: dict[Path, list[Entry]], wanted: Wanted, *, alone: bool
+) -> dict[Path, list[Entry]]:
+    """What each path holds, for the paths that hold a class and not one student's work."""
+    classes = {}
+    unsure = []
+    lean: Counter[Path] = Counter()
+    for path, entries in listed.items():
+        if (held := _held(path, entries, alone=alone)) is None:
+            continue
+        gradable = [entry for entry in held if could_be_graded([entry])]
+        is_download = _is_download(by_top(held)) or _is_download(by_top(inside(held)))
+        is_one = not is_download and _is_one_students(path, held, gradable, wanted, alone=alone)
+        lean[path.parent] += 1 if is_one or (len(gradable) == 1 and not is_download) else -1
+        if is_one:
+            continue
+        if is_download or alone or len(gradable) > FEW:
+            classes[path] = held
+        else:
+            unsure.append(path)
+    # In `handed-in/*` a folder with two notebooks is a student's, because its neighbours are.
+    for path in unsure:
+        if lean[path.parent] < 2 and (path.is_dir() or lean[path.parent] < 1):
+            classes[path] = _held(path, listed[path], alone=alone) or []
+    return classes
+
+
+def _is_one_students(
+    path: Path, held: list[Entry], gradable: list[Entry], wanted: Wanted, *, alone: bool
+) -> bool:
+    """Whether a path is clearly one student's folder, clone or zip."""
     is_clone = any(entry.parts == (".git",) for entry in held)
     own = [entry for entry in gradable if _is_in_place(entry, wanted)]
-    if is_clone and own:
-        named = [entry for entry in gradable if wanted.is_named(names.stem(entry.name))]
-        return len(named) == len(own) and len(gradable) <= 20
+    others = [e for e in gradable if e.parts[0] != "assignments" and not _is_in_place(e, wanted)]
     if alone:
-        return len(gradable) == len(own) == 1 and (len(held) > 1 or path.is_file())
-    return len(gradable) <= 1 or (bool(own) and len(gradable) <= len(own) + 1)
+        return len(own) == 1 and not others and (len(held) > 1 or path.is_file())
+    return not gradable or (bool(own) and (is_clone or len(others) <= 1))
 
 
 def _is_in_place(entry: Entry, wanted: Wanted) -> bool:

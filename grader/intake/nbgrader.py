@@ -76,7 +76,7 @@ def _assignment_folder(students: list[Items], place: str, wanted: choice.Wanted)
     if len(fitting) != 1:
         raise GraderError(
             f"{place} is an nbgrader tree, but which of its assignments is {wanted.name} is not "
-            f"clear: {names.some(sorted(notebooks))}. Name the folders, as in {place}*/ps1."
+            f"clear: {names.some(sorted(notebooks))}. Give the right folders that name."
         )
     return fitting[0]
 

@@ -194,7 +194,8 @@ def _row(
         if kind not in ids or (name == "Student, Test" and "sis" not in ids):
             return None
         # As the download spells it, so that an id stays the same when a missing student hands in.
-        own = f"{names.slug(last + first) if kind == 'canvas' else name}_{ids[kind]}"
+        label = names.slug(last + first) if kind == "canvas" else name or "Participant"
+        own = f"{label}_{ids[kind]}"
     elif not (own := next(iter(ids.values()), name)):
         return None
     spelled = said.get("time", "").strip("-")

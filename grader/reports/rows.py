@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from grader.report import Concern, Question, Report, Status
 from grader.reports.marks import concerns_on, without_marks, work_of
-from grader.reports.similarity import fingerprint
+from grader.reports.similarity import Fingerprint, fingerprint
 from grader.reports.text import number, spreadsheet_text
 
 _MAX_REASON = 400
@@ -46,7 +46,7 @@ class Row(Struct, frozen=True):
     waiting: bool
     """A person has yet to settle the submission as a whole."""
     work: str
-    fingerprint: bytes
+    fingerprint: Fingerprint
 
     @property
     def queued(self) -> bool:

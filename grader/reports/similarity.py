@@ -10,14 +10,20 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
+
+Fingerprint = tuple[bytes, bytes]
 
 RUN = 12
-"""Code is compared in runs of this many tokens."""
+"""Code is compared in runs of this many tokens, which survive edits between them."""
+CHAIN = 5
+"""And in chains of this many runs, which show a rare sequence of common lines."""
 MAX_CHARACTERS = 50_000
 MAX_HOLDERS = 10
 """A run that more students have is common knowledge. This also keeps the work near-linear."""
-MIN_EVIDENCE = 30.0
-MIN_SHARE = 0.6
+RUNS_NEEDED = (0.75, 30.0)
+CHAINS_NEEDED = (0.9, 50.0)
+"""The least share and evidence of a match."""
 
 # Not `tokenize`: the code may hold magics or not parse, and this is many times faster.
 _TOKEN = re.compile(
@@ -42,8 +48,8 @@ class Match:
     """The matching runs, each divided by the number of other students who have it."""
 
 
-def fingerprint(pieces: Sequence[str]) -> bytes:
-    """A hash of each run of tokens, the same whatever the variables are called."""
+def fingerprint(pieces: Sequence[str]) -> Fingerprint:
+    """A hash of each run and each chain, the same whatever the variables are called."""
     kinds: list[int] = []
     gaps: list[int] = []
     starts: list[int] = []
@@ -66,17 +72,33 @@ def fingerprint(pieces: Sequence[str]) -> bytes:
         starts += range(begin, len(kinds) - RUN + 1)
         room = max(0, room - len(piece))
     if not starts:
-        return b""
+        return b"", b""
     runs = np.array(starts)[:, None] + np.arange(RUN)
     back = np.array(gaps, dtype=np.uint64)[runs]
     values = np.array(kinds, dtype=np.uint64)[runs] + back * (back <= _PLACES)
-    return np.unique(values @ _MIXERS).tobytes()
+    hashes = values @ _MIXERS
+    links = np.arange(len(hashes) - RUN * (CHAIN - 1))[:, None] + RUN * np.arange(CHAIN)
+    chains = hashes[links] @ _MIXERS[:CHAIN] ** 7
+    return _packed(hashes), _packed(chains)
 
 
-def matches(fingerprints: Sequence[bytes]) -> list[Match]:
+def _packed(hashes: NDArray[np.uint64]) -> bytes:
+    return np.array(sorted(set((hashes >> 32).tolist())), dtype=np.uint32).tobytes()
+
+
+def matches(fingerprints: Sequence[Fingerprint]) -> list[Match]:
     """The pairs worth a look, by position in `fingerprints`, strongest first."""
-    sizes = [len(each) // 8 for each in fingerprints]
-    runs = np.frombuffer(b"".join(fingerprints), dtype=np.uint64)
+    found = _matches([runs for runs, _ in fingerprints], *RUNS_NEEDED)
+    found += _matches([chains for _, chains in fingerprints], *CHAINS_NEEDED)
+    pairs: dict[tuple[int, int], Match] = {}
+    for match in sorted(found, key=lambda match: -match.share * match.evidence):
+        pairs.setdefault((match.first, match.second), match)
+    return list(pairs.values())
+
+
+def _matches(fingerprints: Sequence[bytes], min_share: float, min_evidence: float) -> list[Match]:
+    sizes = [len(each) // 4 for each in fingerprints]
+    runs = np.frombuffer(b"".join(fingerprints), dtype=np.uint32)
     order = np.argsort(runs, kind="stable")
     owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[order]
     _, starts, holders = np.unique(runs[order], return_index=True, return_counts=True)
@@ -98,7 +120,6 @@ def matches(fingerprints: Sequence[bytes]) -> list[Match]:
     found = (
         Match(first, second, 2 * shared / (totals[first] + totals[second]), shared)
         for (first, second), shared in evidence.items()
-        if shared >= MIN_EVIDENCE
+        if shared >= min_evidence
     )
-    strong = (match for match in found if match.share >= MIN_SHARE)
-    return sorted(strong, key=lambda match: -match.share * match.evidence)
+    return [match for match in found if match.share >= min_share]

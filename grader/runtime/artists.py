@@ -1,0 +1,148 @@
+"""Matplotlib's artists as plain data."""
+
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection, PathCollection, PolyQuadMesh, QuadMesh
+from matplotlib.colors import to_rgba
+from matplotlib.contour import ContourSet
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse, Rectangle
+from matplotlib.path import Path
+
+from grader.plot import Bar, Contour, Image, Line, Plot, Points
+
+_MAX_ARTISTS = 3_000
+_MAX_CELLS = 250_000
+_MAX_POINTS = 50_000
+
+
+def drawn_on(axes: Any) -> list[Any]:
+    return list(axes._children[:_MAX_ARTISTS])
+
+
+def describe_axes(axes: Any, number: int) -> Plot:
+    limits = [(float(low), float(high)) for low, high in (axes.get_xlim(), axes.get_ylim())]
+    parts = [
+        part
+        for artist in drawn_on(axes)
+        if artist.get_visible() and np.any(artist.get_alpha() != 0)
+        for part in _parts(artist, artist._grader_step)
+    ]
+    legend = axes.get_legend()
+    titles = " ".join(axes.get_title(where) for where in ("left", "center", "right")).strip()
+    return Plot(
+        number,
+        _short(titles),
+        _short(axes.get_xlabel()),
+        _short(axes.get_ylabel()),
+        limits[0],
+        limits[1],
+        axes.get_xscale(),
+        axes.get_yscale(),
+        tuple(_short(text.get_text()) for text in legend.get_texts()[:100]) if legend else (),
+        tuple(part for part in parts if isinstance(part, Image)),
+        tuple(part for part in parts if isinstance(part, Contour)),
+        tuple(part for part in parts if isinstance(part, Points)),
+        tuple(part for part in parts if isinstance(part, Line)),
+        tuple(part for part in parts if isinstance(part, Bar)),
+    )
+
+
+def _parts(artist: Any, step: int) -> list[Any]:
+    if isinstance(artist, AxesImage | QuadMesh | PolyQuadMesh):
+        return [_image(artist, step)]
+    if isinstance(artist, ContourSet):
+        return [
+            Contour(step, float(level), _vertices(path), artist.filled, artist.get_cmap().name)
+            for level, path in zip(artist.levels, artist.get_paths(), strict=False)
+            if len(path.vertices)
+        ]
+    if isinstance(artist, PathCollection):
+        return [_scatter(artist, step)]
+    if isinstance(artist, Line2D):
+        return _line(artist, step)
+    if isinstance(artist, LineCollection):
+        return [Line(step, _xy(segment), "-", "") for segment in artist.get_segments()[:500]]
+    if isinstance(artist, Rectangle):
+        sizes = *artist.get_xy(), artist.get_width(), artist.get_height()
+        return [Bar(step, *map(float, sizes))]
+    if isinstance(artist, Ellipse):
+        style = _style(artist.get_width(), artist.get_edgecolor())
+        return [Points(step, _xy(artist.get_center()), np.array([style]))]
+    return []
+
+
+def _image(artist: Any, step: int) -> Image:
+    values = _numbers(artist.get_array())
+    if isinstance(artist, AxesImage):
+        left, right, bottom, top = artist.get_extent()
+        rows, columns = values.shape[:2]
+        first, last = (top, bottom) if artist.origin == "upper" else (bottom, top)
+        x = left + (right - left) * (np.arange(columns) + 0.5) / columns
+        y = first + (last - first) * (np.arange(rows) + 0.5) / rows
+        centres = np.stack(np.meshgrid(x, y), axis=-1)
+    else:
+        corners = _numbers(artist.get_coordinates())
+        smooth = getattr(artist, "_shading", "") == "gouraud"
+        centres = corners if smooth else (corners[:-1, :-1] + corners[1:, 1:]) / 2
+        values = values if values.ndim == 3 else values.reshape(centres.shape[:2])
+    if values.ndim == 3:
+        values = values[..., :3] @ [65_536.0, 256.0, 1.0]
+    stride = math.ceil(math.sqrt(max(values.size, 1) / _MAX_CELLS))
+    thinned = np.s_[::stride, ::stride]
+    return Image(step, values[thinned], centres[thinned].astype("f4"), artist.get_cmap().name)
+
+
+def _scatter(artist: Any, step: int) -> Points:
+    xy = _xy(artist.get_offsets())
+    artist.update_scalarmappable()
+
+    def each(values: Any, width: int) -> np.ndarray:
+        table = _numbers(values).reshape(-1, width)
+        return np.resize(table, (len(xy), width)) if len(table) else np.zeros((len(xy), width))
+
+    sizes = each(artist.get_sizes(), 1)
+    looks = np.hstack([sizes, each(artist.get_facecolors(), 4), each(artist.get_edgecolors(), 4)])
+    shape = _style(*(path.vertices.tobytes() for path in artist.get_paths()[:1]))
+    styles = (np.nan_to_num(looks) @ np.sqrt(np.arange(2, 11)) * 1e6).astype(np.int64) + shape
+    seen = sizes[:, 0] > 0
+    return Points(step, xy[seen], styles[seen])
+
+
+def _line(artist: Any, step: int) -> list[Any]:
+    xy = _xy(artist.get_xydata())
+    if artist.get_transform() is not artist.axes.transData:  # axhline, axvline, axline
+        xy = _xy((artist.get_transform() - artist.axes.transData).transform(xy))
+    parts: list[Any] = []
+    if artist.get_linestyle() != "None" and len(xy) > 1:
+        parts.append(Line(step, xy, artist.get_linestyle(), _short(artist.get_label())))
+    if str(artist.get_marker()).strip().lower() not in ("none", "") and artist.get_markersize():
+        colours = to_rgba(artist.get_markerfacecolor()), to_rgba(artist.get_markeredgecolor())
+        style = _style(artist.get_marker(), artist.get_markersize(), colours)
+        parts.append(Points(step, xy, np.full(len(xy), style)))
+    return parts
+
+
+def _vertices(path: Path) -> np.ndarray:
+    vertices = np.asarray(path.vertices)
+    return _xy(vertices if path.codes is None else vertices[path.codes != Path.CLOSEPOLY])
+
+
+def _numbers(values: Any) -> np.ndarray:
+    return np.asarray(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan))
+
+
+def _xy(values: Any) -> np.ndarray:
+    return _numbers(values).reshape(-1, 2)[:_MAX_POINTS]
+
+
+def _style(*looks: object) -> int:
+    return zlib.crc32(repr(looks).encode())
+
+
+def _short(text: object) -> str:
+    return str(text)[:200].encode(errors="replace").decode()

@@ -1,0 +1,106 @@
+"""What a process does to itself, for good, before it runs a notebook. Linux only."""
+
+import contextlib
+import ctypes
+import os
+import resource
+import struct
+from pathlib import Path
+
+import psutil
+
+from grader.messages import Confinement, Setup
+from grader.runtime import seccomp
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_REMOVE_DIR, _REMOVE_FILE, _MAKE_DIR, _MAKE_FILE = 1 << 4, 1 << 5, 1 << 7, 1 << 8
+_REFER, _TRUNCATE = 1 << 13, 1 << 14
+_READ = _EXECUTE | _READ_FILE | _READ_DIR
+_WRITE = _WRITE_FILE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _REFER | _TRUNCATE
+_FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+
+_SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
+SCOPES_SIGNALS = 6
+"""The first Landlock version that keeps signals inside the sandbox."""
+
+
+def landlock_version() -> int:
+    try:
+        return _libc("syscall", _CREATE_RULESET, 0, 0, 1)
+    except OSError:
+        return 0
+
+
+def adopt_orphans() -> None:
+    _libc("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def limit_resources(setup: Setup) -> None:
+    """Limits for each process. The grader watches the sum over all of them."""
+    address_space = psutil.Process().memory_info().vms + setup.memory_bytes + 2**30
+    for which, value in [
+        (resource.RLIMIT_AS, address_space),
+        (resource.RLIMIT_FSIZE, setup.file_bytes),
+        (resource.RLIMIT_CPU, setup.cpu_seconds),
+        (resource.RLIMIT_NOFILE, 256),
+        (resource.RLIMIT_CORE, 0),
+    ]:
+        ceiling = resource.getrlimit(which)[1]
+        allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.setrlimit(which, (allowed, allowed))
+    # If the machine runs out of memory, the notebook should go, not the grader.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def confine(confinement: Confinement, folder: str) -> None:
+    if len(os.listdir("/proc/self/task")) > 1:
+        raise OSError("a thread is already running, and would not be confined")
+    if confinement.user is not None:
+        resource.setrlimit(resource.RLIMIT_NPROC, (1024, 1024))
+        os.setgroups([])
+        os.setgid(confinement.user)
+        os.setuid(confinement.user)
+        _libc("prctl", _SET_DUMPABLE, 1, 0, 0, 0)
+    _libc("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if confinement.landlock:
+        _apply_landlock(confinement, folder)
+    # With no capabilities and no way to regain them, root is an ordinary owner of its files.
+    _libc("capset", _buffer(struct.pack("Ii", 0x20080522, 0)), _buffer(bytes(24)))
+    program = _buffer(seccomp.program(signals_are_scoped=confinement.landlock >= SCOPES_SIGNALS))
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(program))
+    _libc("prctl", _SET_SECCOMP, 2, _buffer(header), 0, 0)
+
+
+def _apply_landlock(confinement: Confinement, folder: str) -> None:
+    version = confinement.landlock
+    handled = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
+    scopes = 0b11 if version >= SCOPES_SIGNALS else 0
+    attributes = struct.pack("QQQ", handled, 0, scopes)
+    ruleset = _libc("syscall", _CREATE_RULESET, _buffer(attributes), len(attributes), 0)
+    rules = [(path, _READ) for path in (*confinement.readable, "/proc/self")]
+    for path, access in [*rules, (folder, _READ | _WRITE), (os.devnull, _READ | _WRITE)]:
+        try:
+            target = os.open(path, os.O_PATH)
+        except OSError:
+            continue
+        allowed = access & handled & (handled if os.path.isdir(path) else _FOR_FILES)
+        _libc("syscall", _ADD_RULE, ruleset, 1, _buffer(struct.pack("=Qi", allowed, target)), 0)
+        # A rule holds for an inode, and /proc makes a new one unless this one is kept open.
+        if path != "/proc/self":
+            os.close(target)
+    _libc("syscall", _RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _buffer(content: bytes) -> ctypes.Array[ctypes.c_char]:
+    return ctypes.create_string_buffer(content, len(content))
+
+
+def _libc(name: str, *arguments: object) -> int:
+    function = getattr(ctypes.CDLL(None, use_errno=True), name)
+    result: int = function(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+    return result

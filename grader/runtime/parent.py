@@ -1,0 +1,87 @@
+"""The warm parent: it imports the scientific stack once, and forks a process for each run.
+
+It is told nothing but "fork" and "end", so a fork inherits no solution, secret or other
+student's work. A child learns its job through a socket of its own, which the parent never reads.
+"""
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+import struct
+import sys
+import traceback
+
+from grader.files import remove_tree
+from grader.runtime.session import Session
+
+NUMBER = struct.Struct("q")
+FORK = 0
+"""Any other number is the id of a process to end."""
+
+
+def serve_forks(control_fd: int, scratch: str, modules: list[str]) -> None:
+    from grader.runtime.confine import adopt_orphans
+
+    control, children = socket.socket(fileno=control_fd), set[int]()
+    try:
+        adopt_orphans()
+        session = Session(modules)
+        session.warm_up()
+        gc.collect()
+        gc.freeze()
+        while True:
+            request, channel, _, _ = socket.recv_fds(control, NUMBER.size, 1)
+            if not request:
+                return
+            (pid,) = NUMBER.unpack(request)
+            if pid == FORK:
+                answer = os.fork()
+                if answer == 0:
+                    control.close()
+                    _become_child(session, channel[0])
+                os.close(channel[0])
+                children.add(answer)
+            else:
+                children.discard(pid)
+                answer = _end(pid)
+            control.send(NUMBER.pack(answer))
+    except ConnectionError:
+        pass
+    finally:
+        # The grader has finished, or was killed.
+        for pid in children:
+            _end(pid)
+        remove_tree(scratch)
+
+
+def serve_one(modules: list[str]) -> None:
+    """The same service without fork: requests on standard input, replies on standard output."""
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(2, 1)
+    Session(modules).serve(requests, replies)
+
+
+def _become_child(session: Session, channel: int) -> None:
+    try:
+        os.setsid()
+        os.set_inheritable(channel, False)
+        session.serve(channel, channel)
+    except BaseException:
+        traceback.print_exc(file=sys.__stderr__)
+    finally:
+        os._exit(1)
+
+
+def _end(pid: int) -> int:
+    """Kill a child with all that it started, wait until they are gone, and give its exit code."""
+    for kill in (os.kill, os.killpg):
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, signal.SIGKILL)
+    code = -signal.SIGKILL.value
+    with contextlib.suppress(ChildProcessError):
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        while True:
+            os.waitpid(-pid, 0)
+    return code

@@ -1,0 +1,207 @@
+"""One run of one notebook: answering the grader's requests until it hangs up."""
+
+import contextlib
+import importlib
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib
+import matplotlib.pyplot as plt
+import msgspec
+from matplotlib.figure import Figure
+from matplotlib_inline import backend_inline
+
+from grader import wire
+from grader.fitpack import FitPack
+from grader.messages import Call, Done, Reply, Request, Run, SaveFits, Setup, Shown, Signal
+from grader.plan import Step
+from grader.runtime import habits, workers
+from grader.runtime.figures import Figures
+from grader.runtime.fitcache import FitCache
+from grader.runtime.fitlog import FitRecorder
+from grader.runtime.output import Outputs, Stream
+from grader.runtime.shell import Shell
+from grader.runtime.variables import Variables
+
+CALL_SECONDS = 10
+MAX_RENDERED = 40
+
+_PRELOADED = (
+    "multiprocessing.heap",
+    "multiprocessing.synchronize",
+    "scipy.io",
+    "sklearn.linear_model",
+    "sklearn.metrics",
+    "sklearn.model_selection",
+    "sklearn.preprocessing",
+)
+_WARM_UP = """%%time
+import numpy as np, matplotlib.pyplot as plt, sklearn.svm
+sklearn.svm.SVC().fit(np.eye(2), np.arange(2)).score(np.eye(2), np.arange(2))
+plt.imshow(np.eye(2)); plt.contour(np.eye(2)); plt.scatter(0, 1, label="a"); plt.legend()
+plt.title("$x$"); plt.colorbar(); plt.tight_layout(); display(np.eye(2))
+"""
+
+
+class Session:
+    """Made once in the warm parent. Each fork then serves one notebook with its copy."""
+
+    def __init__(self, modules: list[str]) -> None:
+        for name in (*_PRELOADED, *modules):
+            with contextlib.suppress(Exception):  # The notebook's own import will say why.
+                importlib.import_module(name)
+        self._shell = Shell.start()
+        self._figures, self._fits, self._cache = Figures(), FitRecorder(), FitCache()
+        self._cache.install()
+        self._fits.install()
+        workers.keep_joblib_in_process()
+        self._renders_left = MAX_RENDERED
+        self._draw_inline()
+
+    def warm_up(self) -> None:
+        """Load fonts and fill caches now, rather than once in every fork."""
+        errors = os.dup(2)
+        self._shell.outputs = Outputs(lambda output: None)
+        self._shell.run_step(Step(0, 0, _WARM_UP, ends_cell=True, given=True))
+        backend_inline.flush_figures()
+        self._shell.reset()
+        os.dup2(errors, 2)
+        os.close(errors)
+
+    def serve(self, requests_fd: int, replies_fd: int) -> None:
+        requests = open(requests_fd, "rb", closefd=False)  # noqa: SIM115
+        self._replies: IO[bytes] = open(replies_fd, "wb", closefd=False)  # noqa: SIM115
+        self._pid, self._sending = os.getpid(), threading.Lock()
+        with contextlib.suppress(EOFError):
+            while True:
+                frame = wire.receive(requests, sys.maxsize)
+                self._send(self._answer(wire.decode(frame, Request, sys.maxsize)))
+        os._exit(0)
+
+    def _answer(self, request: Request) -> Done:
+        match request:
+            case Setup():
+                self._set_up(request)
+            case Run():
+                return self._run(request)
+            case Call():
+                return self._call(request)
+            case SaveFits():
+                harvest = msgspec.msgpack.encode(self._cache.harvest())
+                Path(self._setup.folder, request.name).write_bytes(harvest)
+        return Done()
+
+    def _send(self, reply: Reply) -> None:
+        if os.getpid() != self._pid:  # A notebook's own fork must not answer in its place.
+            os._exit(0)
+        frame = wire.encode(reply)
+        if isinstance(reply, Done) and not wire.fits(frame):
+            frame = wire.encode(msgspec.structs.replace(reply, plots=(), fits=(), pickles={}))
+        with self._sending:
+            wire.send(self._replies, frame)
+
+    def _set_up(self, setup: Setup) -> None:
+        self._setup = setup
+        pack = FitPack(setup.fit_cache) if setup.fit_cache else None
+        os.chdir(setup.folder)
+        for name in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"):
+            os.environ[name] = tempfile.tempdir = setup.folder
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        if sys.platform == "linux":
+            from grader.runtime import confine
+
+            confine.limit_resources(setup)
+            if setup.confinement:
+                confine.confine(setup.confinement, setup.folder)
+                workers.adapt_multiprocessing(self._signal)
+        outputs = self._shell.outputs = Outputs(lambda output: self._send(Shown(output)))
+        sys.stdout, sys.stderr = Stream(outputs, "stdout"), Stream(outputs, "stderr")
+        sys.argv = ["ipykernel_launcher.py"]
+        # After the libraries, so that a helper module cannot stand in for one of them.
+        sys.path.append(setup.folder)
+        self._renders_left = MAX_RENDERED if setup.shown else 0
+        self._keyboard = habits.Keyboard()
+        habits.imitate_colab(setup.folder, setup.data_names)
+        habits.find_data_anywhere(setup.folder, setup.data_names)
+        habits.seed_everything()
+        self._figures.install()
+        self._fits.start()
+        self._cache.start(pack, setup.collect_fits)
+        self._variables = Variables(self._shell.user_ns, setup.watched, self._fits.fitted_on)
+
+    def _signal(self, pid: int, number: int) -> None:
+        if os.getpid() == self._pid:
+            self._send(Signal(pid, int(number)))
+
+    def _run(self, request: Run) -> Done:
+        step, questions = request.step, self._keyboard.questions
+        self._figures.step = self._cache.step = request.index
+        self._cache.saved_seconds = 0.0
+        for name, value in request.lent.items():
+            self._shell.user_ns[name] = pickle.loads(value)
+        failure, traceback = (None, "") if request.skip else self._shell.run_step(step)
+        if os.getpid() != self._pid:
+            os._exit(0)
+        plots = self._figures.changes()
+        if step.ends_cell:
+            backend_inline.flush_figures()
+        self._shell.outputs.finish_step(traceback)
+        values = self._variables.changes(request.index, f"{step.source} {list(request.lent)}")
+        lends = self._setup.watched is None and not step.given
+        return Done(
+            failure,
+            values,
+            self._variables.pickles(list(values)) if lends else {},
+            plots,
+            self._fits.take(),
+            self._keyboard.questions > questions,
+            self._cache.saved_seconds,
+        )
+
+    def _call(self, call: Call) -> Done:
+        self._renders_left = 0
+        self._figures.step += 1
+        try:
+            _alarm(CALL_SECONDS)
+            values, failure = {"": self._variables.call(call)}, None
+        except BaseException as error:
+            values, failure = {}, self._shell.failure(error)
+        finally:
+            _alarm(0)
+        plots = self._figures.changes()
+        plt.close("all")
+        self._shell.outputs.finish_step()
+        return Done(failure, values, plots=plots, fits=self._fits.take())
+
+    def _draw_inline(self) -> None:
+        plt.switch_backend("module://matplotlib_inline.backend_inline")
+        matplotlib.interactive(True)
+        backend_inline.configure_inline_support(self._shell, "inline")
+        # Figures are shown when a cell ends, which may be several steps later.
+        callbacks = self._shell.events.callbacks["post_execute"]
+        callbacks[:] = [c for c in callbacks if c is not backend_inline.flush_figures]
+        matplotlib.use = plt.switch_backend = lambda *args, **kwargs: None
+        png = self._shell.display_formatter.formatters["image/png"]
+        render = png.lookup_by_type(Figure)
+
+        def render_while_wanted(figure: Figure) -> Any:
+            self._renders_left -= 1
+            return render(figure) if self._renders_left >= 0 else None
+
+        png.for_type(Figure, render_while_wanted)
+
+
+def _alarm(seconds: int) -> None:
+    def ring(*args: object) -> None:
+        raise TimeoutError(f"the call took more than {CALL_SECONDS} seconds")
+
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, ring)
+        signal.alarm(seconds)

@@ -1,0 +1,179 @@
+"""IPython, set up to mean what it means under Jupyter."""
+
+import contextlib
+import re
+import subprocess
+import sys
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from IPython.core.compilerop import CachingCompiler
+from IPython.core.displayhook import DisplayHook
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from grader.messages import Failure
+from grader.plan import Step
+from grader.runtime.output import Outputs
+
+_CODE_NAME = re.compile(r"<cell (\d+) from line (\d+)>")
+_INSTALLS = re.compile(
+    r"(?:^|[\s/\\])(?:pip[\d.]*|conda|mamba|apt|apt-get|uv)(?:\.exe)?\s+(?:-\S+\s+)*"
+    r"(?:install|uninstall|add|update|upgrade)\b"
+)
+_NOT_INSTALLED = "Packages are not installed or removed during grading."
+
+
+class _Compiler(CachingCompiler):
+    name = ""
+
+    def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
+        return self.name
+
+
+class _Result(DisplayHook):
+    def write_output_prompt(self) -> None:
+        pass
+
+    def write_format_data(self, format_dict: dict[str, Any], md_dict: Any = None) -> None:
+        self.shell.outputs.show("result", format_dict)  # type: ignore[union-attr]
+
+    def log_output(self, format_dict: dict[str, Any]) -> None:
+        pass
+
+
+class _Display(DisplayPublisher):
+    shell: "Shell"
+
+    def publish(self, data: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        self.shell.outputs.show("display", data)
+
+    def clear_output(self, wait: bool = False) -> None:
+        self.shell.outputs.clear()
+
+
+class Shell(InteractiveShell):
+    outputs: Outputs
+    _report = ""
+    _step: Step | None = None
+
+    @classmethod
+    def start(cls) -> "Shell":
+        config = Config()
+        config.HistoryManager.enabled = False
+        shell = cls.instance(
+            config=config,
+            compiler_class=_Compiler,
+            displayhook_class=_Result,
+            display_pub_class=_Display,
+            separate_in="",
+        )
+        shell.display_formatter.active_types = shell.display_formatter.format_types
+        shell.set_hook("show_in_pager", lambda *args, **kwargs: None)
+        for name in ("pip", "conda", "mamba", "micromamba", "uv"):
+            shell.register_magic_function(lambda line: print(_NOT_INSTALLED), "line", name)
+        for name in ("debug", "pdb", "autosave", "clear"):
+            shell.register_magic_function(lambda line: None, "line", name)
+        return shell
+
+    def run_step(self, step: Step) -> tuple[Failure | None, str]:
+        """Run part of a cell. Gives the failure, if any, and its traceback as text."""
+        # IPython drops leading blank lines before it numbers them.
+        blank = len(step.source) - len(step.source.lstrip())
+        first = step.offset + step.source.count("\n", 0, blank) + 1
+        self.compile.name = f"<cell {step.cell} from line {first}>"
+        self._report, self._step = "", step
+        asked = self.ast_node_interactivity
+        if not step.ends_cell and asked != "all":
+            self.ast_node_interactivity = "none"
+        try:
+            result = self.run_cell(step.source, store_history=True)
+        finally:
+            if not step.ends_cell and self.ast_node_interactivity == "none":
+                self.ast_node_interactivity = asked
+        if not step.ends_cell:
+            self.execution_count -= 1
+        error = result.error_before_exec or result.error_in_exec
+        if error is None or isinstance(error, SystemExit):
+            return None, ""
+        return self.failure(error), self._traceback(error)
+
+    def failure(self, error: BaseException) -> Failure:
+        cell, line = ([(self._step.cell if self._step else 0, None), *self._places(error)])[-1]
+        message = error.msg if isinstance(error, SyntaxError) else _text(error)
+        name = error.name if isinstance(error, NameError | ModuleNotFoundError) else ""
+        kind = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
+        kind, message, name = (_text(part)[:500] for part in (kind, message, name or ""))
+        return Failure(kind, message, cell, line, name)
+
+    def _places(self, error: BaseException) -> list[tuple[int, int]]:
+        """The cells and lines that an error passed through, outermost first."""
+        frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError) and isinstance(error.lineno, int):
+            name = str(error.filename)
+            frames.append((self.compile.name if name == "<tokenize>" else name, error.lineno))
+        places: list[tuple[int, int]] = []
+        for filename, line in frames:
+            if found := _CODE_NAME.fullmatch(filename):
+                places.append((int(found[1]), int(found[2]) + (line or 1) - 1))
+            elif filename == "<timed exec>" and places:
+                places.append((places[0][0], places[0][1] + line))
+        return places
+
+    def _traceback(self, error: BaseException) -> str:
+        places = dict.fromkeys(self._places(error))
+        trail = "".join(f"Cell {cell}, line {line}\n" for cell, line in places)
+        failure = self.failure(error)
+        return f"{trail}{failure.kind}: {failure.message}"
+
+    def showtraceback(self, exc_tuple: Any = None, *args: Any, **kwargs: Any) -> None:
+        """A step's own error is reported by `run_step`. This is for those that IPython survives."""
+        error = (exc_tuple or sys.exc_info())[1]
+        caller = sys._getframe(1).f_code.co_name
+        if error and not caller.startswith("run_") and not isinstance(error, UsageError):
+            print(f"{type(error).__name__}: {_text(error)}", file=sys.stderr)
+
+    def showsyntaxerror(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def showindentationerror(self) -> None:
+        pass
+
+    def _format_exception_for_storage(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return {}
+
+    @contextlib.contextmanager
+    def _tee(self, channel: str) -> Iterator[None]:
+        """IPython would keep a second, unbounded copy of all output."""
+        yield
+
+    def init_virtualenv(self) -> None:
+        pass
+
+    def enable_gui(self, gui: str | None = None) -> None:
+        pass
+
+    def enable_matplotlib(self, gui: str | None = None) -> tuple[None, str]:
+        """Every backend is the inline one, which is already on."""
+        return None, "inline"
+
+    def ask_exit(self) -> None:
+        pass
+
+    def system(self, cmd: str) -> None:
+        if _INSTALLS.search(cmd):
+            print(_NOT_INSTALLED)
+            return
+        command = self.var_expand(cmd, depth=1)
+        self.user_ns["_exit_code"] = subprocess.call(command, shell=True, stdout=1, stderr=1)
+        self.outputs.drain()
+
+
+def _text(value: object) -> str:
+    try:
+        return str(value).encode(errors="replace").decode()
+    except Exception:
+        return "(its message could not be read)"

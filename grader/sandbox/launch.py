@@ -1,0 +1,164 @@
+"""Getting a fresh process for a run: forked from a warm parent, or spawned."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from grader.sandbox.policy import PACKAGE
+
+_NUMBER = struct.Struct("q")
+_BOOTSTRAP = """
+import json, sys
+root, path, function, arguments = json.loads(sys.argv[1])
+sys.path.insert(0, root)
+import grader
+sys.path[:] = path
+from grader.runtime import parent
+getattr(parent, function)(*arguments)
+"""
+_INHERITED = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "WINDIR", "LD_LIBRARY_PATH")
+
+
+class SandboxError(Exception):
+    """The grader could not start a process. It is never a student's fault."""
+
+
+@dataclass(frozen=True)
+class Child:
+    pid: int
+    requests: IO[bytes]
+    replies: IO[bytes]
+    end: Callable[[], int]
+    """Kills it and all that it started, and gives its exit code. Call it once."""
+
+
+def family(pid: int) -> list[int]:
+    """A run's processes."""
+    if sys.platform == "win32":
+        with contextlib.suppress(psutil.Error):
+            return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+        return []
+    found = []
+    for other in psutil.pids():
+        with contextlib.suppress(OSError):
+            if os.getpgid(other) == pid:
+                found.append(other)
+    return found
+
+
+def kill_family(pid: int) -> None:
+    if sys.platform == "win32":
+        for member in family(pid):
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(member).kill()
+    else:
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+class Launcher:
+    def __init__(self, scratch: Path, cache: Path, path: list[str], modules: Sequence[str]) -> None:
+        self._scratch, self._cache, self._path = scratch, cache, path
+        self._modules = list(modules)
+        self._lock = threading.Lock()
+        self._forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
+        if self._forks:
+            self._start_parent()
+
+    def launch(self) -> Child:
+        return self._fork() if self._forks else self._spawn()
+
+    def close(self) -> None:
+        if self._forks:
+            with contextlib.suppress(OSError):
+                self._control.shutdown(socket.SHUT_RDWR)
+            self._parent.wait()
+            self._control.close()
+
+    def complaints(self) -> str:
+        """What the processes wrote before any notebook ran in them."""
+        with contextlib.suppress(OSError):
+            return (self._scratch / "log").read_text(errors="replace")[-2000:].strip()
+        return ""
+
+    def _start_parent(self) -> None:
+        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            arguments = [theirs.fileno(), str(self._scratch), self._modules]
+            quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+            self._parent = self._python("serve_forks", arguments, pass_fds=arguments[:1], **quiet)
+
+    def _ask(self, number: int, fds: list[int]) -> int:
+        socket.send_fds(self._control, [_NUMBER.pack(number)], fds)
+        return int(_NUMBER.unpack(self._control.recv(_NUMBER.size))[0])
+
+    def _fork(self) -> Child:
+        ours, theirs = socket.socketpair()
+        with ours, theirs, self._lock:
+            try:
+                if self._parent.poll() == -signal.SIGKILL:
+                    self._start_parent()
+                pid, parent = self._ask(0, [theirs.fileno()]), self._parent
+            except (OSError, struct.error):
+                raise SandboxError(f"Python could not be started. {self.complaints()}") from None
+
+            def end() -> int:
+                kill_family(pid)
+                with self._lock, contextlib.suppress(OSError, struct.error):
+                    if parent is self._parent:
+                        return self._ask(pid, [])
+                return -signal.SIGKILL
+
+            return Child(pid, ours.makefile("wb"), ours.makefile("rb"), end)
+
+    def _spawn(self) -> Child:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        process = self._python("serve_one", [self._modules], **pipes)
+        assert process.stdin and process.stdout
+
+        def end() -> int:
+            kill_family(process.pid)
+            return process.wait()
+
+        return Child(process.pid, process.stdin, process.stdout, end)
+
+    def _python(self, function: str, arguments: list[Any], **more: Any) -> subprocess.Popen[bytes]:
+        job = json.dumps([str(PACKAGE.parent), self._path, function, arguments])
+        with (self._scratch / "log").open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-s", "-X", "utf8", "-c", _BOOTSTRAP, job],
+                cwd=self._scratch,
+                env=self._environment(),
+                stderr=log,
+                start_new_session=True,
+                **more,
+            )
+
+    def _environment(self) -> dict[str, str]:
+        """Built from nothing: the grader's own may hold tokens."""
+        scratch = str(self._scratch)
+        system = os.environ.get("PATH", "") if sys.platform == "win32" else os.defpath
+        return {
+            **{k: v for k, v in os.environ.items() if k in _INHERITED or k.startswith("OPENBLAS_")},
+            **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")},
+            **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), scratch),
+            "PATH": os.pathsep.join([os.path.dirname(sys.executable), system]),
+            "LANG": "C.UTF-8",
+            "PYTHONHASHSEED": "0",
+            "PIP_NO_INDEX": "1",
+            "MALLOC_ARENA_MAX": "2",
+            "MPLCONFIGDIR": str(self._cache / "matplotlib"),
+            "NOTEBOOK_GRADER": "1",
+        }

@@ -1,0 +1,72 @@
+"""What a notebook may read: Python, its packages, and the system's programs. Nothing else."""
+
+import os
+import platform
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import grader
+from grader.messages import Confinement
+
+PACKAGE = Path(grader.__file__).resolve().parent
+
+# fmt: off
+_SYSTEM = (
+    "/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64",
+    "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib", "/usr/local/share/fonts",
+    "/nix/store", "/etc/ld.so.cache", "/etc/localtime", "/etc/fonts", "/etc/os-release",
+    "/etc/mime.types", "/dev/zero", "/dev/urandom", "/dev/random", "/proc/cpuinfo",
+    "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu", "/sys/fs/cgroup/cpu.max",
+    "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
+)
+# fmt: on
+
+
+def import_path(private: Sequence[Path]) -> list[str]:
+    """`sys.path` without the folders that only happen to be on it.
+
+    An editable install puts a whole checkout there, and `python -m` the current folder.
+    """
+    libraries = {Path(path).resolve() for path in sysconfig.get_paths().values()}
+    accidental = {PACKAGE.parent, Path.cwd().resolve(), *private}
+    kept = []
+    for entry in filter(None, sys.path):
+        path = Path(entry).resolve()
+        installed = path in libraries or path.name in ("site-packages", "dist-packages")
+        related = any(path.is_relative_to(p) or p.is_relative_to(path) for p in accidental)
+        if installed or not related or path.is_relative_to(sysconfig.get_path("stdlib")):
+            kept.append(entry)
+    return kept
+
+
+def choose_confinement(private: Sequence[Path]) -> Confinement | None:
+    """The strongest confinement that this machine offers, or None."""
+    if sys.platform != "linux":
+        return None
+    from grader.runtime import confine, seccomp
+
+    if platform.machine() not in seccomp.ARCHITECTURES:
+        return None
+    # The setting can only lower the version: it lets older kernels' paths be tested on a new one.
+    version = min(confine.landlock_version(), int(os.environ.get("GRADER_LANDLOCK") or 1000))
+    if not version:
+        return Confinement(0, user=0, readable=()) if os.geteuid() == 0 else None
+    prefixes = (Path(prefix) for prefix in {sys.prefix, sys.base_prefix})
+    python = [prefix / part for prefix in prefixes for part in ("bin", "lib", "pyvenv.cfg")]
+    wanted = {Path(path).resolve() for path in (*_SYSTEM, *python, *import_path(private), PACKAGE)}
+    readable = sorted(str(part) for path in wanted for part in _without(path, private))
+    return Confinement(version, user=None, readable=tuple(readable))
+
+
+def _without(path: Path, private: Sequence[Path]) -> Iterator[Path]:
+    """Landlock can only allow, so a folder with something private below it is allowed in parts."""
+    if path in private:
+        return
+    if not any(secret.is_relative_to(path) for secret in private):
+        yield path
+    elif path.is_dir():
+        for child in path.iterdir():
+            if not child.is_symlink():
+                yield from _without(child, private)

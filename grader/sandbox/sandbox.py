@@ -1,0 +1,126 @@
+"""A source of confined processes, each in a folder of its own."""
+
+import contextlib
+import os
+import secrets
+import sys
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from grader.files import remove_tree
+from grader.messages import Setup
+from grader.sandbox import policy
+from grader.sandbox.launch import Launcher, SandboxError
+from grader.sandbox.process import Process, Stopped
+from grader.settings import Limits
+
+_STARTING_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a run needs besides its code."""
+
+    data: Mapping[str, bytes] = field(default_factory=dict)
+    helpers: Mapping[str, bytes] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    seconds: float = 60.0
+    watched: tuple[str, ...] | None = ()
+    """The variables to report. None for all, which is for the reference."""
+    shown: bool = True
+    fit_cache: Path | None = None
+    collect_fits: bool = False
+    """Add to `fit_cache`. Only for code that is as trusted as the person running it."""
+
+
+class Sandbox:
+    def __init__(
+        self,
+        cache: Path,
+        *,
+        confined: bool,
+        private: Sequence[Path] = (),
+        modules: Sequence[str] = (),
+    ) -> None:
+        """`private` stays unreadable even if it lies inside Python's folders.
+
+        With `confined`, the best confinement on offer is used, which may be none: see `self_test`.
+        `modules` are imported ahead of every run.
+        """
+        self.scratch = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
+        self.private = tuple(path.resolve() for path in (*private, cache))
+        hidden = (*self.private, self.scratch)
+        self.confinement = policy.choose_confinement(hidden) if confined else None
+        self.closed = False
+        self._processes = weakref.WeakSet[Process]()
+        self._launcher = Launcher(self.scratch, cache, policy.import_path(hidden), modules)
+        if self.confinement and self.confinement.user is not None:
+            self.scratch.chmod(0o711)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.closed = True
+        for process in list(self._processes):
+            process.kill()
+        self._launcher.close()
+        remove_tree(self.scratch)
+
+    def start(self, job: Job) -> Process:
+        if self.closed:
+            raise SandboxError("Grading was interrupted.")
+        folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
+        for name, content in {**job.helpers, **job.data}.items():
+            path = folder / name
+            if not Path(os.path.abspath(path)).is_relative_to(folder):
+                raise SandboxError(f"{name!r} is not a name inside the notebook's folder.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        confinement = self.confinement
+        if confinement and confinement.user is not None and sys.platform == "linux":
+            confinement = replace(confinement, user=(user := _unused_user()))
+            for path in (folder, *folder.rglob("*")):
+                os.chown(path, user, user)
+        process = Process(self._launcher.launch(), folder, job.limits)
+        self._processes.add(process)
+        setup = Setup(
+            str(folder),
+            confinement,
+            memory_bytes=job.limits.memory_mb * 2**20,
+            file_bytes=(job.limits.disk_mb + 1) * 2**20,
+            cpu_seconds=round(2 * job.seconds) + 600,
+            watched=job.watched,
+            data_names=tuple(job.data),
+            shown=job.shown,
+            fit_cache=str(job.fit_cache) if job.fit_cache and job.fit_cache.exists() else None,
+            collect_fits=job.collect_fits,
+        )
+        try:
+            process.ask(setup, _STARTING_SECONDS)
+        except Stopped as stop:
+            problem = self._launcher.complaints().rpartition("\n")[2] or stop
+            raise SandboxError(f"A process could not be set up: {problem}") from None
+        process.seconds = 0.0
+        return process
+
+
+def _unused_user() -> int:
+    """A user for one run alone, so that runs cannot reach each other."""
+    first, count = 2**30, 2**30
+    # In a rootless container, only the mapped users exist.
+    with contextlib.suppress(OSError, ValueError):
+        ranges = [line.split() for line in Path("/proc/self/uid_map").read_text().splitlines()]
+        end = max(int(inside) + int(length) for inside, _, length in ranges)
+        if end < 2**31:
+            first, count = 20_000, 40_000
+    return first + secrets.randbelow(count)

@@ -1,0 +1,135 @@
+"""Limits on the sum over all of a run's processes, which the kernel does not offer."""
+
+import contextlib
+import os
+import stat
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+
+from grader.sandbox.launch import family, kill_family
+from grader.settings import Limits
+
+INTERVAL = 0.1
+MAX_DEPTH = 40
+_THREADS_PER_PROCESS = 8
+_MB = 2**20
+
+
+class Watchdog:
+    """Kills a run that passes a limit, and keeps the reason."""
+
+    def __init__(self, pid: int, folder: Path, limits: Limits) -> None:
+        self.reason = ""
+        self.out_of_time = False
+        self._pid, self._folder, self._limits = pid, folder, limits
+        self._given = self._disk([])
+        self._timer: tuple[float, float, float] | None = None
+        self._over = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
+
+    def allow(self, seconds: float) -> None:
+        """Start the clock."""
+        self._timer = seconds, time.monotonic(), self._waited()
+
+    def stop_clock(self) -> float:
+        timer, self._timer = self._timer, None
+        return self._charged(timer) if timer else 0.0
+
+    def close(self) -> None:
+        self._over.set()
+        self._thread.join()
+
+    def inspect(self) -> None:
+        if not self.reason and (reason := self._excess()):
+            self.reason = reason
+            kill_family(self._pid)
+
+    def _watch(self) -> None:
+        while not self._over.wait(INTERVAL):
+            self.inspect()
+
+    def _charged(self, timer: tuple[float, float, float]) -> float:
+        """Time spent waiting for a core is not the notebook's, so load does not change a mark."""
+        elapsed = time.monotonic() - timer[1]
+        return max(elapsed - max(self._waited() - timer[2], 0), elapsed / 20)
+
+    def _waited(self) -> float:
+        try:
+            return int(Path(f"/proc/{self._pid}/schedstat").read_bytes().split()[1]) / 1e9
+        except (OSError, IndexError):
+            return 0.0
+
+    def _excess(self) -> str:
+        limits, timer = self._limits, self._timer
+        pids = family(self._pid)
+        if len(pids) > limits.processes:
+            return f"it started more than {limits.processes} processes"
+        if timer and self._charged(timer) > timer[0]:
+            self.out_of_time = True
+            return "it ran out of time"
+        memory = threads = 0
+        for pid in pids:
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                if pid == self._pid and process.status() == psutil.STATUS_ZOMBIE:
+                    kill_family(pid)  # Its children would keep the channel open.
+                memory += process.memory_info().rss
+                threads += process.num_threads()
+        if threads > limits.processes * _THREADS_PER_PROCESS:
+            return f"it started more than {limits.processes * _THREADS_PER_PROCESS} threads"
+        if memory > limits.memory_mb * _MB and sum(map(_own_memory, pids)) > limits.memory_mb * _MB:
+            return f"it used more than {limits.memory_mb} MB of memory"
+        files, size = self._disk(pids, self._given[0] + limits.files)
+        if files - self._given[0] > limits.files:
+            return f"it made more than {limits.files} files, or folders over {MAX_DEPTH} deep"
+        if size - self._given[1] > limits.disk_mb * _MB:
+            return f"it wrote more than {limits.disk_mb} MB to disk"
+        return ""
+
+    def _disk(self, pids: list[int], enough: int = sys.maxsize - 1) -> tuple[int, int]:
+        files, size, waiting = 0, 0, [(str(self._folder), 0)]
+        while waiting and files <= enough:
+            folder, depth = waiting.pop()
+            try:
+                with os.scandir(folder) as entries:
+                    for entry in entries:
+                        files += 1 if depth < MAX_DEPTH else enough
+                        if files > enough:
+                            break
+                        if entry.is_dir(follow_symlinks=False):
+                            waiting.append((entry.path, depth + 1))
+                        size += entry.stat(follow_symlinks=False).st_size
+            except FileNotFoundError:
+                continue
+            except OSError:  # A folder that cannot be looked into could hold anything.
+                files += enough + 1
+        return files, size + sum({i: n for pid in pids for i, n in _unlinked(pid)}.values())
+
+
+def _own_memory(pid: int) -> int:
+    """Forks share most of their pages. This is slow, so it is only asked near the limit."""
+    try:
+        process = psutil.Process(pid)
+        with contextlib.suppress(psutil.AccessDenied):
+            memory = process.memory_full_info()
+            return int(getattr(memory, "pss", memory.uss))
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+def _unlinked(pid: int) -> list[tuple[int, int]]:
+    """Inode and size of the files that are open but no longer in any folder."""
+    found = []
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                status = entry.stat()
+                if stat.S_ISREG(status.st_mode) and status.st_nlink == 0 and status.st_size:
+                    found.append((status.st_ino, status.st_size))
+    return found

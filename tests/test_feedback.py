@@ -1,0 +1,132 @@
+import io
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markupsafe import Markup
+from rich.console import Console
+from synthetic_reports import SWAPPED, report, unscored
+
+from grader.report import Concern, Lateness, Output, Problem, ShownCell
+from grader.reports import markup
+from grader.reports.feedback import render_feedback
+from grader.reports.folder import Results
+from grader.reports.terminal import print_report
+from grader.reports.text import spreadsheet_text, terminal_text
+
+CRASH = Problem(2, 1, "NameError: name 'search' is not defined", "cv_error = search()", ("q1",))
+TRICKY = "\x1b]0;title\x07[bold red]x[/] [/nothing] \x9b2J"
+
+
+def notebook(*cells):
+    return render_feedback(report(cells=cells)).partition('id="notebook"')[2]
+
+
+def shown(**output):
+    return notebook(ShownCell("code", "x", (Output(**output),)))
+
+
+def printed(show):
+    console = Console(file=io.StringIO(), width=120)
+    show(console)
+    return console.file.getvalue()
+
+
+def test_the_root_cause_comes_first_and_diagnostics_never():
+    crashed = report(q1=4, problems=(CRASH,), diagnostics="secret traceback")
+    page = render_feedback(crashed)
+    assert page.index("NameError") < page.index(SWAPPED) < page.index('class="line failing"')
+    terminal = printed(lambda console: print_report(crashed, console))
+    assert terminal.index("Cell 2, line 1: NameError") < terminal.index("Question 1, 4 of 6")
+    assert SWAPPED in terminal and "Score: 8 of 10" in terminal
+    assert "secret" not in page + terminal
+
+
+def test_no_score_is_not_shown_as_zero_and_a_penalty_is_shown_apart():
+    page = render_feedback(unscored())
+    assert "No score" in page and "This is a PDF" in page and "0 of" not in page
+    late = Lateness(datetime(2030, 1, 1, tzinfo=UTC), 90_000, 0.2)
+    words = Markup(render_feedback(report(late=late))).striptags()
+    assert "Late by 1 day 1 hour" in words and "earned 10, and 2 (20%) is taken off" in words
+
+
+def test_markdown_has_formulas_and_tables_but_no_comments():
+    source = "<!-- TODO (Question 4) -->\nIf $a<b$:\n$$\\frac{x_i}{2}$$\n\n|k|\n|-|\n|1|"
+    page = notebook(ShownCell("markdown", source))
+    assert "<mo>&lt;</mo>" in page and "<mfrac>" in page and "<td>1</td>" in page
+    assert "TODO" not in page
+
+
+def test_a_bad_formula_or_an_attachment_spoils_only_itself():
+    page = notebook(ShownCell("markdown", "**Bold** $a^b^c$ ![sketch](attachment:a.png)"))
+    assert "<strong>Bold</strong>" in page and "<code>a^b^c</code>" in page and "sketch" in page
+
+
+def test_outputs_look_as_they_did_in_jupyter():
+    assert "base64,AAAA" in shown(kind="display", rich={"image/png": "AAAA"})
+    assert "<td>7</td>" in shown(kind="result", rich={"text/html": "<table><td>7</table>"})
+    assert "<msqrt>" in shown(kind="result", rich={"text/latex": r"$\sqrt{2}$"})
+    assert 'ansi-red-fg">&lt;b&gt;' in shown(kind="error", text="\x1b[31m<b>\x1b[0m")
+    assert "10%" not in shown(kind="stderr", text="10%\r100% done\r\n")
+    diagram = {"text/html": "<style>.sk {}</style><div>SVC SVC Documentation</div>"}
+    assert "SVC(C=1)" in shown(kind="result", text="SVC(C=1)", rich=diagram)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "\\\\[" * 5000,
+        "# a" + " " * 15_000 + "b",
+        "\\begin{a}" * 2000,
+        "*a* " * 100_000,
+        "<p>" + "".join(f"<b a={n}>" for n in range(1000)) + "<p>x" * 1000,
+    ],
+    ids=["open formulas", "blanks", "open environments", "long", "reopened tags"],
+)
+def test_markdown_that_would_take_long_is_shown_as_text(source):
+    page = notebook(ShownCell("markdown", source), ShownCell("markdown", "*next*"))
+    assert '<pre class="plain">' in page and "<em>next</em>" in page and len(page) < 100_000
+
+
+def test_a_notebook_has_one_allowance_and_macros_are_not_expanded():
+    page = notebook(*[ShownCell("markdown", "word " * 3000)] * 30)
+    assert 15 < page.count('<pre class="plain">') < 30
+    assert "<math" not in notebook(ShownCell("markdown", r"$\def\a{\a\a}\a$"))
+
+
+@settings(derandomize=True, max_examples=80, deadline=None)
+@given(st.lists(st.sampled_from(["'''", '"""', "\n", "\n\n", "#", "<b>", "x = ", "\\", " ", "%t"])))
+def test_highlighting_keeps_every_line_of_the_code(parts):
+    source = "".join(parts).rstrip()
+    lines = markup.code(source).split(Markup('<span class="line">'))[1:]
+    found = ["".join(line.striptags().split()) for line in lines]
+    assert found == ["".join(line.split()) for line in source.split("\n")]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1"])
+def test_spreadsheet_formulas_become_text(text):
+    assert spreadsheet_text(text) == "'" + text
+    assert spreadsheet_text("a" + text) == "a" + text
+
+
+def test_student_text_does_nothing_in_a_terminal(tmp_path):
+    tricky = report(TRICKY, problems=(Problem(1, 1, TRICKY),), concerns=(Concern(TRICKY),))
+    with Results(tmp_path).writing("demo") as writer:
+        writer.add(tricky)
+    for show in (
+        lambda console: console.print(terminal_text(TRICKY)),
+        lambda console: print_report(tricky, console),
+        writer.print_summary,
+    ):
+        assert r"\x1b]0;title\x07[bold red]x[/] [/nothing] \x9b2J" in printed(show)
+
+
+def test_the_summary_counts_and_says_what_to_open(tmp_path):
+    with Results(tmp_path).writing("demo") as writer:
+        for each in (report("a"), report("b", q1=0), report("c", q1=5), unscored("d")):
+            writer.add(each)
+    summary = printed(writer.print_summary)
+    assert "4 students: 3 graded, 1 unreadable" in summary
+    assert "Mean 7.7, median 9, of 10" in summary and "d: This is a PDF" in summary
+    assert f"grader review {tmp_path}" in summary and str(tmp_path / "index.html") in summary

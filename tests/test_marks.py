@@ -1,0 +1,204 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+from msgspec.structs import replace
+from reviewer import Reviewer
+from synthetic_reports import grades, report, store, unscored
+
+from grader.errors import GraderError
+from grader.report import Concern, Lateness
+from grader.reports.folder import Results
+
+TYPED = Concern("It did not follow the data.", "q1")
+ORDER = Concern("The cells only work out of order.")
+
+
+def standing(folder, student="ada"):
+    """Status and score, on which the table, the stored report and the reader must agree."""
+    row = grades(folder)[student]
+    found = (row["status"], float(row["score"]) if row["score"] else None)
+    stored = json.loads((folder / f"reports/{student}.json").read_bytes())
+    (read,) = (each for each in Results(folder).reports() if each.student.id == student)
+    assert found == (stored["status"], stored["score"]) == (read.status, read.score)
+    return found
+
+
+def test_a_row_needs_review_until_each_concern_is_settled(tmp_path):
+    store(tmp_path, report(q1=0, written="Variance.", concerns=(TYPED, ORDER)))
+    person = Reviewer(tmp_path)
+    person.decide("ada", "essay", "mark", score="1,5")
+    assert standing(tmp_path) == ("needs_review", 5.5)
+    person.decide("ada", None, "accept")
+    assert standing(tmp_path) == ("needs_review", 5.5)
+    person.decide("ada", "q1", "accept")
+    assert standing(tmp_path) == ("graded", 5.5)
+
+
+def test_a_mark_survives_a_regrade_and_the_computed_report_is_kept(tmp_path):
+    late = Lateness(datetime(2030, 1, 1, tzinfo=UTC), 60, 0.5)
+    computed = report(q1=2, late=late, concerns=(TYPED,))
+    store(tmp_path, computed)
+    Reviewer(tmp_path).decide("ada", "q1", "mark", score="5", comment="A fair <b>reading</b>.")
+    with Results(tmp_path).writing("demo") as writer:
+        assert writer.stored("ada") == computed
+        final = writer.add(report(q1=3, late=late, rubric_digest="new"))
+    assert standing(tmp_path) == ("graded", 4.5)
+    assert (final.penalty, final.computed.score, final.questions[0].ruling.computed) == (
+        4.5,
+        3.5,
+        3,
+    )
+    assert "A fair &lt;b&gt;reading" in (tmp_path / "feedback/ada.html").read_text("utf-8")
+
+
+def test_a_mark_is_flagged_when_the_submission_changes(tmp_path):
+    store(tmp_path, report(q1=2))
+    person = Reviewer(tmp_path)
+    person.decide("ada", "q1", "mark", score="3")
+    (final,) = store(tmp_path, report(work_digest="second"))
+    assert final.questions[0].ruling.stale and "has changed" in final.concerns[0].reason
+    assert standing(tmp_path) == ("needs_review", 7)
+    person.decide("ada", "q1", "accept")
+    assert standing(tmp_path) == ("graded", 10)
+
+
+def test_a_mark_is_flagged_and_capped_when_the_points_change(tmp_path):
+    first = report()
+    store(tmp_path, first)
+    Reviewer(tmp_path).decide("ada", "q2", "mark", score="3")
+    halved = replace(first.questions[1], points=2, score=2)
+    store(tmp_path, replace(first, questions=(first.questions[0], halved), score=8, max_score=8))
+    assert standing(tmp_path) == ("needs_review", 8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"work_digest": "second"}, {"q1": 1}, {"concerns": (Concern("New.", "q1"),)}]
+    + [{"concerns": (Concern("New."),)}],
+)
+def test_accepting_covers_only_what_was_seen(tmp_path, change):
+    seen = {"q1": 0, "concerns": (TYPED, ORDER)}
+    store(tmp_path, report(**seen))
+    person = Reviewer(tmp_path)
+    person.decide("ada", "q1", "accept")
+    person.decide("ada", None, "accept")
+    assert store(tmp_path, report(**seen))[0].status == "graded"
+    assert store(tmp_path, report(**seen | change))[0].status == "needs_review"
+
+
+def test_taking_back_restores_the_computed_report_and_keeps_the_history(tmp_path):
+    store(tmp_path, report(written="Bias."))
+    person = Reviewer(tmp_path)
+    person.decide("ada", "essay", "mark", score="2")
+    person.decide("ada", "essay", "mark", score="1")
+    person.decide("ada", "essay", "withdraw")
+    assert list(Results(tmp_path).reports()) == [report(written="Bias.")]
+    marks = json.loads((tmp_path / "marks.json").read_bytes())["marks"]
+    assert [mark["score"] for mark in marks] == [2, 1, None]
+
+
+def test_an_unreadable_submission_takes_marks_for_all_questions_or_none(tmp_path):
+    store(tmp_path, unscored())
+    person = Reviewer(tmp_path)
+    assert "every question" in person.open("ada")("accept", score_q1="5").text
+    person.decide("ada", None, "accept", comment="Please send the notebook.")
+    assert standing(tmp_path) == ("unreadable", None)
+    assert "Nothing is waiting" in person.client.get("/token/").text
+    person.decide("ada", None, "accept", score_q1="5", score_q2="0")
+    store(tmp_path, unscored())
+    assert standing(tmp_path) == ("graded", 5)
+    person.decide("ada", None, "withdraw")
+    assert standing(tmp_path) == ("unreadable", None)
+
+
+def test_a_failed_regrade_does_not_turn_one_mark_into_a_score(tmp_path):
+    store(tmp_path, report(q1=2))
+    Reviewer(tmp_path).decide("ada", "q1", "mark", score="3")
+    store(tmp_path, unscored(status="error"))
+    assert standing(tmp_path) == ("error", None)
+    store(tmp_path, report(q1=2))
+    assert standing(tmp_path) == ("graded", 7)
+
+
+def test_one_mark_for_the_same_mistake_spares_others_and_those_marked_singly(tmp_path):
+    alike = [report(student, q1=4) for student in ("ada", "bo", "cy")]
+    store(tmp_path, *alike, report("di", q1=2), report("ed", q1=4, concerns=(TYPED,)))
+    person = Reviewer(tmp_path)
+    person.decide("cy", "q1", "mark", score="1")
+    person.decide("ada", "q1", "mark", score="6", shared=True)
+    person.decide("bo", "q1", "mark", score="5", shared=True)
+    assert [row["q1"] for row in grades(tmp_path).values()] == ["5", "5", "1", "2", "4"]
+
+
+def test_written_answers_share_a_mark_only_when_they_are_the_same(tmp_path):
+    store(
+        tmp_path, report("ada", written=""), report("bo", written=" "), report("cy", written="So.")
+    )
+    Reviewer(tmp_path).decide("ada", "essay", "mark", score="0", shared=True)
+    assert [row["status"] for row in grades(tmp_path).values()] == ["graded"] * 2 + ["needs_review"]
+
+
+@pytest.mark.parametrize("score", ["", "3", "-1", "nan", "inf", "two", "1/2"])
+def test_a_bad_mark_is_refused_and_the_comment_kept(tmp_path, score):
+    store(tmp_path, report(written="Bias."))
+    response = Reviewer(tmp_path).open("ada", "essay")("mark", score=score, comment="Long words")
+    assert "from 0 to 2" in response.text and "Long words" in response.text
+    assert not (tmp_path / "marks.json").exists()
+
+
+def test_an_unread_answer_cannot_be_accepted_at_zero(tmp_path):
+    store(tmp_path, report(written="Bias."))
+    assert Reviewer(tmp_path).open("ada", "essay")("accept").status_code == 422
+    assert standing(tmp_path) == ("needs_review", 10)
+
+
+def test_no_mark_lands_on_work_that_arrived_after_the_page_was_shown(tmp_path):
+    store(tmp_path, report("ada", q1=4), report("bo", q1=4))
+    send = Reviewer(tmp_path).open("ada", "q1")
+    store(tmp_path, report("cy", q1=4))
+    assert "look again" in send("mark", score="5", shared=True).text
+    store(tmp_path, report("ada", q1=4, work_digest="second"))
+    assert "look again" in send("mark", score="5").text
+    assert not (tmp_path / "marks.json").exists()
+
+
+def test_marks_made_while_grading_runs_are_not_lost(tmp_path):
+    students = [f"s{n}" for n in range(12)]
+    store(tmp_path, *(report(student, written=student) for student in students))
+
+    def mark(some):
+        person = Reviewer(tmp_path)
+        for student in some:
+            person.decide(student, "essay", "mark", score="2")
+
+    with Results(tmp_path).writing("demo") as writer, ThreadPoolExecutor(2) as pool:
+        marking = pool.map(mark, (students[::2], students[1::2]))
+        for seconds in range(3):
+            for student in students:
+                writer.add(report(student, written=student, seconds=seconds))
+        list(marking)
+    assert {standing(tmp_path, student) for student in students} == {("graded", 12)}
+
+
+def test_a_kill_after_a_mark_was_stored_is_made_good(tmp_path):
+    store(tmp_path, report(written="Bias."))
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*.*")}
+    Reviewer(tmp_path).decide("ada", "essay", "mark", score="2", comment="Well put.")
+    for file, content in before.items():
+        file.write_bytes(content)
+    assert next(Results(tmp_path).reports()).score == 12
+    Reviewer(tmp_path)
+    assert standing(tmp_path) == ("graded", 12)
+    assert "Well put." in (tmp_path / "feedback/ada.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("content", "cause"), [("{", "damaged"), ('{"format": 2}', "format 2")])
+def test_marks_that_cannot_be_read_are_never_passed_over(tmp_path, content, cause):
+    store(tmp_path, report())
+    (tmp_path / "marks.json").write_text(content)
+    with pytest.raises(GraderError, match=cause):
+        store(tmp_path, report())
+    with pytest.raises(GraderError, match=cause):
+        list(Results(tmp_path).reports())

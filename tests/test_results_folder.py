@@ -1,0 +1,219 @@
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from synthetic_reports import grades, report, store, unscored
+
+from grader.errors import GraderError
+from grader.report import Lateness, ShownCell
+from grader.reports import gradebook, names
+from grader.reports.folder import Results
+
+
+def lines(folder):
+    return (folder / "grades.csv").read_text("utf-8").splitlines()
+
+
+def files(folder):
+    return {file: file.read_bytes() for file in folder.rglob("[!.]*") if file.is_file()}
+
+
+def test_grades_csv_has_no_zero_for_those_without_a_score(tmp_path):
+    absent = [unscored(status, status) for status in ("unreadable", "missing", "error")]
+    store(tmp_path, report("bo", q1=4.5), report("ada", q1=0), *absent)
+    assert lines(tmp_path) == [
+        "student,status,score,max_score,q1,q2",
+        "ada,graded,4,10,0,4",
+        "bo,graded,8.5,10,4.5,4",
+        "error,error,,10,,",
+        "missing,missing,,10,,",
+        "unreadable,unreadable,,10,,",
+    ]
+
+
+def test_raw_score_and_penalty_come_last_when_someone_is_late(tmp_path):
+    late = Lateness(datetime(2030, 1, 1, tzinfo=UTC), 3600, 0.25)
+    store(tmp_path, report("ada", late=late), report("bo"), unscored("cy"))
+    assert lines(tmp_path) == [
+        "student,status,score,max_score,q1,q2,raw_score,penalty",
+        "ada,graded,7.5,10,6,4,10,2.5",
+        "bo,graded,10,10,6,4,10,0",
+        "cy,unreadable,,10,,,,",
+    ]
+
+
+def test_results_are_there_as_each_student_finishes_and_after_ctrl_c(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Results(tmp_path).writing("demo") as writer:
+        for student in ("ada", "bo"):
+            writer.add(report(student))
+            assert student in grades(tmp_path)
+            assert Results(tmp_path).feedback_path(student).is_file()
+        raise KeyboardInterrupt
+    assert "feedback/bo.html" in (tmp_path / "index.html").read_text("utf-8")
+
+
+def test_a_large_class_from_many_threads_rewrites_the_table_seldom(tmp_path, monkeypatch):
+    written = []
+    real = gradebook.grades_csv
+    monkeypatch.setattr(
+        gradebook, "grades_csv", lambda rows: written.append(len(rows)) or real(rows)
+    )
+    with Results(tmp_path).writing("demo") as writer, ThreadPoolExecutor(4) as pool:
+        list(pool.map(writer.add, (report(f"s{n}", cells=()) for n in range(400))))
+    assert len(grades(tmp_path)) == 400
+    assert sum(written) < 400 * 75
+
+
+def test_earlier_students_stay_and_missing_never_replaces_work(tmp_path):
+    store(tmp_path, report("ada"), report("bo"), unscored("cy"), unscored("di", "missing"))
+    finals = store(tmp_path, unscored("ada", "missing"), unscored("cy", "missing"), report("di"))
+    assert finals == [report("ada"), unscored("cy"), report("di")]
+    assert [row["score"] for row in grades(tmp_path).values()] == ["10", "10", "", "10"]
+
+
+def test_an_unchanged_report_is_not_rewritten_but_a_lost_or_outdated_page_is(tmp_path):
+    store(tmp_path, report("ada", q1=1))
+    outdated = (tmp_path / "feedback/ada.html").read_bytes()
+    store(tmp_path, report("ada"), report("bo"), report("cy"))
+    whole = files(tmp_path)
+    kept = [tmp_path / "feedback/cy.html", tmp_path / "reports/cy.json"]
+    inodes = [file.stat().st_ino for file in kept]
+    (tmp_path / "feedback/ada.html").write_bytes(outdated)
+    (tmp_path / "feedback/bo.html").unlink()
+    with Results(tmp_path).writing("demo") as writer:
+        for student in ("ada", "bo", "cy"):
+            writer.add(writer.stored(student))
+    assert files(tmp_path) == whole
+    assert [file.stat().st_ino for file in kept] == inodes
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"format": 1, "assi', b"[]", b'{"format": 1}', b"\xff"])
+def test_a_damaged_report_is_named_and_can_be_graded_again(tmp_path, damage):
+    store(tmp_path, report("ada"))
+    (tmp_path / "reports/ada.json").write_bytes(damage)
+    with pytest.raises(GraderError, match=r"ada\.json is damaged"):
+        list(Results(tmp_path).reports())
+    assert "reports/ada.json" in (store(tmp_path) or (tmp_path / "index.html").read_text("utf-8"))
+    with Results(tmp_path).writing("demo") as writer:
+        assert writer.stored("ada") is None
+        writer.add(report("ada"))
+    assert list(Results(tmp_path).reports()) == [report("ada")]
+
+
+def test_a_copy_of_a_report_is_not_a_second_grade(tmp_path):
+    store(tmp_path, report("ada", q1=0))
+    shutil.copy(tmp_path / "reports/ada.json", tmp_path / "reports/ada copy.json")
+    store(tmp_path, report("ada"))
+    assert lines(tmp_path)[1:] == ["ada,graded,10,10,6,4"]
+    with pytest.raises(GraderError, match="ada copy"):
+        list(Results(tmp_path).reports())
+
+
+def test_another_assignment_or_a_newer_format_is_refused_untouched(tmp_path):
+    store(tmp_path, report())
+    before = files(tmp_path)
+    with (
+        pytest.raises(GraderError, match="of demo, not of other"),
+        Results(tmp_path).writing("other"),
+    ):
+        pass
+    assert files(tmp_path) == before
+    (tmp_path / "reports/ada.json").write_text('{"format": 2}')
+    with pytest.raises(GraderError, match="format 2"):
+        store(tmp_path, report())
+
+
+def test_someone_elses_files_are_not_overwritten(tmp_path):
+    (tmp_path / "grades.csv").write_text("the whole term")
+    with pytest.raises(GraderError, match="not a results folder"):
+        store(tmp_path, report())
+    with pytest.raises(GraderError, match="not a results folder"):
+        list(Results(tmp_path).reports())
+    with pytest.raises(GraderError, match="Cannot write"):
+        store(tmp_path / "grades.csv", report())
+    assert lines(tmp_path) == ["the whole term"]
+
+
+def test_a_second_run_is_refused_and_a_killed_one_leaves_no_lock(tmp_path):
+    script = (
+        "import sys; from synthetic_reports import *\n"
+        "with Results(sys.argv[1]).writing('demo') as w:\n"
+        "    w.add(report('ada', cells=())); print('ready', flush=True); sys.stdin.read()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, tmp_path],
+        cwd=Path(__file__).parent,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as first:
+        assert first.stdout.readline().strip() == b"ready"
+        with pytest.raises(GraderError, match="Another `grader grade`"):
+            store(tmp_path, report("bo"))
+        first.kill()
+    store(tmp_path, report("bo"))
+    assert list(grades(tmp_path)) == ["ada", "bo"]
+
+
+def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    store(tmp_path, report())
+    before = files(tmp_path)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(GraderError, match="No space left"):
+        store(tmp_path, report(q1=0))
+    assert files(tmp_path) == before
+    assert not list(tmp_path.rglob("*.part"))
+
+
+def test_any_id_gets_files_of_its_own_inside_the_folder(tmp_path):
+    ordinary = ["Ada", "José Núñez", "李雷", "007", "a.b@school.example", "name (1)", "50% #1"]
+    odd = ["ada", "ADA", "Jose\u0301 Núñez", "../up", "a/b", "a\\b", "", ".", "CON", "nul.x"]
+    odd += ["x" * 300, "x" * 301, "a\nb", "\x1b[2J", names.tagged("a/b"), "bad\udc80byte"]
+    folder = tmp_path / "results"
+    store(folder, *(report(student, name=f"No. {n}.") for n, student in enumerate(ordinary + odd)))
+    store(folder, report("ADA", name="No. 8."))
+    pages = [Results(folder).feedback_path(student) for student in ordinary + odd]
+    assert [page.stem for page in pages[: len(ordinary)]] == ordinary
+    assert len({names.folded(page.name) for page in pages}) == len(pages)
+    assert set(pages) == set(tmp_path.rglob("*.html")) - {folder / "index.html"}
+    assert all(f"No. {n}." in page.read_text("utf-8") for n, page in enumerate(pages))
+    assert len(list(Results(folder).reports())) == len(grades(folder)) == len(pages)
+
+
+@settings(derandomize=True, max_examples=200)
+@given(st.text())
+def test_a_tagged_name_is_safe_and_never_an_ordinary_id(student):
+    name = names.tagged(student)
+    assert not set(name) & set('/\\<>:"|?*.\0\n') and len(name.encode()) < 200
+    assert not names.is_ordinary(name) and not names.is_ordinary(name.upper())
+
+
+def test_ids_are_no_formulas_and_broken_text_costs_no_report(tmp_path):
+    cells = (ShownCell("code", "'\ud800'"),)
+    store(tmp_path, report("=1+1", cells=cells), report('a,"b'), report("@x"))
+    assert list(grades(tmp_path)) == ["'=1+1", "'@x", 'a,"b']
+
+
+def test_a_stored_folder_of_format_1_opens(tmp_path):
+    """The fixture stands for users' folders: add to it, and never regenerate it."""
+    folder = shutil.copytree(Path(__file__).parent / "fixtures/results-format-1", tmp_path / "old")
+    ada, bo, cy = Results(folder).reports()
+    assert (ada.status, ada.score, ada.penalty, ada.computed.score) == ("graded", 8.55, 0.95, 7.2)
+    assert ada.questions[2].ruling.comment == "Clear, but name the variance."
+    assert ada.cells[1].outputs[0].text == "90\n"
+    assert (bo.status, bo.score, bo.computed.status) == ("graded", 9, "unreadable")
+    assert (cy.student.id, cy.status, cy.score) == ("c/y", "missing", None)
+    store(folder)
+    assert lines(folder)[1] == "ada,graded,8.55,12,4,4,1.5,9.5,0.95"
+    assert len(json.loads((folder / "marks.json").read_bytes())["marks"]) == 7

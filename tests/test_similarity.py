@@ -1,0 +1,73 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from synthetic_answers import ORIGINAL, disguised, right_answer
+from synthetic_reports import grades, report, store
+
+from grader.reports.similarity import fingerprint, matches
+
+
+def independent(size):
+    chance = random.Random(size)
+    return [right_answer(chance) for _ in range(size)]
+
+
+def flagged(answers):
+    return [(each.first, each.second) for each in matches([fingerprint(a) for a in answers])]
+
+
+@pytest.mark.parametrize("size", [0, 1, 5, 30, 300, 1000])
+def test_independent_right_answers_are_not_flagged(size):
+    assert flagged(independent(size)) == []
+
+
+@pytest.mark.parametrize("size", [5, 30, 300, 1000])
+def test_planted_copies_of_an_unusual_and_of_an_ordinary_answer_rank_first(size):
+    answers = independent(size)
+    copies = [ORIGINAL, disguised(ORIGINAL), disguised(answers[0])]
+    assert copies[1] != ORIGINAL
+    assert set(flagged(answers + copies)[:2]) == {(size, size + 1), (0, size + 2)}
+
+
+def test_a_copy_with_a_line_added_and_a_region_rewritten_is_flagged():
+    first, *middle, _ = disguised(ORIGINAL)
+    edited = (first.replace("return", "print('done')\n    return"), *middle, "print(errors(svm))")
+    assert flagged([*independent(30), ORIGINAL, edited]) == [(30, 31)]
+
+
+def test_a_ring_is_flagged_pair_by_pair():
+    ring = [disguised(ORIGINAL, suffix) for suffix in ("_a", "_b", "_c")]
+    assert set(flagged(ring + independent(30))) == {(0, 1), (0, 2), (1, 2)}
+
+
+def test_what_many_wrote_or_what_is_short_is_no_hint():
+    assert flagged([ORIGINAL] * 15 + independent(30)) == []
+    assert flagged([ORIGINAL[-1:], ORIGINAL[-1:], (), *independent(5)]) == []
+
+
+def test_hints_reach_the_instructor_alone_and_spare_a_group(tmp_path):
+    others = independent(8)
+    store(
+        tmp_path,
+        *(report(f"other{n}", own_code=code) for n, code in enumerate(others[1:])),
+        report("author", own_code=ORIGINAL),
+        report("copier", own_code=disguised(ORIGINAL)),
+        report("mate1", group="Team", own_code=others[0]),
+        report("mate2", group="Team", own_code=others[0]),
+    )
+    index = (tmp_path / "index.html").read_text("utf-8")
+    hints = index.partition('id="similar"')[2].partition("</section>")[0]
+    assert "author" in hints and "copier" in hints
+    assert "mate" not in hints and "other" not in hints
+    assert "author" not in (tmp_path / "feedback/copier.html").read_text("utf-8").split("<body>")[1]
+    assert {(row["status"], row["score"]) for row in grades(tmp_path).values()} == {
+        ("graded", "10")
+    }
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.text(st.sampled_from("ab1 \n'\"\\#%!().é\ud800"), max_size=300))
+def test_code_need_not_parse_and_a_comment_changes_nothing(code):
+    assert fingerprint([f"# note\n{code}"]) == fingerprint([code])
