@@ -16,6 +16,14 @@ MAX_FRAME = 80_000_000
 
 _LENGTH = struct.Struct("<Q")
 _DTYPES = frozenset(np.dtype(code).str for code in "?bBhHiIqQefdFD")
+_REFUSALS = (
+    msgspec.DecodeError,
+    ValueError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+    struct.error,
+)
 _T = TypeVar("_T")
 
 
@@ -67,7 +75,7 @@ def decode(frame: bytes | memoryview, kind: type[_T] | Any, max_head: int = MAX_
         message: _T = msgspec.msgpack.decode(
             view[_LENGTH.size : end], type=kind, ext_hook=load, dec_hook=require_array
         )
-    except (ValueError, TypeError, OverflowError, RecursionError, struct.error) as error:
+    except _REFUSALS as error:
         raise WireError(str(error)) from None
     return message
 

@@ -3,19 +3,25 @@
 import builtins
 import functools
 import getpass
-import io
 import os
 import random
+import re
+import subprocess
 import sys
 import types
-from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+NOT_FETCHED = "Nothing is installed or downloaded during grading."
+
 _MAX_QUESTIONS = 100
+_FETCHES = re.compile(
+    r"(?:^|[\s/\\])(?:pip[\d.]*|conda|mamba|apt|apt-get|uv)(?:\.exe)?\s+(?:-\S+\s+)*"
+    r"(?:install|uninstall|add|update|upgrade)\b|(?:^|[;&|])\s*(?:wget|curl|gdown)\s"
+)
 
 
 def seed_everything() -> None:
@@ -31,6 +37,14 @@ def seed_everything() -> None:
     random.seed = types.MethodType(seed, random._inst)
     random.seed(0)
     np.random.seed(0)
+
+    def part_from_parent() -> None:
+        """Workers draw numbers that differ from each other's, as they would unseeded."""
+        real_seed(entropy, entropy.getrandbits(128))
+        random.seed()
+
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=part_from_parent, after_in_parent=entropy.random)
 
 
 class Keyboard:
@@ -49,49 +63,23 @@ class Keyboard:
         return ""
 
 
-def find_data_anywhere(folder: str, names: tuple[str, ...]) -> None:
-    """Whatever path leads to a data file on the student's machine leads to it here too."""
-    real_stat, real_chdir, real_listdir = os.stat, os.chdir, os.listdir
-    by_name = {name.rpartition("/")[2].lower(): os.path.join(folder, name) for name in names}
+def fetch_nothing() -> None:
+    """Commands that install or download succeed, and do nothing.
 
-    def is_here(path: Any) -> bool:
-        try:
-            real_stat(path)
-        except (OSError, ValueError):
-            return False
-        return f"{os.path.abspath(path)}{os.sep}".startswith(f"{folder}{os.sep}")
+    Left to fail, `check_call` would end its cell, and `wget -O` would empty a data file.
+    """
+    real_init, real_system = subprocess.Popen.__init__, os.system
 
-    def locate(path: Any) -> Any:
-        text = os.fspath(path) if isinstance(path, os.PathLike) else path
-        if not isinstance(text, str):
-            return path
-        data = by_name.get(text.replace("\\", "/").rpartition("/")[2].lower())
-        return data if data and not is_here(text) and not _is_a_library_file(text) else path
+    @functools.wraps(real_init)
+    def init(self: Any, args: Any, *more: Any, **options: Any) -> None:
+        words = args if isinstance(args, list | tuple) else [args]
+        if _FETCHES.search(" ".join(map(str, words))):
+            quiet = [sys.executable, "-S", "-c", f"print({NOT_FETCHED!r})"]
+            args = f"echo {NOT_FETCHED}" if options.get("shell") else quiet
+        real_init(self, args, *more, **options)
 
-    def _is_a_library_file(path: str) -> bool:
-        return "site-packages" in path and os.access(path, os.R_OK)
-
-    def redirected(function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            return function(*(locate(first) for first in args[:1]), *args[1:], **kwargs)
-
-        return call
-
-    def chdir(path: Any) -> None:
-        if isinstance(path, int) or is_here(path):
-            real_chdir(path)
-
-    def listdir(path: Any = ".") -> Any:
-        drive = isinstance(path, str | Path) and str(path).startswith(("/content", "drive/"))
-        return real_listdir(folder if drive else path)
-
-    builtins.open = io.open = redirected(io.open)
-    os.stat = redirected(real_stat)
-    for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        if real_stat in supported:
-            supported.add(os.stat)
-    os.chdir, os.listdir = chdir, listdir
+    subprocess.Popen.__init__ = init  # type: ignore[method-assign]
+    os.system = lambda command: 0 if _FETCHES.search(str(command)) else real_system(command)
 
 
 def imitate_colab(folder: str, names: tuple[str, ...]) -> None:

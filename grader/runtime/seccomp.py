@@ -80,7 +80,11 @@ def program(signals_are_scoped: bool) -> bytes:
         # Before Landlock 3, opening for reading with O_TRUNC would empty any readable file.
         **{
             name: _choose(
-                flags, (os.O_TRUNC, os.O_TRUNC | write_modes), _DENY, _ALLOW, os.O_TRUNC | write_modes
+                flags,
+                (os.O_TRUNC, os.O_TRUNC | write_modes),
+                _DENY,
+                _ALLOW,
+                os.O_TRUNC | write_modes,
             )
             for name, flags in (("open", 1), ("openat", 2))
         },

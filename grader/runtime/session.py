@@ -14,7 +14,7 @@ from typing import IO, Any
 import matplotlib
 import matplotlib.pyplot as plt
 import msgspec
-from matplotlib.figure import Figure
+from IPython.core import pylabtools
 from matplotlib_inline import backend_inline
 
 from grader import wire
@@ -26,6 +26,7 @@ from grader.runtime.figures import Figures
 from grader.runtime.fitcache import FitCache
 from grader.runtime.fitlog import FitRecorder
 from grader.runtime.output import Outputs, Stream
+from grader.runtime.paths import redirect_paths
 from grader.runtime.shell import Shell
 from grader.runtime.variables import Variables
 
@@ -61,6 +62,7 @@ class Session:
         self._cache.install()
         self._fits.install()
         workers.keep_joblib_in_process()
+        workers.fork_workers()
         self._renders_left = MAX_RENDERED
         self._draw_inline()
 
@@ -70,7 +72,7 @@ class Session:
         self._shell.outputs = Outputs(lambda output: None)
         self._shell.run_step(Step(0, 0, _WARM_UP, ends_cell=True, given=True))
         backend_inline.flush_figures()
-        self._shell.reset()
+        self._shell.reset()  # type: ignore[no-untyped-call]
         os.dup2(errors, 2)
         os.close(errors)
 
@@ -129,7 +131,8 @@ class Session:
         self._renders_left = MAX_RENDERED if setup.shown else 0
         self._keyboard = habits.Keyboard()
         habits.imitate_colab(setup.folder, setup.data_names)
-        habits.find_data_anywhere(setup.folder, setup.data_names)
+        habits.fetch_nothing()
+        redirect_paths(setup.folder, setup.data_names)
         habits.seed_everything()
         self._figures.install()
         self._fits.start()
@@ -181,21 +184,21 @@ class Session:
         return Done(failure, values, plots=plots, fits=self._fits.take())
 
     def _draw_inline(self) -> None:
+        render: Any = pylabtools.print_figure
+
+        def render_while_wanted(*args: Any, **kwargs: Any) -> Any:
+            self._renders_left -= 1
+            return render(*args, **kwargs) if self._renders_left >= 0 else None
+
+        # Every format that `%config InlineBackend` can choose goes through this function.
+        pylabtools.print_figure = render_while_wanted
         plt.switch_backend("module://matplotlib_inline.backend_inline")
         matplotlib.interactive(True)
         backend_inline.configure_inline_support(self._shell, "inline")
         # Figures are shown when a cell ends, which may be several steps later.
         callbacks = self._shell.events.callbacks["post_execute"]
         callbacks[:] = [c for c in callbacks if c is not backend_inline.flush_figures]
-        matplotlib.use = plt.switch_backend = lambda *args, **kwargs: None
-        png = self._shell.display_formatter.formatters["image/png"]
-        render = png.lookup_by_type(Figure)
-
-        def render_while_wanted(figure: Figure) -> Any:
-            self._renders_left -= 1
-            return render(figure) if self._renders_left >= 0 else None
-
-        png.for_type(Figure, render_while_wanted)
+        vars(matplotlib)["use"] = plt.switch_backend = lambda *args, **kwargs: None
 
 
 def _alarm(seconds: int) -> None:

@@ -6,25 +6,21 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from traitlets.config import Config
 
 from grader.messages import Failure
 from grader.plan import Step
+from grader.runtime.habits import NOT_FETCHED
 from grader.runtime.output import Outputs
 
 _CODE_NAME = re.compile(r"<cell (\d+) from line (\d+)>")
-_INSTALLS = re.compile(
-    r"(?:^|[\s/\\])(?:pip[\d.]*|conda|mamba|apt|apt-get|uv)(?:\.exe)?\s+(?:-\S+\s+)*"
-    r"(?:install|uninstall|add|update|upgrade)\b"
-)
-_NOT_INSTALLED = "Packages are not installed or removed during grading."
 
 
 class _Compiler(CachingCompiler):
@@ -57,14 +53,15 @@ class _Display(DisplayPublisher):
 
 class Shell(InteractiveShell):
     outputs: Outputs
-    _report = ""
+    compile: _Compiler
+    _errors: list[BaseException]
     _step: Step | None = None
 
     @classmethod
     def start(cls) -> "Shell":
         config = Config()
         config.HistoryManager.enabled = False
-        shell = cls.instance(
+        shell: Any = cls.instance(
             config=config,
             compiler_class=_Compiler,
             displayhook_class=_Result,
@@ -74,10 +71,13 @@ class Shell(InteractiveShell):
         shell.display_formatter.active_types = shell.display_formatter.format_types
         shell.set_hook("show_in_pager", lambda *args, **kwargs: None)
         for name in ("pip", "conda", "mamba", "micromamba", "uv"):
-            shell.register_magic_function(lambda line: print(_NOT_INSTALLED), "line", name)
+            shell.register_magic_function(lambda line: print(NOT_FETCHED), "line", name)
         for name in ("debug", "pdb", "autosave", "clear"):
             shell.register_magic_function(lambda line: None, "line", name)
-        return shell
+        shell.events.register("post_run_cell", shell._keep_error)
+        # For `%cd` and `%store`. IPython's own is a folder that all runs would share.
+        shell.db = {}
+        return cast(Shell, shell)
 
     def run_step(self, step: Step) -> tuple[Failure | None, str]:
         """Run part of a cell. Gives the failure, if any, and its traceback as text."""
@@ -85,21 +85,27 @@ class Shell(InteractiveShell):
         blank = len(step.source) - len(step.source.lstrip())
         first = step.offset + step.source.count("\n", 0, blank) + 1
         self.compile.name = f"<cell {step.cell} from line {first}>"
-        self._report, self._step = "", step
+        self._errors, self._step = [], step
         asked = self.ast_node_interactivity
         if not step.ends_cell and asked != "all":
             self.ast_node_interactivity = "none"
         try:
-            result = self.run_cell(step.source, store_history=True)
+            self.run_cell(step.source, store_history=True)  # type: ignore[no-untyped-call]
         finally:
             if not step.ends_cell and self.ast_node_interactivity == "none":
                 self.ast_node_interactivity = asked
         if not step.ends_cell:
             self.execution_count -= 1
-        error = result.error_before_exec or result.error_in_exec
-        if error is None or isinstance(error, SystemExit):
+        if not self._errors:
             return None, ""
+        error, self._errors = self._errors[0], []
         return self.failure(error), self._traceback(error)
+
+    def _keep_error(self, result: ExecutionResult | None) -> None:
+        """Also hears of the cell inside `%%capture`, whose error goes no further."""
+        error = (result.error_before_exec or result.error_in_exec) if result else None
+        if error is not None and not isinstance(error, SystemExit):
+            self._errors.append(error)
 
     def failure(self, error: BaseException) -> Failure:
         cell, line = ([(self._step.cell if self._step else 0, None), *self._places(error)])[-1]
@@ -164,10 +170,7 @@ class Shell(InteractiveShell):
         pass
 
     def system(self, cmd: str) -> None:
-        if _INSTALLS.search(cmd):
-            print(_NOT_INSTALLED)
-            return
-        command = self.var_expand(cmd, depth=1)
+        command = self.var_expand(cmd, depth=1)  # type: ignore[no-untyped-call]
         self.user_ns["_exit_code"] = subprocess.call(command, shell=True, stdout=1, stderr=1)
         self.outputs.drain()
 

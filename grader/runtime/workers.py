@@ -2,8 +2,10 @@
 
 import ctypes
 import mmap
-import multiprocessing
+import multiprocessing.heap
+import multiprocessing.synchronize
 import os
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -20,21 +22,27 @@ def keep_joblib_in_process() -> None:
         joblib.parallel.BACKENDS[name] = joblib.parallel.SequentialBackend
 
 
+def fork_workers() -> None:
+    """Python 3.14 defaults to a fork server, which cannot see a notebook's functions."""
+    if sys.platform == "linux":
+        default = vars(multiprocessing.context)["_default_context"]
+        default._default_context = multiprocessing.get_context("fork")
+
+
 def adapt_multiprocessing(signal_for_me: Callable[[int, int], None]) -> None:
     """Locks without /dev/shm, which all notebooks would share, and signals by proxy."""
-    import _multiprocessing
-    import multiprocessing.heap
-    import multiprocessing.synchronize
-
-    libc, pages, real_kill = ctypes.CDLL(None), [], os.kill
+    assert sys.platform == "linux"
+    synchronize = vars(multiprocessing.synchronize)
+    libc, real_lock, real_kill = ctypes.CDLL(None), synchronize["_multiprocessing"].SemLock, os.kill
+    kept: list[object] = []
 
     def make_lock(kind: int, value: int, maximum: int, name: str, unlink: bool) -> Any:
-        pages.append(page := mmap.mmap(-1, mmap.PAGESIZE))
+        page = mmap.mmap(-1, mmap.PAGESIZE)
         address = ctypes.addressof(ctypes.c_char.from_buffer(page))
         libc.sem_init(ctypes.c_void_p(address), 1, value)
-        # Kept for ever: freeing it would close a named semaphore that was never opened.
-        lock = _multiprocessing.SemLock._rebuild(address, kind, maximum, None)
-        pages.append(lock)  # type: ignore[arg-type]
+        lock = real_lock._rebuild(address, kind, maximum, None)
+        # For ever: freeing it would close a named semaphore that was never opened.
+        kept.extend((page, lock))
         return lock
 
     def kill(pid: int, number: int, /) -> None:
@@ -45,8 +53,6 @@ def adapt_multiprocessing(signal_for_me: Callable[[int, int], None]) -> None:
                 raise
             signal_for_me(pid, number)
 
-    vars(multiprocessing.synchronize)["_multiprocessing"] = types.SimpleNamespace(SemLock=make_lock)
+    synchronize["_multiprocessing"] = types.SimpleNamespace(SemLock=make_lock)
     multiprocessing.heap.Arena._dir_candidates = []  # type: ignore[attr-defined]
-    # Python 3.14 defaults to a fork server, which cannot see a notebook's functions.
-    multiprocessing.context._default_context._default_context = multiprocessing.get_context("fork")  # type: ignore[attr-defined]
     os.kill = kill

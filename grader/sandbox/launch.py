@@ -155,6 +155,7 @@ class Launcher:
             **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")},
             **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), scratch),
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), system]),
+            **dict.fromkeys(("USER", "USERNAME"), "student"),
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
             "PIP_NO_INDEX": "1",

@@ -31,12 +31,14 @@ def import_path(private: Sequence[Path]) -> list[str]:
     """
     libraries = {Path(path).resolve() for path in sysconfig.get_paths().values()}
     accidental = {PACKAGE.parent, Path.cwd().resolve(), *private}
+    standard = Path(sysconfig.get_path("stdlib")).resolve()
+    home = Path(os.path.expanduser("~")).resolve()
     kept = []
     for entry in filter(None, sys.path):
         path = Path(entry).resolve()
         installed = path in libraries or path.name in ("site-packages", "dist-packages")
         related = any(path.is_relative_to(p) or p.is_relative_to(path) for p in accidental)
-        if installed or not related or path.is_relative_to(sysconfig.get_path("stdlib")):
+        if installed or path.is_relative_to(standard) or not (related or home.is_relative_to(path)):
             kept.append(entry)
     return kept
 
@@ -55,7 +57,8 @@ def choose_confinement(private: Sequence[Path]) -> Confinement | None:
         return Confinement(0, user=0, readable=()) if os.geteuid() == 0 else None
     prefixes = (Path(prefix) for prefix in {sys.prefix, sys.base_prefix})
     python = [prefix / part for prefix in prefixes for part in ("bin", "lib", "pyvenv.cfg")]
-    wanted = {Path(path).resolve() for path in (*_SYSTEM, *python, *import_path(private), PACKAGE)}
+    named = map(Path, (*_SYSTEM, *import_path(private)))
+    wanted = {path.resolve() for path in (*named, *python, PACKAGE)}
     readable = sorted(str(part) for path in wanted for part in _without(path, private))
     return Confinement(version, user=None, readable=tuple(readable))
 

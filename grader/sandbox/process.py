@@ -84,7 +84,11 @@ class Process:
         if not isinstance(reply, Done):
             self._messages += 1
             self._shown += len(frame) if isinstance(reply, Shown) else 0
-        if self._received > MAX_RECEIVED or self._shown > MAX_SHOWN or self._messages > MAX_MESSAGES:
+        if (
+            self._received > MAX_RECEIVED
+            or self._shown > MAX_SHOWN
+            or self._messages > MAX_MESSAGES
+        ):
             raise wire.WireError
         return reply
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import filelock
 import msgspec
+from msgspec.structs import replace
 
 from grader import fitpack
 from grader.messages import Call, Done, Failure, Run, SaveFits
@@ -72,7 +73,7 @@ class NotebookRun:
             self._run_to_the_end()
         assert self._process
         try:
-            return self._process.ask(call, _CALL_SECONDS)
+            return self._placed(self._process.ask(call, _CALL_SECONDS), 0)
         except Stopped as stop:
             self._lose_process()
             self._failed_calls += 1
@@ -105,15 +106,23 @@ class NotebookRun:
                 return None
             if reply.failure:
                 require_room(process.folder)
-            done.append(msgspec.structs.replace(reply, failure=self._failure(index, reply)))
+            reply = self._placed(reply, step.cell)
+            done.append(replace(reply, failure=self.fatal.get(index, reply.failure)))
         self.seconds = process.seconds + sum(step.saved_seconds for step in done)
         return Recording(self._plan, tuple(done), tuple(map(tuple, outputs)), lent)
 
-    def _failure(self, index: int, reply: Done) -> Failure | None:
-        failure, cell = reply.failure, self._plan.steps[index].cell
-        if failure and not 0 < failure.cell <= self._plan.steps[-1].cell:
-            failure = msgspec.structs.replace(failure, cell=cell, line=None)
-        return self.fatal.get(index, failure)
+    def _placed(self, reply: Done, cell: int) -> Done:
+        """The notebook says where it failed, and may name a place that it does not have."""
+        failure = reply.failure
+        if failure is None:
+            return reply
+        steps = (step for step in self._plan.steps if step.cell == failure.cell)
+        lines = max((step.offset + step.source.count("\n") + 1 for step in steps), default=0)
+        if lines and 0 < (failure.line or 0) <= lines:
+            return reply
+        return replace(
+            reply, failure=replace(failure, cell=failure.cell if lines else cell, line=None)
+        )
 
     def _lose_process(self) -> None:
         self._process = None
@@ -121,21 +130,21 @@ class NotebookRun:
             raise SandboxError("Grading was interrupted.")
 
     def _give_up_on(self, index: int, stop: Stopped) -> None:
+        """Leave out the last step that ran, and more and more if the trouble goes on."""
         steps, reason = self._plan.steps, str(stop)
+        ran = [at for at in range(index + 1) if at not in self.fatal]
+        if not ran:
+            raise SandboxError(f"A process ended before any of the notebook ran: {reason}.")
         if stop.out_of_time:
             reason += f" (the whole notebook may take {self._job.seconds:.0f} seconds)"
         self._stops += 1
         self._timeouts += stop.out_of_time
-        if self._stops > 2 * MAX_STOPS:
-            # Something that an earlier step left running keeps ending the process.
-            index = min(index, max(n for n in range(len(steps)) if n not in self.fatal or n == 0))
-            index = index if self._stops <= 3 * MAX_STOPS else 0
-        self.fatal[index] = Failure(STOPPED, reason, steps[index].cell)
+        self.fatal[ran[-1]] = Failure(STOPPED, reason, steps[ran[-1]].cell)
         if self._stops > MAX_STOPS or self._timeouts >= MAX_TIMEOUTS:
-            for later in range(index + 1, len(steps)):
-                self.fatal.setdefault(later, Failure(NOT_RUN, "", steps[later].cell))
-        if self._stops > 4 * MAX_STOPS:
-            raise SandboxError(f"Processes keep ending before any code runs: {reason}.")
+            # When even steps that had passed keep stopping, none of them can be relied on.
+            first = ran[-1] if self._stops <= 2 * MAX_STOPS else 0
+            for at in range(first, len(steps)):
+                self.fatal.setdefault(at, Failure(NOT_RUN, "", steps[at].cell))
 
     def _save_fits(self) -> None:
         path = self._job.fit_cache

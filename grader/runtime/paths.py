@@ -1,0 +1,115 @@
+"""Paths from the student's own machine, made to work in the notebook's folder.
+
+This is a courtesy, not a guard: the kernel keeps a notebook in, whatever happens here.
+"""
+
+import builtins
+import contextlib
+import functools
+import io
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_DRIVE = re.compile(r"/content(/|$)|(\./)?g?drive/")
+_stat, _mkdir, _chdir, _open = os.stat, os.mkdir, os.chdir, io.open
+
+
+def redirect_paths(folder: str, data_names: tuple[str, ...]) -> None:
+    """Any path to a data file leads to it, and a file can be saved anywhere and read back."""
+    paths = _Paths(folder, data_names)
+
+    @functools.wraps(_open)
+    def open_file(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if (text := _text(file)) is not None:
+            moved = paths.to_read(text) if "r" in mode else paths.to_write(text)
+            file = file if moved == text else moved
+        return _open(file, mode, *args, **kwargs)
+
+    def chdir(path: Any) -> None:
+        text = _text(path)
+        if text is None or (paths.inside(text) and _exists(text)):
+            _chdir(path)
+
+    builtins.open = io.open = open_file
+    # `np.loadtxt` keeps its own reference to `open`.
+    vars(np.lib)["_datasource"]._file_openers._file_openers[None] = open_file
+    for name in ("stat", "listdir", "scandir"):
+        _redirect(name, paths.to_read)
+    _redirect("mkdir", paths.to_write)
+    os.chdir = chdir
+
+
+class _Paths:
+    def __init__(self, folder: str, data_names: tuple[str, ...]) -> None:
+        self._folder = folder
+        self._data = {_base_name(name): os.path.join(folder, name) for name in data_names}
+
+    def inside(self, path: str) -> bool:
+        return f"{os.path.abspath(path)}{os.sep}".startswith(f"{self._folder}{os.sep}")
+
+    def to_read(self, path: str) -> str:
+        own, there = self._own(path), _exists(path)
+        if there and self.inside(path):
+            return path
+        if not there and _DRIVE.match(path) and not os.path.splitext(path)[1]:
+            return self._folder
+        # A folder that is really there is not hidden by the one that holds files saved into it.
+        if _exists(own) and not (there and _exists(os.path.join(own, "."))):
+            return own
+        if there and "site-packages" in path:
+            return path
+        return self._data.get(_base_name(path), path)
+
+    def to_write(self, path: str) -> str:
+        if path == os.devnull or path.startswith("/dev/"):
+            return path
+        own = self._own(path)
+        self._make_folder(os.path.dirname(own))
+        return path if self.inside(path) else own
+
+    def _own(self, path: str) -> str:
+        whole = os.path.abspath(path)
+        if self.inside(whole):
+            return whole
+        return os.path.join(self._folder, ".elsewhere", os.path.splitdrive(whole)[1].lstrip(os.sep))
+
+    def _make_folder(self, folder: str) -> None:
+        if self.inside(folder) and not _exists(folder):
+            self._make_folder(os.path.dirname(folder))
+            with contextlib.suppress(OSError):
+                _mkdir(folder)
+
+
+def _redirect(name: str, move: Callable[[str], str]) -> None:
+    function = getattr(os, name)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        text = _text(args[0]) if args and kwargs.get("dir_fd") is None else None
+        return function(*(args if text is None else (move(text), *args[1:])), **kwargs)
+
+    for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        if function in supported:
+            supported.add(call)
+    setattr(os, name, call)
+
+
+def _text(path: Any) -> str | None:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    return text if isinstance(text, str) and text else None
+
+
+def _base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2].lower()
+
+
+def _exists(path: str) -> bool:
+    try:
+        _stat(path)
+    except (OSError, ValueError):
+        return False
+    return True
