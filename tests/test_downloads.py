@@ -141,8 +141,20 @@ def test_a_moodle_groups_number_is_not_a_participants(tmp_path):
     }
     found = by_id(download, roster=roster)
     assert found["Bob Wit_1"].submitted_at == datetime(2031, 2, 3, 16, 5)
+    assert found["Team Blue-Ada Quill_3"].student.group == "Team Blue"
     assert "draft" in found["Cy Roe_2"].concerns[0]
     assert "Team Gone" in intake(download, roster=roster).notices[0]
+
+
+def test_a_students_file_name_does_not_change_which_lms_it_is(tmp_path):
+    files = {
+        "quillada_4021_100_lab_7_assignsubmission_file_a.ipynb": ADA,
+        "witbob_4022_101_a.ipynb": BOB,
+    }
+    assert authors(put(tmp_path / "in.zip", files)) == {
+        "quillada_4021": "ada",
+        "witbob_4022": "bob",
+    }
 
 
 def test_blind_marking_in_moodle(tmp_path):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 from msgspec.structs import replace
+from reviewer import Reviewer
 from synthetic_downloads import (
     CANVAS_HEADER,
     WORKSHEET_HEADER,
@@ -17,6 +18,7 @@ from synthetic_reports import report, store, unscored
 from grader.cli.export import Format, export
 from grader.errors import GraderError
 from grader.report import Lateness
+from grader.reports.feedback import render_feedback
 from grader.reports.folder import Results
 from grader.submission import Student
 
@@ -140,15 +142,24 @@ def test_the_feedback_zip_uses_the_downloads_numbers(tmp_path):
     ]
     with zipfile.ZipFile(run(tmp_path, "moodle-feedback", reports)) as archive:
         pages = {name: archive.read(name) for name in archive.namelist()}
-    results = Results(tmp_path / "out")
+    reports = {each.student.id: each for each in Results(tmp_path / "out").reports()}
     assert pages == {
-        f"{folder}_assignsubmission_file_/feedback.html": results.feedback_path(own).read_bytes()
+        f"{folder}_assignsubmission_file_/feedback.html": render_feedback(reports[own]).encode()
         for folder, own in {
             "Ada Quill_1": "Ada Quill_1",
             "Team Red_58": "bob",
             "a b .. c_9": "odd",
         }.items()
     }
+
+
+def test_a_comment_to_one_member_does_not_go_to_the_group(tmp_path, capsys):
+    team = [of(own, moodle_folder="Team Red_58") for own in ("bob", "cy")]
+    store(tmp_path / "out", *team)
+    Reviewer(tmp_path / "out").decide("bob", None, "accept", comment="About your absence")
+    with zipfile.ZipFile(run(tmp_path, "moodle-feedback", [MOODLE_CLASS[0], *team])) as archive:
+        assert archive.namelist() == ["Ada Quill_1_assignsubmission_file_/feedback.html"]
+    assert "Left out: Team Red_58" in capsys.readouterr().out
 
 
 def test_blackboard(tmp_path):

@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markupsafe import Markup
 from rich.console import Console
-from synthetic_reports import SWAPPED, report, unscored
+from synthetic_reports import SWAPPED, report, store, unscored
 
 from grader.report import Concern, Lateness, Output, Problem, ShownCell
 from grader.reports import markup
 from grader.reports.feedback import render_feedback
 from grader.reports.folder import Results
 from grader.reports.terminal import print_report
-from grader.reports.text import spreadsheet_text, terminal_text
+from grader.reports.text import spreadsheet_text
 
 CRASH = Problem(2, 1, "NameError: name 'search' is not defined", "cv_error = search()", ("q1",))
 TRICKY = "\x1b]0;title\x07[bold red]x[/] [/nothing] \x9b2J"
@@ -46,7 +46,7 @@ def test_the_root_cause_comes_first_and_diagnostics_never():
 def test_no_score_is_not_shown_as_zero_and_a_penalty_is_shown_apart():
     page = render_feedback(unscored())
     assert "No score" in page and "This is a PDF" in page and "0 of" not in page
-    late = Lateness(datetime(2030, 1, 1, tzinfo=UTC), 90_000, 0.2)
+    late = Lateness(datetime(2030, 1, 1, tzinfo=UTC), 90_040, 0.2)
     words = Markup(render_feedback(report(late=late))).striptags()
     assert "Late by 1 day 1 hour" in words and "earned 10, and 2 (20%) is taken off" in words
 
@@ -58,6 +58,12 @@ def test_markdown_has_formulas_and_tables_but_no_comments():
     assert "TODO" not in page
 
 
+def test_formulas_are_not_emphasis_and_code_is_no_formula():
+    page = notebook(ShownCell("markdown", "$a*b$ and $c*d$, `$x$`, \\$5 or \\$6"))
+    assert page.count("<math") == 2 and "<em>" not in page
+    assert "<code>$x$</code>, $5 or $6" in page
+
+
 def test_a_bad_formula_or_an_attachment_spoils_only_itself():
     page = notebook(ShownCell("markdown", "**Bold** $a^b^c$ ![sketch](attachment:a.png)"))
     assert "<strong>Bold</strong>" in page and "<code>a^b^c</code>" in page and "sketch" in page
@@ -67,7 +73,7 @@ def test_outputs_look_as_they_did_in_jupyter():
     assert "base64,AAAA" in shown(kind="display", rich={"image/png": "AAAA"})
     assert "<td>7</td>" in shown(kind="result", rich={"text/html": "<table><td>7</table>"})
     assert "<msqrt>" in shown(kind="result", rich={"text/latex": r"$\sqrt{2}$"})
-    assert 'ansi-red-fg">&lt;b&gt;' in shown(kind="error", text="\x1b[31m<b>\x1b[0m")
+    assert 'error">\n&lt;b&gt;</pre>' in shown(kind="error", text="\x1b[31m<b>\x1b[0m")
     assert "10%" not in shown(kind="stderr", text="10%\r100% done\r\n")
     diagram = {"text/html": "<style>.sk {}</style><div>SVC SVC Documentation</div>"}
     assert "SVC(C=1)" in shown(kind="result", text="SVC(C=1)", rich=diagram)
@@ -76,15 +82,13 @@ def test_outputs_look_as_they_did_in_jupyter():
 @pytest.mark.parametrize(
     "source",
     [
-        "\\\\[" * 5000,
-        "# a" + " " * 15_000 + "b",
-        "\\begin{a}" * 2000,
         "*a* " * 100_000,
         "<p>" + "".join(f"<b a={n}>" for n in range(1000)) + "<p>x" * 1000,
+        "[a]: " + "x" * 10_000 + "\n\n" + "[a] " * 2000,
     ],
-    ids=["open formulas", "blanks", "open environments", "long", "reopened tags"],
+    ids=["long", "reopened tags", "repeated link"],
 )
-def test_markdown_that_would_take_long_is_shown_as_text(source):
+def test_markdown_that_would_grow_huge_is_shown_as_text(source):
     page = notebook(ShownCell("markdown", source), ShownCell("markdown", "*next*"))
     assert '<pre class="plain">' in page and "<em>next</em>" in page and len(page) < 100_000
 
@@ -115,7 +119,6 @@ def test_student_text_does_nothing_in_a_terminal(tmp_path):
     with Results(tmp_path).writing("demo") as writer:
         writer.add(tricky)
     for show in (
-        lambda console: console.print(terminal_text(TRICKY)),
         lambda console: print_report(tricky, console),
         writer.print_summary,
     ):
@@ -130,3 +133,19 @@ def test_the_summary_counts_and_says_what_to_open(tmp_path):
     assert "4 students: 3 graded, 1 unreadable" in summary
     assert "Mean 7.7, median 9, of 10" in summary and "d: This is a PDF" in summary
     assert f"grader review {tmp_path}" in summary and str(tmp_path / "index.html") in summary
+
+
+def test_the_summary_groups_the_queue_and_names_work_that_was_replaced(tmp_path):
+    store(tmp_path, report("alex"), report("bo"), report("cy"), unscored("s0", "missing"))
+    with Results(tmp_path).writing("demo") as writer:
+        essays = [report(f"s{n}", written="Variance.") for n in range(20)]
+        for each in (*essays, unscored("zed"), report("alex", work_digest="other"), report("bo")):
+            writer.add(each)
+    assert printed(writer.print_summary).splitlines()[2:8] == [
+        "Kept from earlier runs: 1 student",
+        "Other work than in the run before: alex",
+        "",
+        "Waiting for a person (21)",
+        "  zed: This is a PDF, not a notebook.",
+        "  s0, s1, s10 and 17 more: Question 3: A written answer waits for a person.",
+    ]

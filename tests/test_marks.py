@@ -75,8 +75,12 @@ def test_a_mark_is_flagged_and_capped_when_the_points_change(tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"work_digest": "second"}, {"q1": 1}, {"concerns": (Concern("New.", "q1"),)}]
-    + [{"concerns": (Concern("New."),)}],
+    [
+        {"work_digest": "second"},
+        {"q1": 1},
+        {"concerns": (Concern("New.", "q1"),)},
+        {"concerns": (Concern("New."),)},
+    ],
 )
 def test_accepting_covers_only_what_was_seen(tmp_path, change):
     seen = {"q1": 0, "concerns": (TYPED, ORDER)}

@@ -11,12 +11,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from synthetic_reports import grades, report, store, unscored
 
 from grader.errors import GraderError
 from grader.report import Lateness, ShownCell
 from grader.reports import gradebook, names
 from grader.reports.folder import Results
+from grader.submission import Student
 
 
 def lines(folder):
@@ -78,6 +80,17 @@ def test_earlier_students_stay_and_missing_never_replaces_work(tmp_path):
     finals = store(tmp_path, unscored("ada", "missing"), unscored("cy", "missing"), report("di"))
     assert finals == [report("ada"), unscored("cy"), report("di")]
     assert [row["score"] for row in grades(tmp_path).values()] == ["10", "10", "", "10"]
+
+
+def test_a_missing_row_goes_when_the_work_comes_under_its_files_name(tmp_path):
+    def listed(own, number, base):
+        return replace(base, student=Student(own, "Ada Quill", {"id": number}))
+
+    absent = unscored(status="missing")
+    store(tmp_path, listed("0042", "0042", absent), listed("0043", "0043", absent))
+    store(tmp_path, listed("quill_ada", "0042", report()))
+    assert lines(tmp_path)[1:] == ["0043,missing,,10,,", "quill_ada,graded,10,10,6,4"]
+    assert not list(tmp_path.rglob("0042.*"))
 
 
 def test_an_unchanged_report_is_not_rewritten_but_a_lost_or_outdated_page_is(tmp_path):

@@ -7,7 +7,6 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from reviewer import Reviewer
 from synthetic_reports import SWAPPED, grades, report, store, unscored
 
@@ -17,7 +16,10 @@ from grader.reports.folder import Results
 from grader.review.desk import alias
 from grader.review.server import serving
 
-# Each piece would leave a trace if it took effect. Its addresses lead nowhere but to the page's own.
+sync_api = pytest.importorskip("playwright.sync_api")
+expect = sync_api.expect
+
+# Each piece would leave a trace if it took effect. Its addresses are all relative.
 ACTIVE = """</div></section></article></main></textarea></pre>
 <script>document.title = "ran"</script><img src="beacon.png" onerror="document.title = 'ran'">
 <svg onload="document.title = 'ran'"></svg><iframe src="beacon.html"></iframe>
@@ -51,10 +53,11 @@ def hostile():
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
+    names = ("chromium", "chromium-browser", "google-chrome")
+    with sync_api.sync_playwright() as playwright:
+        paths = map(shutil.which, (*names, playwright.chromium.executable_path))
+        if not (chromium := next(filter(None, paths), None)):
+            pytest.skip("no Chromium is installed")
         yield playwright.chromium.launch(executable_path=chromium)
 
 

@@ -71,3 +71,17 @@ def test_hints_reach_the_instructor_alone_and_spare_a_group(tmp_path):
 @given(st.text(st.sampled_from("ab1 \n'\"\\#%!().é\ud800"), max_size=300))
 def test_code_need_not_parse_and_a_comment_changes_nothing(code):
     assert fingerprint([f"# note\n{code}"]) == fingerprint([code])
+
+
+if __name__ == "__main__":
+    # The table in docs/review.md.
+    for size in (5, 30, 100, 300, 1000):
+        unusual = ordinary = false = 0
+        for seed in range(20):
+            chance = random.Random(f"{size} {seed}")
+            answers = [right_answer(chance) for _ in range(size)]
+            false += len(flagged(answers))
+            first = flagged([*answers, ORIGINAL, disguised(ORIGINAL), disguised(answers[0])])[:2]
+            unusual += (size, size + 1) in first
+            ordinary += (0, size + 2) in first
+        print(f"{size} students: {unusual=} {ordinary=} {false=}")

@@ -4,10 +4,10 @@ import io
 import re
 import zipfile
 
-from grader.errors import GraderError
 from grader.export.marks import Mark, with_rows
 from grader.intake.names import some
 from grader.intake.roster import Roster
+from grader.reports.feedback import render_feedback
 from grader.reports.folder import Results
 
 
@@ -32,18 +32,22 @@ def moodle_zip(
             f"Left out, since they did not come from Moodle: {some(unknown, 200)}. "
             "Give the grading worksheet as --roster."
         )
+    pages: dict[str, list[str]] = {}
+    for folder, members in folders.items():
+        if len({(mark.status, mark.score, mark.comments) for mark in members}) > 1:
+            notices.append(
+                f"Left out: {folder}. Its members' marks or comments differ, and Moodle would "
+                "send one page to all of them."
+            )
+        elif members[0].status in {*ready, "unreadable"}:
+            pages.setdefault(members[0].report_id, []).append(_member(folder))
     content = io.BytesIO()
-    count = 0
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for folder, members in folders.items():
-            if len({(mark.status, mark.score) for mark in members}) > 1:
-                notices.append(
-                    f"Left out: {folder}. Its members' marks differ, and Moodle would send one "
-                    "page to all of them."
-                )
-            elif members[0].status in {*ready, "unreadable"}:
-                archive.writestr(_member(folder), _page(results, members[0]))
-                count += 1
+        # Rendered afresh: after a kill, a stored page may be older than the mark that is uploaded.
+        for report in results.reports():
+            for name in pages.get(report.student.id, ()):
+                archive.writestr(name, render_feedback(report))
+        count = len(archive.namelist())
     return content.getvalue(), count
 
 
@@ -51,11 +55,3 @@ def _member(folder: str) -> str:
     name, _, number = folder.rpartition("_")
     plain = re.sub(r'[_/\\:*?"<>|\x00-\x1f]', " ", name).lstrip(".~ ")[:100] or "Participant"
     return f"{plain}_{number}_assignsubmission_file_/feedback.html"
-
-
-def _page(results: Results, mark: Mark) -> bytes:
-    path = results.feedback_path(mark.report_id)
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise GraderError(f"{path} could not be read: {error.strerror}. Grade again.") from error

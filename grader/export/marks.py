@@ -26,6 +26,7 @@ class Mark:
     penalty: float
     submitted_at: datetime | None
     due: datetime | None
+    comments: tuple[str, ...]
     row: Row | None = None
 
 
@@ -45,6 +46,7 @@ def read_marks(results: Results) -> list[Mark]:
             report.penalty,
             report.submitted_at,
             report.late.due if report.late else None,
+            (report.comment, *(q.ruling.comment if q.ruling else "" for q in report.questions)),
         )
         for report in results.reports()
     ]

@@ -47,8 +47,16 @@ def is_download_name(name: str) -> bool:
 
 
 def read_downloads(items: Items, place: str) -> list[Found]:
-    readers = (_moodle, _blackboard, _brightspace, _canvas)
-    return [found for reader in readers for found in reader(items, place)]
+    readers = {
+        _moodle: (_MOODLE,),
+        _blackboard: (_BLACKBOARD,),
+        _brightspace: (_BRIGHTSPACE,),
+        _canvas: _CANVAS,
+    }
+    # The end of each name is the student's own, and may look like another LMS's. So the reader
+    # that knows the most names goes first.
+    ranked = sorted(readers, key=lambda reader: -len(_matches(items, *readers[reader])))
+    return [found for reader in ranked for found in reader(items, place)]
 
 
 def _matches(items: Items, *patterns: re.Pattern[str]) -> list[re.Match[str]]:

@@ -130,7 +130,7 @@ def in_zip(source: Path | bytes, name: str) -> list[Entry]:
         if not parts or _is_litter(parts[-1]) or parts[0] == "__MACOSX":
             continue
         if tools:
-            entries.append(Entry(parts[: tools[0] + 1], "folder"))
+            entries.append(Entry(parts[: min(tools[0] + 1, MAX_DEPTH)], "folder"))
         elif member.filename.endswith(("/", "\\")):
             entries.append(Entry(parts[:MAX_DEPTH], "folder"))
         elif refusal := _member_refusal(member, parts):

@@ -144,11 +144,13 @@ def _as_listed(submission: Submission, row: Row, *, as_group: bool) -> Submissio
     ids = found.ids
     if as_group:
         ids = {kind: value for kind, value in ids.items() if kind == "moodle_folder"}
+    # Older Moodle gives each member a copy of the group's work, as GROUP-NAME.
+    shared = as_group or (bool(listed.group) and found.name.startswith(f"{listed.group}-"))
     student = Student(
         listed.id if as_group else found.id,
         listed.name or found.name,
         listed.ids | ids,
-        listed.group if as_group else found.group,
+        listed.group if shared else found.group,
     )
     status = row.status.lower()
     draft = ("Moodle shows this as a draft that was never submitted.",) if "draft" in status else ()

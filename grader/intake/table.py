@@ -39,6 +39,8 @@ def readings(path: Path) -> Iterator[Rows]:
 
 
 def _lines(text: str, separator: str, path: Path) -> Rows:
+    # A Moodle worksheet holds each student's online text, however long.
+    csv.field_size_limit(MAX_TABLE_BYTES)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:

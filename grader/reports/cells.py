@@ -68,13 +68,10 @@ class _Formatter:
                 return self._charged(clean)
         if text := rich.get("text/markdown") or rich.get("text/latex"):
             return self._markdown(text)
-        text = markup.shortened(output.text or html)
-        coloured = "\x1b" in text and self._take(len(text))
-        return markup.stream(text, output.kind, coloured)
+        return markup.stream(output.text or html, output.kind)
 
     def _markdown(self, text: str) -> Markup:
-        effort = markup.effort(text)
-        fits = effort <= markup.MAX_EFFORT and self._take(effort)
+        fits = len(text) <= markup.MAX_MARKDOWN and self._take(50 + len(text))
         return self._charged(markup.markdown(text)) if fits else markup.plain(text)
 
     def _charged(self, html: Markup) -> Markup:

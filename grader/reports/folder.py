@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from grader.errors import GraderError
 from grader.report import Report
 from grader.reports import names, store
-from grader.reports.marks import with_marks, without_marks
+from grader.reports.marks import with_marks, without_marks, work_of
 from grader.reports.text import unicode_text
 
 if TYPE_CHECKING:
@@ -82,6 +82,7 @@ class Results:
             finally:
                 with book.locked():
                     writer.open = False
+                    book.drop_found()
                     book.write_class()
         finally:
             lock.release()
@@ -105,6 +106,7 @@ class Writer:
         self.open = True
         self._book = book
         self._added: set[str] = set()
+        self._replaced: set[str] = set()
         self._unwritten = 0
         self._written_at = time.monotonic()
 
@@ -125,20 +127,32 @@ class Writer:
                 self._added.add(student_id)
             before = self._book.row(student_id)
             final = self._book.publish(without_marks(report))
+            # Two sections may each have an alex.ipynb, and only the instructor can tell.
+            if before and before.score is not None and before.work != work_of(report):
+                self._replaced.add(student_id)
             self._unwritten += self._book.row(student_id) != before
             self._keep_grades_current()
         return final
 
     def rows(self) -> list["Row"]:
         """Every student in the folder, those of earlier runs included."""
+        if self.open:
+            with self._book.locked():
+                self._book.drop_found()
         return self._book.rows()
 
     def print_summary(self, console: "Console") -> None:
         from grader.reports.terminal import print_summary
 
         rows = self.rows()
-        earlier = sum(row.id not in self._added for row in rows)
-        print_summary(rows, console, self._book.path, earlier, self._book.damaged())
+        print_summary(
+            rows,
+            console,
+            self._book.path,
+            kept=sum(row.id not in self._added for row in rows),
+            replaced=sorted(self._replaced),
+            damaged=self._book.damaged(),
+        )
 
     def _keep_grades_current(self) -> None:
         # To rewrite the table for every student of a large class would take quadratic time.

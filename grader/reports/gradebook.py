@@ -92,10 +92,8 @@ class Gradebook:
 
     def publish(self, computed: Report) -> Report:
         """Write a student's report and page, where they differ. Returns the final report."""
-        try:
-            msgspec.json.encode(computed)
-        except UnicodeEncodeError:
-            computed = msgspec.json.decode(store.encoded(computed), type=Report)
+        # As it will be read back, so that an unchanged report gives the same bytes next time.
+        computed = msgspec.json.decode(store.compact(computed), type=Report)
         student_id = computed.student.id
         final = with_marks(computed, self.history(student_id))
         stem = self._stem(student_id)
@@ -125,6 +123,24 @@ class Gradebook:
         self.write_grades()
         page = render_index(self.assignment, self.rows(), self.damaged())
         store.save(self.path / "index.html", page.encode())
+
+    def drop_found(self) -> None:
+        """Remove the `missing` rows of students whose work is here under another id.
+
+        A missing student has the roster's id, and work that comes in another run has its file's.
+        """
+        holders: dict[tuple[str, str], list[Row]] = {}
+        for row in self.rows():
+            for key in row.identity if row.status != "missing" else ():
+                holders.setdefault(key, []).append(row)
+        for row in self.rows():
+            if row.status != "missing" or self.history(row.id):
+                continue
+            rivals = min((holders.get(key, []) for key in row.identity), key=len, default=[])
+            if any(row.identity <= other.identity for other in rivals):
+                for name in (f"feedback/{row.stem}.html", f"reports/{row.stem}.json"):
+                    (self.path / name).unlink(missing_ok=True)
+                del self._rows[row.id], self._stamps[row.stem]
 
     def write_grades(self) -> None:
         store.save(self.path / "grades.csv", grades_csv(self.rows()))

@@ -7,19 +7,12 @@ from markupsafe import Markup
 
 from grader.reports import overview
 from grader.reports.pages import templates
-from grader.reports.rows import Row, questions_of
+from grader.reports.rows import Row
 
 
 def render_index(assignment: str, rows: Sequence[Row], damaged: Sequence[str] = ()) -> str:
     totals = overview.totals(rows)
     link = Markup('<a href="feedback/{}.html">{}</a>')
-    queue: dict[tuple[str, str], list[Row]] = {}
-    labels: dict[str | None, str] = {each.id: each.label for each in questions_of(rows)}
-    for row in rows:
-        if row.queued:
-            reasons = [(labels.get(each.question, ""), each.reason) for each in row.concerns]
-            for reason in dict.fromkeys(reasons or [("", "A person should look at this.")]):
-                queue.setdefault(reason, []).append(row)
     return (
         templates()
         .get_template("index.html")
@@ -30,7 +23,7 @@ def render_index(assignment: str, rows: Sequence[Row], damaged: Sequence[str] = 
             totals=totals,
             bars=overview.distribution(totals.scores, totals.max_score),
             questions=overview.question_totals(rows),
-            queue=sorted(queue.items(), key=lambda item: -len(item[1])),
+            queue=overview.review_queue(rows),
             queued=sum(row.queued for row in rows),
             pairs=overview.similar_pairs(rows),
             damaged=damaged,

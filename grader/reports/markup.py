@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from grader.reports.text import visible_text
 
-MAX_EFFORT = 20_000
+MAX_MARKDOWN = 20_000
 MAX_LINE = 1_000
 MAX_FORMULA = 2_000
 MAX_HTML = 200_000
@@ -53,38 +53,38 @@ _MAX_REOPENING = 5_000_000
 _MACRO = re.compile(
     r"\\(def|let|newcommand|renewcommand|newenvironment|DeclareMathOperator)(?![a-z])"
 )
+_SPAN = rf"[\s\S]{{1,{MAX_FORMULA}}}?"
+_FORMULA = re.compile(
+    rf"""(?P<literal> ```[\s\S]*?(?:```|\Z) | `[^`\n]+` | \\\$ )
+    | \$\$ (?P<block>{_SPAN}) \$\$
+    | \\\\\[ (?P<block_brackets>{_SPAN}) \\\\\]
+    | \\begin\{{equation\*?\}} (?P<block_equation>{_SPAN}) \\end\{{equation\*?\}}
+    | (?P<block_environment> \\begin\{{(?P<name>[a-z]+\*?)\}} {_SPAN} \\end\{{(?P=name)\}} )
+    | \$ (?P<inline>(?:(?!\n\n)[^$]){{1,{MAX_FORMULA}}}) \$
+    | \\\\\( (?P<inline_brackets>{_SPAN}) \\\\\)""",
+    re.VERBOSE,
+)
+_PLACE = "\ue000"
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def plain(text: str) -> Markup:
-    return stream(shortened(text), "plain", coloured=False)
+    return stream(text, "plain")
 
 
-def shortened(text: str) -> str:
+def _shortened(text: str) -> str:
     if len(text) <= MAX_TEXT:
         return text
     half = MAX_TEXT // 2
     return f"{text[:half]}\n… {len(text) - MAX_TEXT:,} characters left out …\n{text[-half:]}"
 
 
-def effort(source: str) -> int:
-    """A bound on the work of formatting this, in characters of ordinary text."""
-    # The Markdown parser reads to the end for each thing left open, and backtracks over blanks.
-    openers = source.count("[") + source.count("\\\\(") + source.count("\\begin")
-    blanks = sum(len(run) ** 2 for run in re.findall(r"[^\S\n]{40,}", source))
-    return 50 + len(source) + (openers * len(source) + blanks) // 500
-
-
-def stream(text: str, kind: str, coloured: bool) -> Markup:
-    """Printed text as a terminal would leave it."""
+def stream(text: str, kind: str) -> Markup:
+    """Printed text as a terminal without colours would leave it."""
+    lines = _TERMINAL_CODE.sub("", _shortened(text)).split("\n")
     # A progress bar redraws its line after each carriage return.
-    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-    if coloured:
-        from nbconvert.filters.ansi import ansi2html
-
-        body = Markup(visible_text(ansi2html(text)))
-    else:
-        body = escape(visible_text(text))
-    return Markup('<pre class="{}">\n{}</pre>').format(kind, body.rstrip())
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+    return Markup('<pre class="{}">\n{}</pre>').format(kind, visible_text(text).rstrip())
 
 
 def html(source: str) -> Markup | None:
@@ -99,12 +99,22 @@ def html(source: str) -> Markup | None:
 
 @lru_cache(maxsize=256)
 def markdown(source: str) -> Markup:
-    """For a source whose `effort` is within MAX_EFFORT."""
-    try:
-        clean = html(_markdown_parser()(source))
-    except Exception:
-        # Such as nesting too deep for the parser. No cell may cost a student the page.
-        clean = None
+    """Markdown with formulas, or its plain text if it is too large to format."""
+    if len(source) > MAX_MARKDOWN:
+        return plain(source)
+    # As in Jupyter, formulas are set aside first: their _ and * are not emphasis.
+    formulas: dict[str, str] = {}
+
+    def set_aside(found: re.Match[str]) -> str:
+        kind = found.lastgroup or "literal"
+        if kind == "literal":
+            return found[0]
+        key = f"{_PLACE}{len(formulas)}{_PLACE}"
+        formulas[key] = _formula(found[kind], kind.partition("_")[0])
+        return key
+
+    rendered = _markdown_parser()(_FORMULA.sub(set_aside, source.replace(_PLACE, "")))
+    clean = html(re.sub(rf"{_PLACE}\d+{_PLACE}", lambda key: formulas.pop(key[0], ""), rendered))
     return plain(source) if clean is None else clean
 
 
@@ -144,7 +154,6 @@ def _highlight(piece: str) -> str:
 
 @cache
 def _highlighter() -> Callable[[str], str]:
-    # nbconvert's filter builds these two anew on each call, which takes longer than their work.
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers.python import PythonLexer
 
@@ -160,36 +169,18 @@ def _highlighter() -> Callable[[str], str]:
 
 @cache
 def _markdown_parser() -> Callable[[str], str]:
-    from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+    # Not nbconvert's, whose import alone takes as long as a hundred of these pages.
+    from markdown_it import MarkdownIt
 
-    class Renderer(IPythonRenderer):
-        def block_code(self, code: str, info: str | None = None) -> str:
-            # The student does not get to choose among hundreds of lexers.
-            return f"<pre>{escape(code)}</pre>"
-
-        def image(self, text: str, url: str, title: str | None = None) -> str:
-            return f'<img src="{escape(url)}" alt="{escape(text)}">'
-
-        def inline_math(self, body: str) -> str:
-            return _formula(body, "inline")
-
-        def block_math(self, body: str) -> str:
-            return _formula(body, "block")
-
-        def latex_environment(self, name: str, body: str) -> str:
-            whole = (
-                body if name.startswith("equation") else rf"\begin{{{name}}}{body}\end{{{name}}}"
-            )
-            return _formula(whole, "block")
-
-    return MarkdownWithMath(Renderer(escape=False, exclude_anchor_links=True)).render
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 
 
+@lru_cache(maxsize=1024)
 def _formula(latex: str, display: str) -> str:
     from latex2mathml.converter import convert
 
     # Macros can expand without bound. The converter's errors have no common base.
-    if len(latex) <= MAX_FORMULA and not _MACRO.search(latex):
+    if not _MACRO.search(latex):
         with suppress(Exception):
             return convert(latex, display=display)
     return f"<code>{escape(latex)}</code>"

@@ -59,6 +59,18 @@ def question_totals(rows: Sequence[Row]) -> list[QuestionTotals]:
     return [_question_totals(question, rows) for question in questions_of(rows)]
 
 
+def review_queue(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
+    """Each reason to look, with those it holds for. What has no score comes first."""
+    labels: dict[str | None, str] = {each.id: f"{each.label}: " for each in questions_of(rows)}
+    queue: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.queued:
+            reasons = [labels.get(each.question, "") + each.reason for each in row.concerns]
+            for reason in dict.fromkeys(reasons or ["A person should look at this."]):
+                queue.setdefault(reason, []).append(row)
+    return sorted(queue.items(), key=lambda item: (item[1][0].score is not None, -len(item[1])))
+
+
 def similar_pairs(rows: Sequence[Row]) -> list[tuple[Row, Row, Match]]:
     # The members of a group hand in one piece of work, which counts once.
     works: dict[object, Row] = {}

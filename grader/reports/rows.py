@@ -33,6 +33,8 @@ class Row(Struct, frozen=True):
     id: str
     name: str
     group: str
+    identity: frozenset[tuple[str, str]]
+    """The name and each id that a roster or an LMS gave."""
     stem: str
     """The name of this student's files."""
     title: str
@@ -76,10 +78,12 @@ def row_of(report: Report, stem: str) -> Row:
         waiting = bool(concerns_on(report, None)) or not report.concerns
     else:
         waiting = report.status in ("unreadable", "error") and not report.reviewed
+    known = {"name": report.student.name} | report.student.ids
     return Row(
         id=report.student.id,
         name=report.student.name,
         group=report.student.group,
+        identity=frozenset((kind, value) for kind, value in known.items() if value),
         stem=stem,
         title=sys.intern(report.title),
         status=report.status,

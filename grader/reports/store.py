@@ -61,12 +61,15 @@ def read_marks(folder: Path) -> MarksFile:
         ) from error
 
 
-def encoded(value: Report | MarksFile) -> bytes:
+def compact(value: Report | MarksFile) -> bytes:
     try:
-        content = msgspec.json.encode(value)
+        return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        content = msgspec.json.encode(_in_unicode(msgspec.to_builtins(value)))
-    return msgspec.json.format(content, indent=1) + b"\n"
+        return msgspec.json.encode(_in_unicode(msgspec.to_builtins(value)))
+
+
+def encoded(value: Report | MarksFile) -> bytes:
+    return msgspec.json.format(compact(value), indent=1) + b"\n"
 
 
 def save(file: Path, content: bytes) -> None:

@@ -60,34 +60,34 @@ def print_summary(
     rows: Sequence["Row"],
     console: Console,
     folder: Path,
-    earlier: int = 0,
-    damaged: Sequence[str] = (),
+    *,
+    kept: int,
+    replaced: Sequence[str],
+    damaged: Sequence[str],
 ) -> None:
-    from grader.reports.overview import totals
+    """The close of a run. `kept` and `replaced` say what became of earlier runs' students."""
+    from grader.reports.overview import review_queue, totals
 
     whole = totals(rows)
     statuses = ", ".join(f"{n:,} {STATUS_WORDS[status]}" for status, n in whole.statuses.items())
     _say(console, counted(len(rows), "student") + (f": {statuses}" if rows else ""), "bold")
-    if earlier:
-        _say(console, f"{earlier:,} of them kept from earlier runs")
     if whole.scores:
         mean, median, most = map(number, (whole.mean, whole.median, whole.max_score))
         _say(console, f"Mean {mean}, median {median}, of {most}")
+    if kept:
+        _say(console, f"Kept from earlier runs: {counted(kept, 'student')}")
+    if replaced:
+        _say(console, f"Other work than in the run before: {_some(replaced, _LISTED)}", "yellow")
 
-    # What has no score comes first: written answers alone may fill the list.
-    queue = sorted(
-        (row for row in rows if row.queued),
-        key=lambda row: (row.score is not None, not row.waiting),
-    )
+    queue = review_queue(rows)
     if queue:
         console.print()
-        _say(console, f"Waiting for a person ({len(queue):,})", "bold yellow")
-    for row in queue[:_LISTED]:
-        reason = row.concerns[0].reason if row.concerns else STATUS_WORDS[row.status]
-        more = f" (and {len(row.concerns) - 1} more)" if len(row.concerns) > 1 else ""
-        _say(console, " ".join(f"{row.id}: {reason}{more}".split()), indent=2)
+        _say(console, f"Waiting for a person ({sum(row.queued for row in rows):,})", "bold yellow")
+    for reason, members in queue[:_LISTED]:
+        who = _some([row.id for row in members], 3)
+        _say(console, " ".join(f"{who}: {reason}".split()), indent=2)
     if len(queue) > _LISTED:
-        _say(console, f"and {len(queue) - _LISTED:,} more", "dim", indent=2)
+        _say(console, f"and {counted(len(queue) - _LISTED, 'more reason')}", "dim", indent=2)
     for name in damaged:
         _say(console, f"{folder / name} is damaged or stray, and has no row.", "red")
 
@@ -97,6 +97,11 @@ def print_summary(
     _say(console, f"Feedback  {folder / 'feedback'}")
     if queue:
         _say(console, f"Review    grader review {shlex.quote(str(folder))}")
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def _print_question(question: Question, console: Console) -> None:

@@ -1,6 +1,5 @@
 """Students' text, made safe for the places that would otherwise act on it."""
 
-import math
 import re
 
 STATUS_WORDS = {
@@ -26,13 +25,6 @@ def visible_text(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def terminal_text(text: str) -> str:
-    """Rich markup that prints as this text: no escape code or tag in it takes effect."""
-    from rich.markup import escape
-
-    return escape(visible_text(text))
-
-
 def unicode_text(text: str) -> str:
     """Text that UTF-8 can hold. File names and Python strings may have lone surrogates."""
     return text.encode(errors="backslashreplace").decode()
@@ -48,8 +40,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Such as "2 days 3 hours". Part of a minute counts as a minute."""
-    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    """Such as "2 days 3 hours". In whole minutes, as the late policy counts them."""
+    hours, minutes = divmod(max(int(seconds // 60), 1), 60)
     days, hours = divmod(hours, 24)
     parts = ((days, "day"), (hours, "hour"), (minutes, "minute"))
     return " ".join(counted(count, unit) for count, unit in parts if count)

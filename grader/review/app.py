@@ -180,9 +180,7 @@ class _Pages:
         before, after = pile.around(row)
         answer = None
         if question and question.answer:
-            render = markup.markdown if question.written else markup.code
-            small = markup.effort(question.answer) <= markup.MAX_EFFORT
-            answer = (render if small else markup.plain)(question.answer)
+            answer = (markup.markdown if question.written else markup.code)(question.answer)
         return self._render(
             "question.html" if question else "submission.html",
             pile=pile,
