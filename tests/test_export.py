@@ -79,6 +79,15 @@ def test_a_column_of_another_name_is_chosen_and_never_guessed(tmp_path):
     assert (header[-1], row[-1]) == ("Quiz (1)", "3.25")
 
 
+def test_marks_are_scaled_wherever_the_maximum_stands_or_the_gap_is_named(tmp_path, capsys):
+    rows = [[cell.replace("10.00", "50.00") for cell in reversed(row)] for row in GRADEBOOK]
+    assert read_table(run(tmp_path, "canvas", CANVAS_CLASS, rows))[1][-1] == "32.5"
+    assert "Check that" not in capsys.readouterr().out
+    del rows[2]
+    assert read_table(run(tmp_path, "canvas", CANVAS_CLASS, rows))[1][-1] == "6.5"
+    assert "The marks are out of 10. Check that" in capsys.readouterr().out
+
+
 def test_canvas_without_a_roster_keeps_students_text_as_text(tmp_path, capsys):
     reports = [of("a", name="=1+1", canvas="1"), of("b\x1b[2J")]
     assert read_table(run(tmp_path, "canvas", reports))[1:] == [["'=1+1", "1", "", "", "", "10"]]
@@ -170,8 +179,9 @@ def test_blackboard(tmp_path):
     assert upload.read_bytes() == f'"Username","{column}"\r\n"0042","500"\r\n'.encode()
 
 
-def test_brightspace(tmp_path):
-    column = "demo Points Grade <Numeric MaxPoints:20 Weight:5>"
+@pytest.mark.parametrize("case", [str, str.upper])
+def test_brightspace(tmp_path, case):
+    column = case("demo Points Grade <Numeric MaxPoints:20 Weight:5>")
     rows = [
         ["OrgDefinedId", "Username", "Last Name", "First Name", column, "End-of-Line Indicator"],
         ["#0042", "#aquill", "Quill", "Ada", "", "#"],

@@ -38,6 +38,9 @@ def students(path):
         ([CLEAN[0], [], CLEAN[1], ["", "", ""], CLEAN[0], CLEAN[2], CLEAN[2], []], {}),
         ([[" student_id ", "FULL NAME", "E-mail"], *CLEAN[1:]], {}),
         ([["", *reversed(row), ""] for row in CLEAN], {}),
+        ([*CLEAN, ["Total", "", ""], ["---"]], {}),
+        ([[cell.replace(" ", "\xa0") for cell in row] for row in CLEAN], {}),
+        ([CLEAN[0], ["0042.0", *CLEAN[1][1:]], CLEAN[2]], {}),
     ],
 )
 def test_saved_forms_give_one_result(tmp_path, rows, options):

@@ -78,7 +78,7 @@ if __name__ == "__main__":
     for size in (5, 30, 100, 300, 1000):
         unusual = ordinary = false = 0
         for seed in range(20):
-            chance = random.Random(f"{size} {seed}")
+            chance = random.Random(f"class {seed} of {size}")
             answers = [right_answer(chance) for _ in range(size)]
             false += len(flagged(answers))
             first = flagged([*answers, ORIGINAL, disguised(ORIGINAL), disguised(answers[0])])[:2]

@@ -14,7 +14,7 @@ _HEADINGS = {
         r"(?P<title>.+?) ?(?:\[[^\[\]\d]*(?P<points>\d[\d.,]*)[^\[\]]*\] ?)?\|(?P<id>\d+)"
     ),
     "brightspace": re.compile(
-        r"(?P<title>.+) Points Grade(?: <(?:.*MaxPoints:(?P<points>[\d.,]+))?.*>)?"
+        r"(?P<title>.+) Points Grade(?: <(?:.*MaxPoints:(?P<points>[\d.,]+))?.*>)?", re.IGNORECASE
     ),
 }
 
@@ -60,7 +60,7 @@ def _column(match: re.Match[str], roster: Roster | None, index: int | None) -> C
     points = match.groupdict().get("points") or ""
     if roster and roster.points and index is not None:
         points = roster.points[index]
-    if "[Total Pts" in match.string:
+    if "[total pts" in match.string.lower():
         points = re.sub(r",(?=\d{3}\b)", "", points)
     return Column(match.string, match["title"], parse_number(points), index)
 

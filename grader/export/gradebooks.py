@@ -47,8 +47,7 @@ def _canvas(marks: list[Mark], roster: Roster | None, column: Column, notices: l
     if not column.heading:
         notices.append(
             f'The column is headed "{column.title}". If Canvas has no assignment of that title, '
-            "it will ask which one you mean. Check that it is out of "
-            f"{number(marks[0].max_score)}."
+            "it will ask which one you mean."
         )
     rows = []
     for mark, score in _scores(_known(marks, ("canvas", "sis", "login"), notices), column, notices):
@@ -65,7 +64,7 @@ def _blackboard(marks: list[Mark], _: Roster | None, column: Column, notices: li
             "Blackboard needs the id of the assignment's column, or it makes a new column of text. "
             "Download the Grade Center (Work Offline) and give that file as --roster."
         )
-    if shown := re.search(r" (Percentage|Letter|Text|Complete/Incomplete)\]", column.heading):
+    if shown := re.search(r" (Percentage|Letter|Text|Complete/Incomplete)\]", column.heading, re.I):
         raise GraderError(
             f'Blackboard shows "{column.title}" as {shown[1]}, and might not read a mark as '
             "points. Set the column's primary display to Score, and download it again."
@@ -83,10 +82,7 @@ def _brightspace(
         return listed or mark.student.ids.get(kind, "")
 
     if not column.heading:
-        notices.append(
-            f'The column is for a grade item named "{column.title}". Check that Brightspace has '
-            f"one, out of {number(marks[0].max_score)}."
-        )
+        notices.append(f'The column is for a grade item named "{column.title}".')
     known = _known(marks, ("sis", "login"), notices)
     keys = {"OrgDefinedId": "sis", "Username": "login"}
     keys = {key: kind for key, kind in keys.items() if any(kind in m.student.ids for m in known)}
@@ -165,7 +161,12 @@ def _known(marks: list[Mark], kinds: tuple[str, ...], notices: list[str]) -> lis
 def _scores(marks: list[Mark], column: Column, notices: list[str]) -> list[tuple[Mark, str]]:
     """Each mark on the LMS's scale, but for students whom it has excused."""
     scale = 1.0
-    if marks and column.points and marks[0].max_score not in (0, column.points):
+    if marks and not column.points:
+        notices.append(
+            f"The marks are out of {number(marks[0].max_score)}. Check that the LMS has the same "
+            "maximum, or give its whole gradebook export as --roster to have them scaled."
+        )
+    elif marks and column.points and marks[0].max_score not in (0, column.points):
         scale = column.points / marks[0].max_score
         notices.append(
             f"Marks out of {number(marks[0].max_score)} were scaled to the "

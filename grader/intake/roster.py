@@ -40,6 +40,7 @@ _HEADINGS = {
     "graded_at": "last modified (grade)",
 }
 _FIELDS = {names.slug(each): field for field, text in _HEADINGS.items() for each in text.split(",")}
+_NOBODY = ("", "total", "average")
 _PARTICIPANT = re.compile(r"\D+?(\d+)")
 
 Kind = Literal["canvas", "moodle", "blackboard", "brightspace", "plain"]
@@ -86,7 +87,7 @@ def read_roster(path: Path) -> Roster:
             raise GraderError(
                 f"{path}, line {line}: a cell runs over several lines. Close its quote."
             )
-        if names.slug(cells[0]) == "pointspossible":
+        if names.slug(cells[columns.get("name", columns.get("last", 0))]) == "pointspossible":
             points = cells
         elif cells != header and (row := _row(path, line, kind, cells, columns)):
             rows.append(row)
@@ -171,8 +172,12 @@ def _worksheet_columns(header: list[str], rows: list[list[str]]) -> dict[str, in
 def _row(
     path: Path, line: int, kind: Kind, cells: list[str], columns: dict[str, int]
 ) -> Row | None:
-    said = {field: unicodedata.normalize("NFC", cells[at]) for field, at in columns.items()}
-    ids = {each: said[each] for each in ID_KINDS if said.get(each)}
+    said = {
+        field: " ".join(unicodedata.normalize("NFC", cells[at]).split())
+        for field, at in columns.items()
+    }
+    # pandas writes the id 4021 as 4021.0 if its column has a gap.
+    ids = {each: re.sub(r"^(\d+)\.0$", r"\1", said[each]) for each in ID_KINDS if said.get(each)}
     if kind == "brightspace":
         ids = {each: value.removeprefix("#") for each, value in ids.items() if value != "#"}
     if participant := _PARTICIPANT.fullmatch(ids.get("moodle", "")):
@@ -191,12 +196,12 @@ def _row(
             first, _, last = name.rpartition(" ")
     spellings = frozenset(map(names.slug, (name, first + last, last + first))) - {""}
     if kind in ("canvas", "moodle"):
-        if kind not in ids or (name == "Student, Test" and "sis" not in ids):
+        if not ids.get(kind, "").isdecimal() or (name == "Student, Test" and "sis" not in ids):
             return None
         # As the download spells it, so that an id stays the same when a missing student hands in.
         label = names.slug(last + first) if kind == "canvas" else name or "Participant"
         own = f"{label}_{ids[kind]}"
-    elif not (own := next(iter(ids.values()), name)):
+    elif names.slug(own := next(iter(ids.values()), name)) in _NOBODY and name in ("", own):
         return None
     spelled = said.get("time", "").strip("-")
     time = parse_time(spelled) if spelled else None

@@ -21,8 +21,8 @@ CHAIN = 5
 MAX_CHARACTERS = 50_000
 MAX_HOLDERS = 10
 """A run that more students have is common knowledge. This also keeps the work near-linear."""
-RUNS_NEEDED = (0.75, 30.0)
-CHAINS_NEEDED = (0.95, 30.0)
+RUNS_NEEDED = (0.75, 45.0)
+CHAINS_NEEDED = (0.95, 45.0)
 """The least share and evidence of a match."""
 
 # Not `tokenize`: the code may hold magics or not parse, and this is many times faster.
