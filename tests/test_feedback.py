@@ -142,7 +142,7 @@ def test_the_summary_groups_the_queue_and_names_work_that_was_replaced(tmp_path)
         for each in (*essays, unscored("zed"), report("alex", work_digest="other"), report("bo")):
             writer.add(each)
     assert printed(writer.print_summary).splitlines()[2:8] == [
-        "Kept from earlier runs: 1 student",
+        "Kept from earlier runs: cy",
         "Other work than in the run before: alex",
         "",
         "Waiting for a person (21)",

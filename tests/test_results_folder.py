@@ -1,6 +1,8 @@
 import errno
+import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from reviewer import Reviewer
+from rich.console import Console
 from synthetic_reports import grades, report, store, unscored
 
 from grader.errors import GraderError
@@ -91,6 +95,27 @@ def test_a_missing_row_goes_when_the_work_comes_under_its_files_name(tmp_path):
     store(tmp_path, listed("quill_ada", "0042", report()))
     assert lines(tmp_path)[1:] == ["0043,missing,,10,,", "quill_ada,graded,10,10,6,4"]
     assert not list(tmp_path.rglob("0042.*"))
+
+
+def test_a_groups_work_stays_with_the_members_of_the_latest_run_alone(tmp_path):
+    team, bo, cy, di = (report(own, source="in.zip/team") for own in ("team", "bo", "cy", "di"))
+    store(tmp_path, team, report("ada", source="in.zip/ada"))
+    store(tmp_path, bo, cy, di)
+    assert list(grades(tmp_path)) == ["ada", "bo", "cy", "di"]
+
+    with pytest.raises(KeyboardInterrupt), Results(tmp_path).writing("demo") as writer:
+        writer.add(bo)
+        raise KeyboardInterrupt
+    assert list(grades(tmp_path)) == ["ada", "bo", "cy", "di"]
+
+    Reviewer(tmp_path).decide("di", "q1", "mark", score="1")
+    console = Console(file=io.StringIO())
+    with Results(tmp_path).writing("demo") as writer:
+        writer.add(unscored("cy", "missing"))
+        writer.add(bo)
+        writer.print_summary(console)
+    assert [row["score"] for row in grades(tmp_path).values()] == ["10", "10", "", "5"]
+    assert re.search("Removed, .*: cy\nKept for a person's marks, .*: di", console.file.getvalue())
 
 
 def test_an_unchanged_report_is_not_rewritten_but_a_lost_or_outdated_page_is(tmp_path):

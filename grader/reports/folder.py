@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from grader.errors import GraderError
 from grader.report import Report
 from grader.reports import names, store
-from grader.reports.marks import with_marks, without_marks, work_of
+from grader.reports.marks import in_force, with_marks, without_marks, work_of
 from grader.reports.text import unicode_text
 
 if TYPE_CHECKING:
@@ -79,10 +79,10 @@ class Results:
             writer = Writer(book)
             try:
                 yield writer
+                writer.tidy()
             finally:
                 with book.locked():
                     writer.open = False
-                    book.drop_found()
                     book.write_class()
         finally:
             lock.release()
@@ -107,6 +107,8 @@ class Writer:
         self._book = book
         self._added: set[str] = set()
         self._replaced: set[str] = set()
+        self._absent: dict[str, Report] = {}
+        self._outdated: dict[str, bool] = {}
         self._unwritten = 0
         self._written_at = time.monotonic()
 
@@ -122,7 +124,7 @@ class Writer:
                 raise GraderError(f"The run that wrote to {self._book.path} has ended.")
             earlier = self.stored(student_id) if report.status == "missing" else None
             if earlier and earlier.status != "missing":
-                report = earlier
+                self._absent[student_id], report = report, earlier
             else:
                 self._added.add(student_id)
             before = self._book.row(student_id)
@@ -134,25 +136,46 @@ class Writer:
             self._keep_grades_current()
         return final
 
+    def tidy(self) -> None:
+        """Once all are added: remove earlier rows for work that now has other students' ids.
+
+        That happens when a roster shares a group's work among its members, or corrects them.
+        """
+        with self._book.locked():
+            rows = self._book.rows()
+            sources = {row.source for row in rows if row.id in self._added and row.source}
+            for row in rows:
+                if row.id in self._added or row.source not in sources:
+                    continue
+                self._outdated[row.id] = marked = bool(in_force(self._book.history(row.id)))
+                if not marked:
+                    self._book.drop(row)
+                    if absent := self._absent.pop(row.id, None):
+                        self.add(absent)
+            self._book.drop_found()
+
     def rows(self) -> list["Row"]:
         """Every student in the folder, those of earlier runs included."""
-        if self.open:
-            with self._book.locked():
-                self._book.drop_found()
         return self._book.rows()
 
     def print_summary(self, console: "Console") -> None:
+        """Once all are added."""
         from grader.reports.terminal import print_summary
 
-        rows = self.rows()
-        print_summary(
-            rows,
-            console,
-            self._book.path,
-            kept=sum(row.id not in self._added for row in rows),
-            replaced=sorted(self._replaced),
-            damaged=self._book.damaged(),
-        )
+        if self.open:
+            self.tidy()
+        rows, outdated = self.rows(), self._outdated.items()
+        earlier = {
+            "Kept from earlier runs": [row.id for row in rows if row.id not in self._added],
+            "Other work than in the run before": sorted(self._replaced),
+            "Removed, since the work is now under other ids": [
+                own for own, marked in outdated if not marked
+            ],
+            "Kept for a person's marks, though the work is now under other ids": [
+                own for own, marked in outdated if marked
+            ],
+        }
+        print_summary(rows, console, self._book.path, earlier, self._book.damaged())
 
     def _keep_grades_current(self) -> None:
         # To rewrite the table for every student of a large class would take quadratic time.

@@ -138,9 +138,12 @@ class Gradebook:
                 continue
             rivals = min((holders.get(key, []) for key in row.identity), key=len, default=[])
             if any(row.identity <= other.identity for other in rivals):
-                for name in (f"feedback/{row.stem}.html", f"reports/{row.stem}.json"):
-                    (self.path / name).unlink(missing_ok=True)
-                del self._rows[row.id], self._stamps[row.stem]
+                self.drop(row)
+
+    def drop(self, row: Row) -> None:
+        for name in (f"feedback/{row.stem}.html", f"reports/{row.stem}.json"):
+            (self.path / name).unlink(missing_ok=True)
+        del self._rows[row.id], self._stamps[row.stem]
 
     def write_grades(self) -> None:
         store.save(self.path / "grades.csv", grades_csv(self.rows()))

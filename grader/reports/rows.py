@@ -35,6 +35,7 @@ class Row(Struct, frozen=True):
     group: str
     identity: frozenset[tuple[str, str]]
     """The name and each id that a roster or an LMS gave."""
+    source: str
     stem: str
     """The name of this student's files."""
     title: str
@@ -84,6 +85,7 @@ def row_of(report: Report, stem: str) -> Row:
         name=report.student.name,
         group=report.student.group,
         identity=frozenset((kind, value) for kind, value in known.items() if value),
+        source=report.source,
         stem=stem,
         title=sys.intern(report.title),
         status=report.status,

@@ -1,7 +1,7 @@
 """Reports and the close of a run, in the terminal."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,12 +60,10 @@ def print_summary(
     rows: Sequence["Row"],
     console: Console,
     folder: Path,
-    *,
-    kept: int,
-    replaced: Sequence[str],
+    earlier: Mapping[str, Sequence[str]],
     damaged: Sequence[str],
 ) -> None:
-    """The close of a run. `kept` and `replaced` say what became of earlier runs' students."""
+    """The close of a run. `earlier` says what became of earlier runs' students."""
     from grader.reports.overview import review_queue, totals
 
     whole = totals(rows)
@@ -74,10 +72,9 @@ def print_summary(
     if whole.scores:
         mean, median, most = map(number, (whole.mean, whole.median, whole.max_score))
         _say(console, f"Mean {mean}, median {median}, of {most}")
-    if kept:
-        _say(console, f"Kept from earlier runs: {counted(kept, 'student')}")
-    if replaced:
-        _say(console, f"Other work than in the run before: {_some(replaced, _LISTED)}", "yellow")
+    for what, students in earlier.items():
+        if students:
+            _say(console, f"{what}: {_some(students, _LISTED)}", "yellow")
 
     queue = review_queue(rows)
     if queue:
