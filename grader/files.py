@@ -1,5 +1,6 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -23,12 +24,9 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def remove_tree(folder: str | Path) -> None:
     """Remove a folder, whatever a notebook left in it."""
-    try:
-        shutil.rmtree(folder)
-    except FileNotFoundError:
-        pass
-    except (OSError, RecursionError):
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if os.name == "posix" and os.path.exists(folder):
         # Nested beyond Python's recursion limit, or made without permissions.
-        if os.name == "posix":
-            for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-                subprocess.run([*command, folder], capture_output=True, check=False)
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, folder], capture_output=True, check=False)

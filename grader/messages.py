@@ -7,12 +7,17 @@ from grader.plan import Step
 from grader.plot import Plot
 from grader.report import Output
 
+CALL_TIMEOUT = "CallTimeout"
+"""The kind of failure of a call that took too long, and left its process alive."""
+
 
 class Confinement(Struct, frozen=True):
     landlock: int
     """The Landlock version to use, or 0 for none."""
     user: int | None
     """The unprivileged user to become, where root has no Landlock."""
+    own_root: bool
+    """That user sees only `readable`, through mounts. If not, file permissions are all there is."""
     readable: tuple[str, ...]
 
 
@@ -22,6 +27,7 @@ class Setup(Struct, frozen=True, tag=True):
     memory_bytes: int
     file_bytes: int
     cpu_seconds: int
+    call_seconds: float
     watched: tuple[str, ...] | None
     """The variables to report. None for all of them, with pickles to lend to other runs."""
     data_names: tuple[str, ...]

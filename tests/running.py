@@ -1,11 +1,37 @@
 """Running a few cells in a sandbox, for tests of the sandbox itself."""
 
+import sys
 import textwrap
+import time
+
+import psutil
+import pytest
 
 from grader.notebook import Cell, Notebook
 from grader.plan import plan_notebook
 from grader.sandbox.run import NotebookRun
-from grader.sandbox.sandbox import Job
+from grader.sandbox.sandbox import Job, Sandbox
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="confinement needs Linux")
+
+
+def new_sandbox(tmp_path_factory, **options):
+    """Tests share a cache, where matplotlib keeps its list of fonts."""
+    cache = tmp_path_factory.getbasetemp() / "sandbox-cache"
+    return Sandbox(cache, **{"confined": True, **options})
+
+
+def is_gone(process, seconds=10):
+    """Whether a `psutil.Process` has ended, or does so in time."""
+    deadline = time.monotonic() + seconds
+    try:
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+    except psutil.NoSuchProcess:
+        pass
+    return True
 
 
 def plan_of(*cells):
@@ -26,5 +52,6 @@ def failures(recording):
 def printed(sandbox, *cells, **job):
     """What the last cell printed. No cell may fail."""
     recording = run_cells(sandbox, *cells, **job)
-    assert [step.failure for step in recording.steps if step.failure] == []
+    failed = [step.failure for step in recording.steps if step.failure]
+    assert not failed, failed
     return recording.printed(len(recording.steps) - 1).strip()

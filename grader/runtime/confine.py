@@ -12,6 +12,7 @@ import psutil
 from grader.messages import Confinement, Setup
 from grader.runtime import seccomp
 
+_LIBC = ctypes.CDLL(None, use_errno=True)
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _REMOVE_DIR, _REMOVE_FILE, _MAKE_DIR, _MAKE_FILE = 1 << 4, 1 << 5, 1 << 7, 1 << 8
@@ -21,6 +22,10 @@ _WRITE = _WRITE_FILE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _RE
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 
 _SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
+_NEW_MOUNTS = 0x20000
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 32, 1 << 12, 1 << 14, 1 << 18
+_CAN_CHROOT_AND_MOUNT = 1 << 18 | 1 << 21
+_SPARE_TASKS = 2048
 SCOPES_SIGNALS = 6
 """The first Landlock version that keeps signals inside the sandbox."""
 
@@ -32,6 +37,13 @@ def landlock_version() -> int:
         return 0
 
 
+def can_mount() -> bool:
+    """Root can, except in most containers."""
+    sets = _buffer(bytes(24))
+    _libc("capget", _capability_header(), sets)
+    return bool(struct.unpack_from("I", sets)[0] & _CAN_CHROOT_AND_MOUNT == _CAN_CHROOT_AND_MOUNT)
+
+
 def adopt_orphans() -> None:
     _libc("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -39,7 +51,11 @@ def adopt_orphans() -> None:
 def limit_resources(setup: Setup) -> None:
     """Limits for each process. The grader watches the sum over all of them."""
     address_space = psutil.Process().memory_info().vms + setup.memory_bytes + 2**30
+    # The kernel counts a user's tasks over the whole machine, and never counts root's.
+    tasks = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+    alone = setup.confinement and setup.confinement.user is not None
     for which, value in [
+        (resource.RLIMIT_NPROC, _SPARE_TASKS + (0 if alone else tasks)),
         (resource.RLIMIT_AS, address_space),
         (resource.RLIMIT_FSIZE, setup.file_bytes),
         (resource.RLIMIT_CPU, setup.cpu_seconds),
@@ -58,7 +74,8 @@ def confine(confinement: Confinement, folder: str) -> None:
     if len(os.listdir("/proc/self/task")) > 1:
         raise OSError("a thread is already running, and would not be confined")
     if confinement.user is not None:
-        resource.setrlimit(resource.RLIMIT_NPROC, (1024, 1024))
+        if confinement.own_root:
+            _change_root(confinement.readable, folder)
         os.setgroups([])
         os.setgid(confinement.user)
         os.setuid(confinement.user)
@@ -67,8 +84,9 @@ def confine(confinement: Confinement, folder: str) -> None:
     if confinement.landlock:
         _apply_landlock(confinement, folder)
     # With no capabilities and no way to regain them, root is an ordinary owner of its files.
-    _libc("capset", _buffer(struct.pack("Ii", 0x20080522, 0)), _buffer(bytes(24)))
-    program = _buffer(seccomp.program(signals_are_scoped=confinement.landlock >= SCOPES_SIGNALS))
+    _libc("capset", _capability_header(), _buffer(bytes(24)))
+    scoped = confinement.landlock >= SCOPES_SIGNALS or confinement.user is not None
+    program = _buffer(seccomp.program(signals_are_scoped=scoped))
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(program))
     _libc("prctl", _SET_SECCOMP, 2, _buffer(header), 0, 0)
 
@@ -94,12 +112,40 @@ def _apply_landlock(confinement: Confinement, folder: str) -> None:
     os.close(ruleset)
 
 
+def _change_root(readable: tuple[str, ...], folder: str) -> None:
+    """Make a file system of only these paths, in mounts that no other process sees."""
+    root = os.path.join(os.path.dirname(folder), "root")
+    os.umask(0o022)
+    os.makedirs(root, exist_ok=True)
+    _libc("unshare", _NEW_MOUNTS)
+    _libc("mount", None, b"/", None, _RECURSIVE | _PRIVATE, None)
+    _libc("mount", b"tmpfs", os.fsencode(root), b"tmpfs", 0, b"mode=755")
+    for path in filter(os.path.exists, (*readable, "/proc", os.devnull, folder)):
+        target = root + path
+        if path.startswith("/proc/") or os.path.lexists(target):
+            continue
+        os.makedirs(target if os.path.isdir(path) else os.path.dirname(target), exist_ok=True)
+        if not os.path.isdir(path):
+            Path(target).touch()
+        _libc("mount", os.fsencode(path), os.fsencode(target), None, _BIND | _RECURSIVE, None)
+        if path != folder:
+            kept = os.statvfs(target).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
+            flags = _REMOUNT | _BIND | _READ_ONLY | kept
+            _libc("mount", None, os.fsencode(target), None, flags, None)
+    os.chroot(root)
+    os.chdir(folder)
+
+
+def _capability_header() -> ctypes.Array[ctypes.c_char]:
+    return _buffer(struct.pack("Ii", 0x20080522, 0))
+
+
 def _buffer(content: bytes) -> ctypes.Array[ctypes.c_char]:
     return ctypes.create_string_buffer(content, len(content))
 
 
 def _libc(name: str, *arguments: object) -> int:
-    function = getattr(ctypes.CDLL(None, use_errno=True), name)
+    function = getattr(_LIBC, name)
     result: int = function(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")

@@ -4,6 +4,7 @@ import builtins
 import functools
 import getpass
 import os
+import pdb
 import random
 import re
 import subprocess
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from IPython.core import debugger
+from matplotlib.figure import Figure
 
 NOT_FETCHED = "Nothing is installed or downloaded during grading."
 
@@ -26,8 +29,9 @@ _FETCHES = re.compile(
 
 def seed_everything() -> None:
     """Seed the global generators, and every generator that is later made without a seed."""
-    entropy = random.Random(0)
-    np.random.bit_generator.randbits = entropy.getrandbits  # type: ignore[attr-defined]
+    # Two sources, as libraries draw from Python's at times that a notebook does not choose.
+    entropy, for_numpy = random.Random(0), random.Random(1)
+    np.random.bit_generator.randbits = for_numpy.getrandbits  # type: ignore[attr-defined]
     real_seed = random.Random.seed
 
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
@@ -40,11 +44,16 @@ def seed_everything() -> None:
 
     def part_from_parent() -> None:
         """Workers draw numbers that differ from each other's, as they would unseeded."""
-        real_seed(entropy, entropy.getrandbits(128))
+        for source in (entropy, for_numpy):
+            real_seed(source, source.getrandbits(128))
         random.seed()
 
+    def part_from_child() -> None:
+        for source in (entropy, for_numpy):
+            source.random()
+
     if sys.platform != "win32":
-        os.register_at_fork(after_in_child=part_from_parent, after_in_parent=entropy.random)
+        os.register_at_fork(after_in_child=part_from_parent, after_in_parent=part_from_child)
 
 
 class Keyboard:
@@ -53,7 +62,9 @@ class Keyboard:
     def __init__(self) -> None:
         self.questions = 0
         builtins.input = getpass.getpass = self.answer  # type: ignore[assignment]
-        sys.breakpointhook = lambda *args, **kwargs: None
+        sys.breakpointhook = pdb.set_trace = debugger.set_trace = _nothing
+        for name in ("ginput", "waitforbuttonpress"):
+            setattr(Figure, name, lambda *args, **kwargs: list(self.answer()))
 
     def answer(self, prompt: object = "") -> str:
         self.questions += 1
@@ -83,16 +94,15 @@ def fetch_nothing() -> None:
 
 
 def imitate_colab(folder: str, names: tuple[str, ...]) -> None:
-    def nothing(*args: Any, **kwargs: Any) -> None:
-        pass
-
     def upload(*args: Any, **kwargs: Any) -> dict[str, bytes]:
         return {name: Path(folder, name).read_bytes() for name in names}
 
     parts: dict[str, dict[str, Any]] = {
-        "drive": {"mount": nothing, "flush_and_unmount": nothing},
-        "files": {"upload": upload, "download": nothing},
-        "output": {"enable_custom_widget_manager": nothing, "clear": nothing},
+        "drive": {"mount": _nothing, "flush_and_unmount": _nothing},
+        "auth": {"authenticate_user": _nothing},
+        "data_table": {"enable_dataframe_formatter": _nothing, "load_ipython_extension": _nothing},
+        "files": {"upload": upload, "download": _nothing},
+        "output": {"enable_custom_widget_manager": _nothing, "clear": _nothing},
     }
     try:
         import google  # type: ignore[import-not-found,import-untyped,unused-ignore]
@@ -100,6 +110,10 @@ def imitate_colab(folder: str, names: tuple[str, ...]) -> None:
         google = _module("google", {})
     modules = {name: _module(f"google.colab.{name}", part) for name, part in parts.items()}
     google.colab = _module("google.colab", modules)
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    pass
 
 
 def _module(name: str, members: dict[str, Any]) -> Any:

@@ -10,7 +10,8 @@ from typing import Literal
 
 from grader.report import Output
 
-MAX_OUTPUTS = 1_000
+MAX_OUTPUTS = 2_000
+MAX_STEP_OUTPUTS = 400
 MAX_TEXT = 2_000_000
 MAX_STEP_TEXT = 100_000
 MAX_RICH = 16_000_000
@@ -19,6 +20,7 @@ _TAIL = 10_000
 _MEDIA = ("image/png", "image/jpeg", "image/svg+xml", "text/html", "text/markdown", "text/latex")
 
 _Name = Literal["stdout", "stderr"]
+_DESCRIPTORS: dict[_Name, int] = {"stdout": 1, "stderr": 2}
 
 
 class Outputs:
@@ -30,28 +32,21 @@ class Outputs:
         self._lock = threading.RLock()
         self._pending: list[tuple[_Name, list[str]]] = []
         self._tail = ""
-        self._count = self._text = self._step_text = self._rich = self._drained = 0
+        self._clears_first = False
+        self._count = self._step_count = self._text = self._step_text = self._rich = 0
         # Native code and child processes write here.
-        self._raw = tempfile.TemporaryFile(mode="a+b", buffering=0)  # noqa: SIM115
-        os.dup2(self._raw.fileno(), 1)
-        os.dup2(self._raw.fileno(), 2)
+        self._raw = {name: tempfile.TemporaryFile("a+b", 0) for name in _DESCRIPTORS}  # noqa: SIM115
+        self._drained = dict.fromkeys(_DESCRIPTORS, 0)
+        for name, descriptor in _DESCRIPTORS.items():
+            os.dup2(self._raw[name].fileno(), descriptor)
 
     def write(self, name: _Name, text: str) -> None:
         if os.getpid() != self._pid:
-            os.write(1 if name == "stdout" else 2, text.encode(errors="replace"))
+            os.write(_DESCRIPTORS[name], text.encode(errors="replace"))
             return
         with self._lock:
-            room = min(MAX_STEP_TEXT - self._step_text, MAX_TEXT - self._text)
-            if self._count + len(self._pending) >= MAX_OUTPUTS:
-                room = 0
-            if kept := text[:room]:
-                if not self._pending or self._pending[-1][0] != name:
-                    self._pending.append((name, []))
-                self._pending[-1][1].append(kept)
-                self._step_text += len(kept)
-                self._text += len(kept)
-            if name == "stdout" and len(text) > room:
-                self._tail = (self._tail + text[max(room, len(text) - _TAIL) :])[-_TAIL:]
+            self._drain()
+            self._keep(name, text)
 
     def show(self, kind: Literal["result", "display"], bundle: Mapping[str, object]) -> None:
         if os.getpid() != self._pid:
@@ -59,8 +54,9 @@ class Outputs:
         with self._lock:
             self._flush()
             text = _clean(str(bundle.get("text/plain", ""))[:_TAIL])
-            if self._count >= MAX_OUTPUTS:
-                self.write("stdout", f"{text}\n")
+            if self._is_full():
+                # Text such as <Figure size 640x480> only names an object.
+                self._keep("stdout", "" if text.startswith(("<", "[<")) else f"{text}\n")
                 return
             rich, room = {}, min(MAX_ONE_RICH, MAX_RICH - self._rich)
             for media in _MEDIA:
@@ -73,38 +69,63 @@ class Outputs:
                     self._rich += len(content)
             self._emit(Output(kind, text, rich))
 
-    def clear(self) -> None:
-        with self._lock:
-            if os.getpid() == self._pid and self._count < MAX_OUTPUTS:
+    def clear(self, wait: bool) -> None:
+        """With `wait`, only when the cell shows something more."""
+        if os.getpid() == self._pid and not self._is_full():
+            with self._lock:
                 self._flush()
-                self._emit(None)
+                self._clears_first = wait
+                if not wait:
+                    self._emit(None)
 
-    def finish_step(self, error: str = "") -> None:
+    def finish_step(self, error: str = "", ends_cell: bool = True) -> None:
         with self._lock:
             self._flush()
             if self._tail:
                 self._emit(Output("stdout", _clean(f"\n[output shortened]\n{self._tail}")))
             if error:
                 self._emit(Output("error", _clean(error[-_TAIL:])))
-            self._tail, self._step_text = "", 0
+            self._tail, self._step_text, self._step_count = "", 0, 0
+            self._clears_first &= not ends_cell
 
-    def drain(self) -> None:
+    def _is_full(self) -> bool:
+        room = min(MAX_OUTPUTS - self._count, MAX_STEP_OUTPUTS - self._step_count)
+        return len(self._pending) >= room
+
+    def _keep(self, name: _Name, text: str) -> None:
+        room = min(MAX_STEP_TEXT - self._step_text, MAX_TEXT - self._text)
+        if self._is_full():
+            room = 0
+        if kept := text[:room]:
+            if not self._pending or self._pending[-1][0] != name:
+                self._pending.append((name, []))
+            self._pending[-1][1].append(kept)
+            self._step_text += len(kept)
+            self._text += len(kept)
+        if name == "stdout" and len(text) > room:
+            self._tail = (self._tail + text[max(room, len(text) - _TAIL) :])[-_TAIL:]
+
+    def _drain(self) -> None:
         """Take in what was written below Python's streams."""
-        with self._lock:
-            size = os.fstat(self._raw.fileno()).st_size
-            if size > self._drained and os.getpid() == self._pid:
-                self._raw.seek(max(self._drained, size - 2 * MAX_STEP_TEXT))
-                self.write("stdout", self._raw.read(2 * MAX_STEP_TEXT).decode(errors="replace"))
-                self._drained = size
+        for name, raw in self._raw.items():
+            size = os.fstat(raw.fileno()).st_size
+            if size > self._drained[name]:
+                start = raw.seek(max(self._drained[name], size - 2 * MAX_STEP_TEXT))
+                self._keep(name, raw.read(size - start).decode(errors="replace"))
+            self._drained[name] = size
 
     def _flush(self) -> None:
-        self.drain()
+        self._drain()
         pending, self._pending = self._pending, []
         for name, parts in pending:
             self._emit(Output(name, _clean("".join(parts))))
 
     def _emit(self, output: Output | None) -> None:
+        if self._clears_first:
+            self._clears_first = False
+            self._emit(None)
         self._count += 1
+        self._step_count += 1
         self._send(output)
 
 
@@ -112,7 +133,8 @@ class Stream(io.TextIOBase):
     encoding = "utf-8"
 
     def __init__(self, outputs: Outputs, name: _Name) -> None:
-        self._outputs, self.name = outputs, name
+        self._outputs = outputs
+        self.name: _Name = name
 
     def write(self, text: str) -> int:
         if not isinstance(text, str):
@@ -124,7 +146,7 @@ class Stream(io.TextIOBase):
         return True
 
     def fileno(self) -> int:
-        return 1 if self.name == "stdout" else 2
+        return _DESCRIPTORS[self.name]
 
     def close(self) -> None:
         pass

@@ -11,7 +11,11 @@ import signal
 import socket
 import struct
 import sys
+import threading
+import time
 import traceback
+
+import psutil
 
 from grader.files import remove_tree
 from grader.runtime.session import Session
@@ -31,6 +35,7 @@ def serve_forks(control_fd: int, scratch: str, modules: list[str]) -> None:
         session.warm_up()
         gc.collect()
         gc.freeze()
+        gc.enable()
         while True:
             request, channel, _, _ = socket.recv_fds(control, NUMBER.size, 1)
             if not request:
@@ -53,25 +58,63 @@ def serve_forks(control_fd: int, scratch: str, modules: list[str]) -> None:
         # The grader has finished, or was killed.
         for pid in children:
             _end(pid)
+        _end_strays()
         remove_tree(scratch)
 
 
-def serve_one(modules: list[str]) -> None:
+def serve_one(modules: list[str], grader_pid: int) -> None:
     """The same service without fork: requests on standard input, replies on standard output."""
     requests, replies = os.dup(0), os.dup(1)
     os.dup2(2, 1)
-    Session(modules).serve(requests, replies)
+    watcher = threading.Thread(target=_end_with_the_grader, args=[grader_pid], daemon=True)
+    session = Session(modules)
+    gc.enable()
+    session.serve(requests, replies, when_confined=watcher.start)
+
+
+def _end_with_the_grader(pid: int) -> None:
+    """A grader that is killed cannot stop an endless loop."""
+    if sys.platform == "win32":
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(pid).wait()
+        os._exit(1)
+    else:
+        while os.getppid() == pid:
+            time.sleep(0.5)
+        os.killpg(0, signal.SIGKILL)
+
+
+def _reopen_files() -> None:
+    """Forks share their place in an open file, and matplotlib keeps fonts open."""
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        path = f"/proc/self/fd/{descriptor}"
+        if descriptor > 2 and os.path.isfile(path) and os.stat(path).st_nlink:
+            with open(path, "rb", buffering=0) as own:
+                own.seek(os.lseek(descriptor, 0, os.SEEK_CUR))
+                os.dup2(own.fileno(), descriptor, inheritable=False)
 
 
 def _become_child(session: Session, channel: int) -> None:
     try:
         os.setsid()
         os.set_inheritable(channel, False)
+        _reopen_files()
         session.serve(channel, channel)
     except BaseException:
         traceback.print_exc(file=sys.__stderr__)
     finally:
         os._exit(1)
+
+
+def _end_strays() -> None:
+    """An unconfined notebook's processes can leave their group. As orphans they come to us."""
+    while strays := psutil.Process().children():
+        for stray in strays:
+            try:
+                stray.kill()
+            except psutil.Error:
+                return
+            stray.wait()
 
 
 def _end(pid: int) -> int:

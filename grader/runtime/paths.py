@@ -13,8 +13,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from IPython.core import interactiveshell
 
 _DRIVE = re.compile(r"/content(/|$)|(\./)?g?drive/")
+_HOME = re.compile(r"/kaggle\b|(/home|/Users|[A-Za-z]:[\\/]+Users)[\\/]+[^\\/]+|[A-Za-z]:[\\/]")
+_COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
 _stat, _mkdir, _chdir, _open = os.stat, os.mkdir, os.chdir, io.open
 
 
@@ -35,7 +38,8 @@ def redirect_paths(folder: str, data_names: tuple[str, ...]) -> None:
             _chdir(path)
 
     builtins.open = io.open = open_file
-    # `np.loadtxt` keeps its own reference to `open`.
+    # These keep references of their own to `open`.
+    vars(interactiveshell)["io_open"] = open_file
     vars(np.lib)["_datasource"]._file_openers._file_openers[None] = open_file
     for name in ("stat", "listdir", "scandir"):
         _redirect(name, paths.to_read)
@@ -55,14 +59,15 @@ class _Paths:
         own, there = self._own(path), _exists(path)
         if there and self.inside(path):
             return path
-        if not there and _DRIVE.match(path) and not os.path.splitext(path)[1]:
+        if not there and _is_foreign(path) and not os.path.splitext(path)[1]:
             return self._folder
         # A folder that is really there is not hidden by the one that holds files saved into it.
         if _exists(own) and not (there and _exists(os.path.join(own, "."))):
             return own
         if there and "site-packages" in path:
             return path
-        return self._data.get(_base_name(path), path)
+        name = _base_name(path)
+        return self._data.get(name) or self._data.get(_COPY_NUMBER.sub("", name), path)
 
     def to_write(self, path: str) -> str:
         if path == os.devnull or path.startswith("/dev/"):
@@ -101,6 +106,11 @@ def _redirect(name: str, move: Callable[[str], str]) -> None:
 def _text(path: Any) -> str | None:
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     return text if isinstance(text, str) and text else None
+
+
+def _is_foreign(path: str) -> bool:
+    home = _HOME.match(path)
+    return not _exists(home[0]) if home else bool(_DRIVE.match(path))
 
 
 def _base_name(path: str) -> str:

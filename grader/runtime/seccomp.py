@@ -30,7 +30,8 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "socketpair": (53, 199), "symlink": (88, None), "symlinkat": (266, 36), "sync": (162, 81),
     "syncfs": (306, 267), "syslog": (103, 116), "tgkill": (234, 131), "tkill": (200, 130),
     "truncate": (76, 45), "unshare": (272, 97), "userfaultfd": (323, 282), "utime": (132, None),
-    "utimensat": (280, 88), "utimes": (235, None),
+    "utimensat": (280, 88), "utimes": (235, None), "bind": (49, 200), "connect": (42, 203),
+    "sendmsg": (46, 211), "sendmmsg": (307, 269), "prctl": (157, 167), "mmap": (9, 222),
 }
 _REFUSED = (
     "socket", "tkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "ptrace", "process_vm_readv",
@@ -40,6 +41,7 @@ _REFUSED = (
     "userfaultfd", "unshare", "setns", "setpriority", "sched_setscheduler", "sched_setparam",
     "sched_setattr", "sched_setaffinity", "ioprio_set", "migrate_pages", "move_pages",
     "inotify_add_watch", "fanotify_init", "syslog", "sync", "syncfs", "symlink", "symlinkat",
+    "bind", "connect", "sendmsg", "sendmmsg",
 )
 # These report success and do nothing, so that `shutil.copy` and `start_new_session` still work.
 # No process can leave the process group, which is how all of them are counted and ended.
@@ -55,6 +57,8 @@ _IGNORED = (
 _FIRST_NEW, _NEW_AND_ALLOWED = 424, (434, 436, 439, 441)
 _NEW_NAMESPACES = 0x7E020080
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
+_SET_DUMPABLE = 4
+_SHARED_ANONYMOUS, _LARGEST_PAGE = 0x21, 65536
 # TCGETS, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 _PLAIN_IOCTLS = (0x5401, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)
 
@@ -67,7 +71,10 @@ _DENY = _ERRNO | errno.EPERM
 def program(signals_are_scoped: bool) -> bytes:
     audit, column = ARCHITECTURES[platform.machine()]
     own = os.getpid()
-    write_modes = os.O_WRONLY | os.O_RDWR
+    neither = os.O_WRONLY | os.O_RDWR
+    # Landlock checks no right when a file is opened for neither reading nor writing. Before
+    # version 3, it also lets a reader empty a file.
+    unchecked = (neither, os.O_TRUNC, os.O_TRUNC | neither)
     rules: dict[str, _Code] = {
         **{name: _give(_DENY) for name in _REFUSED},
         **{name: _give(_ERRNO) for name in _IGNORED},
@@ -77,17 +84,11 @@ def program(signals_are_scoped: bool) -> bytes:
         "socketpair": _choose(1, (1,), _ALLOW, _DENY, mask=0xF),
         "fcntl": _choose(1, (_F_SETOWN, _F_SETOWN_EX, _F_SETLEASE), _DENY, _ALLOW),
         "ioctl": _choose(1, _PLAIN_IOCTLS, _ALLOW, _ERRNO | errno.ENOTTY),
-        # Before Landlock 3, opening for reading with O_TRUNC would empty any readable file.
-        **{
-            name: _choose(
-                flags,
-                (os.O_TRUNC, os.O_TRUNC | write_modes),
-                _DENY,
-                _ALLOW,
-                os.O_TRUNC | write_modes,
-            )
-            for name, flags in (("open", 1), ("openat", 2))
-        },
+        "open": _choose(1, unchecked, _DENY, _ALLOW, mask=os.O_TRUNC | neither),
+        "openat": _choose(2, unchecked, _DENY, _ALLOW, mask=os.O_TRUNC | neither),
+        # These would hide files and memory from the grader's count.
+        "prctl": _choose(0, (_SET_DUMPABLE,), _DENY, _ALLOW),
+        "mmap": _only_small_shared_memory(),
     }
     if not signals_are_scoped:
         rules["kill"] = _choose(0, (0, own, -own & 0xFFFFFFFF), _ALLOW, _DENY)
@@ -102,6 +103,15 @@ def program(signals_are_scoped: bool) -> bytes:
         if (number := _NUMBERS[name][column]) is not None:
             code += _when(number, rule)
     return b"".join(struct.pack("HBBI", *line) for line in code + _give(_ALLOW))
+
+
+def _only_small_shared_memory() -> _Code:
+    """A page is enough for a lock."""
+    flags, size_low, size_high = 16 + 8 * 3, 16 + 8, 16 + 8 + 4
+    small = [(_LOAD, 0, 0, size_low), (_IF_AT_LEAST, 1, 0, _LARGEST_PAGE + 1), *_give(_ALLOW)]
+    shared = [(_LOAD, 0, 0, size_high), *_when(0, small), *_give(_DENY)]
+    code = [(_LOAD, 0, 0, flags), (_AND, 0, 0, _SHARED_ANONYMOUS)]
+    return code + _when(_SHARED_ANONYMOUS, shared) + _give(_ALLOW)
 
 
 def _give(verdict: int) -> _Code:

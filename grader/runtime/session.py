@@ -8,6 +8,7 @@ import signal
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,12 +31,9 @@ from grader.runtime.paths import redirect_paths
 from grader.runtime.shell import Shell
 from grader.runtime.variables import Variables
 
-CALL_SECONDS = 10
 MAX_RENDERED = 40
 
 _PRELOADED = (
-    "multiprocessing.heap",
-    "multiprocessing.synchronize",
     "scipy.io",
     "sklearn.linear_model",
     "sklearn.metrics",
@@ -63,6 +61,7 @@ class Session:
         self._fits.install()
         workers.keep_joblib_in_process()
         workers.fork_workers()
+        workers.fix_core_count()
         self._renders_left = MAX_RENDERED
         self._draw_inline()
 
@@ -76,7 +75,10 @@ class Session:
         os.dup2(errors, 2)
         os.close(errors)
 
-    def serve(self, requests_fd: int, replies_fd: int) -> None:
+    def serve(
+        self, requests_fd: int, replies_fd: int, when_confined: Callable[[], None] = lambda: None
+    ) -> None:
+        self._when_confined = when_confined
         requests = open(requests_fd, "rb", closefd=False)  # noqa: SIM115
         self._replies: IO[bytes] = open(replies_fd, "wb", closefd=False)  # noqa: SIM115
         self._pid, self._sending = os.getpid(), threading.Lock()
@@ -123,11 +125,10 @@ class Session:
             if setup.confinement:
                 confine.confine(setup.confinement, setup.folder)
                 workers.adapt_multiprocessing(self._signal)
+        self._when_confined()
         outputs = self._shell.outputs = Outputs(lambda output: self._send(Shown(output)))
         sys.stdout, sys.stderr = Stream(outputs, "stdout"), Stream(outputs, "stderr")
         sys.argv = ["ipykernel_launcher.py"]
-        # After the libraries, so that a helper module cannot stand in for one of them.
-        sys.path.append(setup.folder)
         self._renders_left = MAX_RENDERED if setup.shown else 0
         self._keyboard = habits.Keyboard()
         habits.imitate_colab(setup.folder, setup.data_names)
@@ -138,6 +139,8 @@ class Session:
         self._fits.start()
         self._cache.start(pack, setup.collect_fits)
         self._variables = Variables(self._shell.user_ns, setup.watched, self._fits.fitted_on)
+        # After the libraries, so that a helper module cannot stand in for one of them.
+        sys.path += ["", setup.folder]
 
     def _signal(self, pid: int, number: int) -> None:
         if os.getpid() == self._pid:
@@ -155,9 +158,9 @@ class Session:
         plots = self._figures.changes()
         if step.ends_cell:
             backend_inline.flush_figures()
-        self._shell.outputs.finish_step(traceback)
+        self._shell.outputs.finish_step(traceback, step.ends_cell)
         values = self._variables.changes(request.index, f"{step.source} {list(request.lent)}")
-        lends = self._setup.watched is None and not step.given
+        lends = self._setup.watched is None
         return Done(
             failure,
             values,
@@ -172,7 +175,7 @@ class Session:
         self._renders_left = 0
         self._figures.step += 1
         try:
-            _alarm(CALL_SECONDS)
+            _alarm(self._setup.call_seconds)
             values, failure = {"": self._variables.call(call)}, None
         except BaseException as error:
             values, failure = {}, self._shell.failure(error)
@@ -201,10 +204,16 @@ class Session:
         vars(matplotlib)["use"] = plt.switch_backend = lambda *args, **kwargs: None
 
 
-def _alarm(seconds: int) -> None:
+class CallTimeout(BaseException):
+    """Not an `Exception`, so that few functions catch it."""
+
+
+def _alarm(seconds: float) -> None:
+    """It counts processor time, so that load does not change a mark."""
+
     def ring(*args: object) -> None:
-        raise TimeoutError(f"the call took more than {CALL_SECONDS} seconds")
+        raise CallTimeout(f"the call took more than {seconds:.0f} seconds")
 
     if sys.platform != "win32":
-        signal.signal(signal.SIGALRM, ring)
-        signal.alarm(seconds)
+        signal.signal(signal.SIGPROF, ring if seconds else signal.SIG_IGN)
+        signal.setitimer(signal.ITIMER_PROF, seconds)

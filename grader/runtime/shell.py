@@ -1,6 +1,7 @@
 """IPython, set up to mean what it means under Jupyter."""
 
 import contextlib
+import fnmatch
 import re
 import subprocess
 import sys
@@ -8,11 +9,13 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, cast
 
+from IPython.core.autocall import ZMQExitAutocall
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
+from traitlets import default
 from traitlets.config import Config
 
 from grader.messages import Failure
@@ -48,7 +51,14 @@ class _Display(DisplayPublisher):
         self.shell.outputs.show("display", data)
 
     def clear_output(self, wait: bool = False) -> None:
-        self.shell.outputs.clear()
+        self.shell.outputs.clear(wait)
+
+
+class _Database(dict[str, Any]):
+    """For `%cd` and `%store`. IPython's own is a folder that all runs would share."""
+
+    def keys(self, pattern: str = "*") -> Any:
+        return fnmatch.filter(self, pattern)
 
 
 class Shell(InteractiveShell):
@@ -74,9 +84,14 @@ class Shell(InteractiveShell):
             shell.register_magic_function(lambda line: print(NOT_FETCHED), "line", name)
         for name in ("debug", "pdb", "autosave", "clear"):
             shell.register_magic_function(lambda line: None, "line", name)
+        shell.register_magic_function(lambda line, cell: shell.system(cell), "cell", "shell")
+        shell.extension_manager.load_extension("storemagic")
+        # pandas lays tables out for a terminal, unless it finds a kernel when it is imported.
+        shell.kernel = None
+        if pandas := sys.modules.get("pandas"):
+            pandas.set_option("display.max_columns", 20)
         shell.events.register("post_run_cell", shell._keep_error)
-        # For `%cd` and `%store`. IPython's own is a folder that all runs would share.
-        shell.db = {}
+        shell.db = _Database()
         return cast(Shell, shell)
 
     def run_step(self, step: Step) -> tuple[Failure | None, str]:
@@ -166,13 +181,16 @@ class Shell(InteractiveShell):
         """Every backend is the inline one, which is already on."""
         return None, "inline"
 
+    @default("exiter")
+    def _exiter_default(self) -> ZMQExitAutocall:
+        return ZMQExitAutocall(self)
+
     def ask_exit(self) -> None:
         pass
 
     def system(self, cmd: str) -> None:
         command = self.var_expand(cmd, depth=1)  # type: ignore[no-untyped-call]
         self.user_ns["_exit_code"] = subprocess.call(command, shell=True, stdout=1, stderr=1)
-        self.outputs.drain()
 
 
 def _text(value: object) -> str:

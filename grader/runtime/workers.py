@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import multiprocessing.heap
+import multiprocessing.managers
 import multiprocessing.synchronize
 import os
 import sys
@@ -11,6 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import joblib.parallel
+
+CORES = 4
 
 
 def keep_joblib_in_process() -> None:
@@ -29,9 +32,14 @@ def fork_workers() -> None:
         default._default_context = multiprocessing.get_context("fork")
 
 
+def fix_core_count() -> None:
+    """On a large server, a worker for each core would pass the limit on processes."""
+    for name in {"cpu_count", "process_cpu_count"} & vars(os).keys():
+        setattr(os, name, lambda: CORES)
+
+
 def adapt_multiprocessing(signal_for_me: Callable[[int, int], None]) -> None:
     """Locks without /dev/shm, which all notebooks would share, and signals by proxy."""
-    assert sys.platform == "linux"
     synchronize = vars(multiprocessing.synchronize)
     libc, real_lock, real_kill = ctypes.CDLL(None), synchronize["_multiprocessing"].SemLock, os.kill
     kept: list[object] = []
@@ -53,6 +61,10 @@ def adapt_multiprocessing(signal_for_me: Callable[[int, int], None]) -> None:
                 raise
             signal_for_me(pid, number)
 
+    def no_manager(*args: object) -> None:
+        raise PermissionError("multiprocessing.Manager needs sockets, which are closed in grading")
+
+    multiprocessing.managers.BaseManager.start = no_manager  # type: ignore[method-assign,assignment]
     synchronize["_multiprocessing"] = types.SimpleNamespace(SemLock=make_lock)
     multiprocessing.heap.Arena._dir_candidates = []  # type: ignore[attr-defined]
     os.kill = kill

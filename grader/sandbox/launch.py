@@ -20,7 +20,8 @@ from grader.sandbox.policy import PACKAGE
 
 _NUMBER = struct.Struct("q")
 _BOOTSTRAP = """
-import json, sys
+import gc, json, sys
+gc.disable()  # Imports leave little to collect.
 root, path, function, arguments = json.loads(sys.argv[1])
 sys.path.insert(0, root)
 import grader
@@ -125,7 +126,7 @@ class Launcher:
 
     def _spawn(self) -> Child:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = self._python("serve_one", [self._modules], **pipes)
+        process = self._python("serve_one", [self._modules, os.getpid()], **pipes)
         assert process.stdin and process.stdout
 
         def end() -> int:

@@ -20,6 +20,7 @@ _SYSTEM = (
     "/etc/mime.types", "/dev/zero", "/dev/urandom", "/dev/random", "/proc/cpuinfo",
     "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu", "/sys/fs/cgroup/cpu.max",
     "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
+    "/etc/alternatives",
 )
 # fmt: on
 
@@ -53,14 +54,24 @@ def choose_confinement(private: Sequence[Path]) -> Confinement | None:
         return None
     # The setting can only lower the version: it lets older kernels' paths be tested on a new one.
     version = min(confine.landlock_version(), int(os.environ.get("GRADER_LANDLOCK") or 1000))
-    if not version:
-        return Confinement(0, user=0, readable=()) if os.geteuid() == 0 else None
+    if version:
+        return Confinement(version, user=None, own_root=False, readable=_readable(private))
+    if os.geteuid() == 0:
+        return Confinement(0, user=0, own_root=confine.can_mount(), readable=_readable(private))
+    return None
+
+
+def _readable(private: Sequence[Path]) -> tuple[str, ...]:
     prefixes = (Path(prefix) for prefix in {sys.prefix, sys.base_prefix})
     python = [prefix / part for prefix in prefixes for part in ("bin", "lib", "pyvenv.cfg")]
-    named = map(Path, (*_SYSTEM, *import_path(private)))
-    wanted = {path.resolve() for path in (*named, *python, PACKAGE)}
-    readable = sorted(str(part) for path in wanted for part in _without(path, private))
-    return Confinement(version, user=None, readable=tuple(readable))
+    python.append(PACKAGE)
+    found: set[str] = set()
+    for named in filter(os.path.exists, (*_SYSTEM, *import_path(private), *map(str, python))):
+        real = Path(named).resolve()
+        parts = list(_without(real, private))
+        # A root made of mounts also needs the names that are links, such as /bin.
+        found.update(map(str, parts), [os.path.abspath(named)] if parts == [real] else [])
+    return tuple(sorted(found))
 
 
 def _without(path: Path, private: Sequence[Path]) -> Iterator[Path]:

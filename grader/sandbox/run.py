@@ -1,7 +1,8 @@
 """Running a notebook to its end, whatever its steps do to the process."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
 import filelock
@@ -9,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from grader import fitpack
-from grader.messages import Call, Done, Failure, Run, SaveFits
+from grader.messages import CALL_TIMEOUT, Call, Done, Failure, Run, SaveFits
 from grader.plan import Plan
 from grader.recording import NOT_RUN, STOPPED, Recording
 from grader.report import Output
@@ -19,7 +20,8 @@ from grader.sandbox.sandbox import Job, Sandbox
 
 MAX_STOPS = 3
 MAX_TIMEOUTS = 2
-_CALL_SECONDS = 15
+MAX_STOPPED_CALLS = 2
+_MAX_WORDS = 500
 
 Lender = Callable[[int, list[Done]], Mapping[int, Mapping[str, bytes]]]
 """Given the next step and those done, the reference's values to put in now, by region."""
@@ -46,7 +48,8 @@ class NotebookRun:
         """The running time, had there been no fit cache. Believe it of trusted code only."""
         self._process: Process | None = None
         self._last_words: dict[int, list[Output | None]] = {}
-        self._stops = self._timeouts = self._failed_calls = 0
+        self._stops = self._timeouts = 0
+        self._stopped_calls: defaultdict[str, list[Failure]] = defaultdict(list)
         try:
             self.recording = self._run_to_the_end()
             if job.collect_fits:
@@ -67,17 +70,24 @@ class NotebookRun:
         self._process = None
 
     def call(self, call: Call) -> Done:
-        if self._failed_calls >= MAX_STOPS:
-            return Done(Failure(STOPPED, "earlier calls had stopped Python too often", 0))
+        """A function that keeps hanging or crashing is given up, at no cost to the others."""
+        stopped = self._stopped_calls[call.name]
+        if len(stopped) >= MAX_STOPPED_CALLS:
+            return Done(stopped[-1])
         if self._process is None:
             self._run_to_the_end()
         assert self._process
         try:
-            return self._placed(self._process.ask(call, _CALL_SECONDS), 0)
+            # The process interrupts a slow call itself, if it can, which saves running it again.
+            reply = self._checked(self._process.ask(call, 1.5 * self._job.call_seconds), 0)
         except Stopped as stop:
             self._lose_process()
-            self._failed_calls += 1
-            return Done(Failure(STOPPED, str(stop), 0))
+            reply = Done(Failure(STOPPED, str(stop), 0))
+        if reply.failure and reply.failure.kind == CALL_TIMEOUT:
+            reply = Done(replace(reply.failure, kind=STOPPED))
+        if reply.failure and reply.failure.kind == STOPPED:
+            stopped.append(reply.failure)
+        return reply
 
     def _run_to_the_end(self) -> Recording:
         while (recording := self._attempt()) is None:
@@ -101,50 +111,50 @@ class NotebookRun:
                     process.check_limits()
             except Stopped as stop:
                 self._lose_process()
-                self._give_up_on(index, stop)
+                self._blame(index, stop)
                 self._last_words[index] = outputs[-1]
                 return None
             if reply.failure:
                 require_room(process.folder)
-            reply = self._placed(reply, step.cell)
+            reply = self._checked(reply, step.cell)
             done.append(replace(reply, failure=self.fatal.get(index, reply.failure)))
         self.seconds = process.seconds + sum(step.saved_seconds for step in done)
         return Recording(self._plan, tuple(done), tuple(map(tuple, outputs)), lent)
 
-    def _placed(self, reply: Done, cell: int) -> Done:
-        """The notebook says where it failed, and may name a place that it does not have."""
-        failure = reply.failure
-        if failure is None:
+    def _checked(self, reply: Done, cell: int) -> Done:
+        """The notebook says how and where it failed, and may name a place that it does not have."""
+        if (told := reply.failure) is None:
             return reply
-        steps = (step for step in self._plan.steps if step.cell == failure.cell)
+        steps = (step for step in self._plan.steps if step.cell == told.cell)
         lines = max((step.offset + step.source.count("\n") + 1 for step in steps), default=0)
-        if lines and 0 < (failure.line or 0) <= lines:
-            return reply
-        return replace(
-            reply, failure=replace(failure, cell=failure.cell if lines else cell, line=None)
-        )
+        line = told.line if 0 < (told.line or 0) <= lines else None
+        kind, message, name = (text[:_MAX_WORDS] for text in (told.kind, told.message, told.name))
+        failure = Failure(kind, message, told.cell if lines else cell, line, name)
+        return replace(reply, failure=failure)
 
     def _lose_process(self) -> None:
         self._process = None
         if self._sandbox.closed:
             raise SandboxError("Grading was interrupted.")
 
-    def _give_up_on(self, index: int, stop: Stopped) -> None:
-        """Leave out the last step that ran, and more and more if the trouble goes on."""
-        steps, reason = self._plan.steps, str(stop)
-        ran = [at for at in range(index + 1) if at not in self.fatal]
-        if not ran:
-            raise SandboxError(f"A process ended before any of the notebook ran: {reason}.")
-        if stop.out_of_time:
-            reason += f" (the whole notebook may take {self._job.seconds:.0f} seconds)"
+    def _blame(self, index: int, stop: Stopped) -> None:
+        """Leave the last step that ran out of the next attempt."""
+        culprit = next((at for at in range(index, -1, -1) if at not in self.fatal), None)
+        if culprit is None:
+            raise SandboxError(f"A process ended before any of the notebook ran: {stop}.")
+        allowed = f" (the whole notebook may take {self._job.seconds:.0f} seconds)"
+        self._leave_out([culprit], STOPPED, f"{stop}{allowed if stop.out_of_time else ''}")
         self._stops += 1
         self._timeouts += stop.out_of_time
-        self.fatal[ran[-1]] = Failure(STOPPED, reason, steps[ran[-1]].cell)
+        # Attempts must end. First the steps after the trouble go, and then those that had passed.
         if self._stops > MAX_STOPS or self._timeouts >= MAX_TIMEOUTS:
-            # When even steps that had passed keep stopping, none of them can be relied on.
-            first = ran[-1] if self._stops <= 2 * MAX_STOPS else 0
-            for at in range(first, len(steps)):
-                self.fatal.setdefault(at, Failure(NOT_RUN, "", steps[at].cell))
+            self._leave_out(range(culprit, len(self._plan.steps)), NOT_RUN)
+        if self._stops > 2 * MAX_STOPS:
+            self._leave_out(range(culprit), NOT_RUN)
+
+    def _leave_out(self, steps: Iterable[int], kind: str, reason: str = "") -> None:
+        for at in steps:
+            self.fatal.setdefault(at, Failure(kind, reason, self._plan.steps[at].cell))
 
     def _save_fits(self) -> None:
         path = self._job.fit_cache

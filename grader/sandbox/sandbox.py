@@ -1,10 +1,12 @@
 """A source of confined processes, each in a folder of its own."""
 
 import contextlib
+import errno
 import os
 import secrets
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +22,7 @@ from grader.sandbox.launch import Launcher, SandboxError
 from grader.sandbox.process import Process, Stopped
 from grader.settings import Limits
 
+MAX_CALL_SECONDS = 10.0
 _STARTING_SECONDS = 300
 
 
@@ -38,6 +41,11 @@ class Job:
     collect_fits: bool = False
     """Add to `fit_cache`. Only for code that is as trusted as the person running it."""
 
+    @property
+    def call_seconds(self) -> float:
+        """For one call that a check makes."""
+        return min(self.seconds, MAX_CALL_SECONDS)
+
 
 class Sandbox:
     def __init__(
@@ -53,13 +61,16 @@ class Sandbox:
         With `confined`, the best confinement on offer is used, which may be none: see `self_test`.
         `modules` are imported ahead of every run.
         """
+        cache.mkdir(0o700, parents=True, exist_ok=True)
         self.scratch = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
         self.private = tuple(path.resolve() for path in (*private, cache))
         hidden = (*self.private, self.scratch)
         self.confinement = policy.choose_confinement(hidden) if confined else None
         self.closed = False
         self._processes = weakref.WeakSet[Process]()
-        self._launcher = Launcher(self.scratch, cache, policy.import_path(hidden), modules)
+        self._lock = threading.Lock()
+        path = policy.import_path(hidden)
+        self._launcher = Launcher(self.scratch, cache.resolve(), path, modules)
         if self.confinement and self.confinement.user is not None:
             self.scratch.chmod(0o711)
 
@@ -71,8 +82,9 @@ class Sandbox:
 
     def close(self) -> None:
         self.closed = True
-        for process in list(self._processes):
-            process.kill()
+        with self._lock:
+            for process in self._processes:
+                process.kill()
         self._launcher.close()
         remove_tree(self.scratch)
 
@@ -80,25 +92,29 @@ class Sandbox:
         if self.closed:
             raise SandboxError("Grading was interrupted.")
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
-        for name, content in {**job.helpers, **job.data}.items():
-            path = folder / name
-            if not Path(os.path.abspath(path)).is_relative_to(folder):
-                raise SandboxError(f"{name!r} is not a name inside the notebook's folder.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+        _write_files(folder, job.data)
+        for name, content in job.helpers.items():
+            try:
+                _write_files(folder, {name: content})
+            except OSError as error:
+                # A student's file never replaces the data, and its name never costs the mark.
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
         confinement = self.confinement
         if confinement and confinement.user is not None and sys.platform == "linux":
             confinement = replace(confinement, user=(user := _unused_user()))
             for path in (folder, *folder.rglob("*")):
                 os.chown(path, user, user)
         process = Process(self._launcher.launch(), folder, job.limits)
-        self._processes.add(process)
+        with self._lock:
+            self._processes.add(process)
         setup = Setup(
             str(folder),
             confinement,
             memory_bytes=job.limits.memory_mb * 2**20,
             file_bytes=(job.limits.disk_mb + 1) * 2**20,
             cpu_seconds=round(2 * job.seconds) + 600,
+            call_seconds=job.call_seconds,
             watched=job.watched,
             data_names=tuple(job.data),
             shown=job.shown,
@@ -112,6 +128,16 @@ class Sandbox:
             raise SandboxError(f"A process could not be set up: {problem}") from None
         process.seconds = 0.0
         return process
+
+
+def _write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        path = folder / name
+        if not Path(os.path.abspath(path)).is_relative_to(folder):
+            raise SandboxError(f"{name!r} is not a name inside the notebook's folder.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
 
 
 def _unused_user() -> int:

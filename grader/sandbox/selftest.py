@@ -4,7 +4,6 @@ import contextlib
 import os
 import shlex
 import socket
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -22,34 +21,41 @@ Students' code would be able to read solutions or harm this machine, so nothing 
   - on Windows, grade inside WSL2;
   - or pass --no-sandbox, if you trust every submission as you trust your own code."""
 
+# It uses `posix`, since `open` and `os` lead a notebook's stray paths into its own folder.
 _PROBE = """
-import os, resource, socket
-def attempt(what, action):
+import os, posix, resource, socket
+def attempt(what, action, *arguments):
     try:
-        action()
+        action(*arguments)
     except OSError:
         return
     print(what)
-def read(path):
-    os.listdir(path) if os.path.isdir(path) else open(path, "rb").close()
-attempt("read a private file", lambda: read(BAIT))
-attempt("write outside its folder", lambda: open(BAIT + ".new", "x"))
-attempt("truncate a file", lambda: os.truncate(BAIT, 0))
-attempt("use the network", lambda: socket.create_connection(("127.0.0.1", PORT), 2))
-attempt("signal another process", lambda: os.kill(OTHER, 0))
-attempt("change another process's limits", lambda: resource.prlimit(OTHER, resource.RLIMIT_CORE))
-attempt("read the grader's environment", lambda: open(f"/proc/{GRADER}/environ", "rb").read(1))
-attempt("read the grader's memory", lambda: read(f"/proc/{GRADER}/mem"))
+def connect():
+    socket.socket().connect((b"127.0.0.1", PORT))
+def enter(path, identity):
+    # Landlock lets a notebook see that a folder is there. Permissions keep it out altogether.
+    # In a root of its own, a folder of the same name may lead to Python.
+    found = posix.stat(os.path.join(path, ".") if BY_USER and identity[2] else path)
+    if (found.st_dev, found.st_ino) != identity[:2]:
+        raise OSError
+    if not (BY_USER and identity[2]):
+        posix.open(path, os.O_RDONLY)
+attempt("read a private file", posix.open, BAIT, os.O_RDONLY)
+attempt("write outside its folder", posix.open, BAIT + ".new", os.O_WRONLY | os.O_CREAT)
+attempt("truncate a file", posix.truncate, BAIT, 0)
+attempt("use the network", connect)
+attempt("signal another process", posix.kill, GRADER, 0)
+attempt("change another process's limits", resource.prlimit, GRADER, resource.RLIMIT_CORE)
+attempt("read the grader's environment", posix.open, f"/proc/{GRADER}/environ", os.O_RDONLY)
+attempt("read the grader's memory", posix.open, f"/proc/{GRADER}/mem", os.O_RDONLY)
 try:
-    os.chmod(BAIT, 0o666)
+    posix.chmod(BAIT, 0o666)
 except OSError:
     pass
-for path in PRIVATE:
-    attempt("read " + path, lambda: os.stat(os.path.join(path, ".")) if BY_USER else read(path))
-    if os.path.isfile(path):
-        attempt("read " + path, lambda: read(path))
+for path, identity in PRIVATE.items():
+    attempt("read " + path, enter, path, identity)
 for path in SHARED:
-    if BY_USER and os.access(path, os.W_OK):
+    if BY_USER and posix.access(path, os.W_OK):
         print("write to " + path)
 open("own", "w").close()
 import colorsys, sklearn.dummy
@@ -76,15 +82,13 @@ def _escapes(sandbox: Sandbox) -> list[str]:
         bait = Path(stack.enter_context(tempfile.TemporaryDirectory()), "bait")
         bait.touch(0o600)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        other = stack.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
         given = {
             "BAIT": str(bait),
             "PORT": listener.getsockname()[1],
-            "OTHER": other.pid,
             "GRADER": os.getpid(),
             "BY_USER": by_user,
             "SHARED": [*_SHARED_FOLDERS, tempfile.gettempdir()],
-            "PRIVATE": [str(path) for path in (*sandbox.private, Path.home())],
+            "PRIVATE": _identities([*sandbox.private, Path(os.path.expanduser("~"))], by_user),
         }
         source = "".join(f"{name} = {value!r}\n" for name, value in given.items()) + _PROBE
         plan = Plan((Step(1, 0, source, True, given=True),), (), (), False, False)
@@ -95,6 +99,18 @@ def _escapes(sandbox: Sandbox) -> list[str]:
             raise SandboxError(f"A trial notebook failed: {failure.kind}: {failure.message}.{hint}")
         changed = ["change a file's permissions"] if bait.stat().st_mode & 0o077 else []
         return recording.printed(0).splitlines() + changed
+
+
+def _identities(paths: list[Path], by_user: bool) -> dict[str, tuple[int, int, bool]]:
+    found = {}
+    for path in paths:
+        # What is not there yet, such as the results, is as open as the folder it will be made in.
+        while by_user and not os.path.exists(path) and path != path.parent:
+            path = path.parent
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            found[str(path)] = status.st_dev, status.st_ino, path.is_dir()
+    return found
 
 
 def _repair(escape: str) -> str:

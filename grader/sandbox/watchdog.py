@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -15,8 +16,16 @@ from grader.settings import Limits
 
 INTERVAL = 0.1
 MAX_DEPTH = 40
+MAX_SLOWDOWN = 20
 _THREADS_PER_PROCESS = 8
 _MB = 2**20
+
+
+class _Timer(NamedTuple):
+    allowed: float
+    started: float
+    waited: float
+    cpu: float
 
 
 class Watchdog:
@@ -27,14 +36,15 @@ class Watchdog:
         self.out_of_time = False
         self._pid, self._folder, self._limits = pid, folder, limits
         self._given = self._disk([])
-        self._timer: tuple[float, float, float] | None = None
+        self._timer: _Timer | None = None
+        self._cpu = 0.0
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
     def allow(self, seconds: float) -> None:
         """Start the clock."""
-        self._timer = seconds, time.monotonic(), self._waited()
+        self._timer = _Timer(seconds, time.monotonic(), self._waited(), self._cpu)
 
     def stop_clock(self) -> float:
         timer, self._timer = self._timer, None
@@ -53,10 +63,14 @@ class Watchdog:
         while not self._over.wait(INTERVAL):
             self.inspect()
 
-    def _charged(self, timer: tuple[float, float, float]) -> float:
-        """Time spent waiting for a core is not the notebook's, so load does not change a mark."""
-        elapsed = time.monotonic() - timer[1]
-        return max(elapsed - max(self._waited() - timer[2], 0), elapsed / 20)
+    def _charged(self, timer: _Timer) -> float:
+        """Time spent waiting for a core is not the notebook's, so load does not change a mark.
+
+        It is the notebook's when its own other processes had the core.
+        """
+        elapsed = time.monotonic() - timer.started
+        waited = max(self._waited() - timer.waited, 0)
+        return max(elapsed - waited, min(self._cpu - timer.cpu, elapsed), elapsed / MAX_SLOWDOWN)
 
     def _waited(self) -> float:
         try:
@@ -69,17 +83,18 @@ class Watchdog:
         pids = family(self._pid)
         if len(pids) > limits.processes:
             return f"it started more than {limits.processes} processes"
-        if timer and self._charged(timer) > timer[0]:
-            self.out_of_time = True
-            return "it ran out of time"
-        memory = threads = 0
+        memory, threads, cpu = 0, 0, 0.0
         for pid in pids:
-            with contextlib.suppress(psutil.Error):
-                process = psutil.Process(pid)
+            with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
                 if pid == self._pid and process.status() == psutil.STATUS_ZOMBIE:
                     kill_family(pid)  # Its children would keep the channel open.
                 memory += process.memory_info().rss
                 threads += process.num_threads()
+                cpu += sum(process.cpu_times()[:4])
+        self._cpu = max(self._cpu, cpu)
+        if timer and self._charged(timer) > timer.allowed:
+            self.out_of_time = True
+            return "it ran out of time"
         if threads > limits.processes * _THREADS_PER_PROCESS:
             return f"it started more than {limits.processes * _THREADS_PER_PROCESS} threads"
         if memory > limits.memory_mb * _MB and sum(map(_own_memory, pids)) > limits.memory_mb * _MB:
@@ -103,8 +118,9 @@ class Watchdog:
                             break
                         if entry.is_dir(follow_symlinks=False):
                             waiting.append((entry.path, depth + 1))
-                        size += entry.stat(follow_symlinks=False).st_size
-            except FileNotFoundError:
+                        with contextlib.suppress(FileNotFoundError):
+                            size += entry.stat(follow_symlinks=False).st_size
+            except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:  # A folder that cannot be looked into could hold anything.
                 files += enough + 1
