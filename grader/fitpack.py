@@ -39,7 +39,9 @@ def is_intact(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             magic, checksum = struct.unpack("<8s32s", file.read(40))
-            return bool(magic == _MAGIC and hashlib.file_digest(file, "sha256").digest() == checksum)
+            return bool(
+                magic == _MAGIC and hashlib.file_digest(file, "sha256").digest() == checksum
+            )
     except (OSError, struct.error):
         return False
 

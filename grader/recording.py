@@ -17,7 +17,10 @@ class Recording(Struct, frozen=True):
     outputs: tuple[tuple[Output | None, ...], ...]
     """For each step. None stands where the cell's output was cleared."""
     lent: dict[int, int] = {}
-    """Regions whose values came from the reference, each with the step they were put in before."""
+    """Regions whose values came from the reference, each with the step they were put in before.
+
+    Keys below 0 stand for the results of given code.
+    """
 
     def printed(self, step: int) -> str:
         """The text that a step printed or displayed."""

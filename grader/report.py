@@ -82,11 +82,13 @@ class Question(Struct, frozen=True):
     ruling: Ruling | None = None
 
 
-class Concern(Struct, frozen=True):
+class Concern(Struct, frozen=True, omit_defaults=True):
     """Why a report needs review, or why it has no score. Students may read it."""
 
     reason: str
     question: str | None = None
+    of_handing_in: bool = False
+    """About how or when the work came, not about the work itself."""
 
 
 class Lateness(Struct, frozen=True):

@@ -26,4 +26,6 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Of the hidden draw and of hidden checks' inputs. Students never see it."""
     limits: Limits = Limits()
     deadline: Deadline | None = None
+    accepted_mutants: tuple[str, ...] = ()
+    """Text from the mutants that `grader verify` lists and that are right answers too."""
     format: Annotated[int, Meta(ge=1, le=1)] = 1

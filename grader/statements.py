@@ -78,6 +78,22 @@ def assigned_names(source: str) -> set[str]:
     return names
 
 
+def used_names(source: str) -> set[str]:
+    """Every name that this code mentions, comments and strings aside."""
+    nodes = ast.walk(parse(source) or ast.Module([], []))
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
+def imported_modules(source: str) -> set[str]:
+    modules = set()
+    for node in ast.walk(parse(source) or ast.Module([], [])):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules.add(node.module)
+    return modules
+
+
 def words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]\w*", text))
 

@@ -1,0 +1,1 @@
+"""What an instructor does before grading: make, test and release assignments."""

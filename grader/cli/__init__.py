@@ -1,0 +1,52 @@
+"""The `grader` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from grader.cli import export, grade, release, review, verify
+from grader.errors import GraderError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(grade.demo)
+app.command()(verify.verify)
+app.command()(release.release)
+app.command()(grade.grade)
+app.command()(review.review)
+app.command()(export.export)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"notebook-grader {version('notebook-grader')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _grader(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Grade machine-learning notebooks as a careful teacher would."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="grader")
+    except (GraderError, OSError) as error:
+        from grader.reports.text import visible_text
+
+        typer.echo(visible_text(str(error)), err=True)
+        sys.exit(2)

@@ -59,7 +59,6 @@ def _parts(artist: Any, step: int) -> list[Any]:
         return [
             Contour(step, float(level), _vertices(path), artist.filled, artist.get_cmap().name)
             for level, path in zip(artist.levels, artist.get_paths(), strict=False)
-            if len(path.vertices)
         ]
     if isinstance(artist, PathCollection):
         return [_scatter(artist, step)]

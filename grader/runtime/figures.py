@@ -44,7 +44,7 @@ class Figures:
         self._figures.append(figure)
         self._touched.add(id(figure))
 
-    def _look_at_figure(self, figure: FigureBase) -> None:
+    def _look_at_figure(self, figure: Any) -> None:
         for axes in getattr(figure, "_localaxes", ()) and figure.axes:
             # A closed figure can still be drawn on, through variables that hold its axes.
             if id(figure) in self._touched or _outline(axes) != vars(axes).get("_grader_outline"):

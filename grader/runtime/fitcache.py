@@ -210,7 +210,9 @@ class FitCache:
 def _is_fitted_attribute(name: str, value: object) -> bool:
     """Whether this is only what an earlier fit on arrays left, which the next one overwrites."""
     plain = type(value) in _PLAIN or type(value) in (np.ndarray, np.float64, tuple)
-    fitted = name.endswith("_") or (name.startswith("_") and name[1:2].islower() and not name == "_impl")
+    fitted = name.endswith("_") or (
+        name.startswith("_") and name[1:2].islower() and name != "_impl"
+    )
     return plain and fitted and name != "feature_names_in_"
 
 

@@ -47,7 +47,7 @@ class FitRecorder:
         """Wrap the estimators that exist, and those that are imported later."""
 
         def on_subclass(cls: type, /, **kwargs: Any) -> None:
-            super(BaseEstimator, cls).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+            super(BaseEstimator, cls).__init_subclass__(**kwargs)  # type: ignore[misc]
             self._wrap_class(cls)
 
         BaseEstimator.__init_subclass__ = classmethod(on_subclass)
@@ -159,7 +159,8 @@ def _parameter_names(cls: Any) -> tuple[str, ...]:
 
 
 def _use(model: Any) -> _Use:
-    names = _parameter_names(type(model))
+    cls: Any = type(model)
+    names = _parameter_names(cls)
     values = [value if type(value) in _SIMPLE else None for value in map(vars(model).get, names)]
     return type(model).__name__, names, tuple(values)
 

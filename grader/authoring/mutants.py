@@ -1,0 +1,100 @@
+"""Small faults put into the reference's regions, one at a time."""
+
+import ast
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from grader.notebook import Cell, Notebook
+from grader.regions import find_regions
+from grader.statements import parse
+
+_PAIRS = [("min", "max"), ("argmin", "argmax"), ("idxmin", "idxmax"), ("minimum", "maximum")]
+_NAMES = {**dict(_PAIRS), **{b: a for a, b in _PAIRS}, "mean": "sum", "sum": "mean"}
+_OPERATORS: dict[type, type] = {
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Lt: ast.GtE,
+    ast.GtE: ast.Lt,
+    ast.Gt: ast.LtE,
+    ast.LtE: ast.Gt,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+}
+# How a plot looks is nobody's mark.
+_LOOKS = frozenset({
+    "alpha", "figsize", "fontsize", "linewidth", "linewidths", "lw", "markersize", "ms", "s",
+    "zorder",
+})  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Mutant:
+    text: str
+    """Where it is and what was changed."""
+    notebook: Notebook
+
+
+def mutants_of(reference: Notebook) -> list[Mutant]:
+    found: dict[Notebook, Mutant] = {}
+    for region in find_regions(reference):
+        source = reference.cells[region.cell - 1].source
+        tree = None if region.written else parse(source)
+        for node in _nodes(tree) if tree else ():
+            if not region.opening + 1 < getattr(node, "lineno", 0) <= region.closing:
+                continue
+            for new in _changes(node):
+                cells = list(reference.cells)
+                cells[region.cell - 1] = Cell("code", _spliced(source, node, new))
+                old = ast.unparse(node).partition("\n")[0]
+                change = f"`{old}` dropped" if new == "pass" else f"`{old}` to `{new}`"
+                mutant = Mutant(
+                    f"cell {region.cell}, line {node.lineno}: {change}", Notebook(tuple(cells))
+                )
+                found.setdefault(mutant.notebook, mutant)
+    return list(found.values())
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    yield node
+    for child in ast.iter_child_nodes(node):
+        looks = isinstance(child, ast.keyword) and child.arg in _LOOKS
+        if not looks and not isinstance(child, ast.JoinedStr):
+            yield from _nodes(child)
+
+
+def _changes(node: ast.AST) -> Iterator[str]:
+    changed: Any = copy.deepcopy(node)
+    match node:
+        case ast.Expr(value=ast.Constant()):
+            return
+        case ast.Assign() | ast.AugAssign() | ast.Expr() | ast.Return():
+            yield "pass"
+        case ast.Subscript(slice=ast.Tuple(elts=[_, _])):
+            changed.slice.elts.reverse()
+            yield ast.unparse(changed)
+        case ast.Compare(ops=[operator]) if type(operator) in _OPERATORS:
+            changed.ops = [_OPERATORS[type(operator)]()]
+            yield ast.unparse(changed)
+        case ast.Attribute(attr=name) if name in _NAMES:
+            changed.attr = _NAMES[name]
+            yield ast.unparse(changed)
+        case ast.Name(id="min" | "max" as name):
+            yield _NAMES[name]
+        case ast.Constant(value=bool(value)):
+            yield repr(not value)
+        case ast.Constant(value=int(value)):
+            yield repr(value + 1)
+        case ast.Constant(value=float(value)):
+            yield repr(2 * value or 1.0)
+
+
+def _spliced(source: str, node: Any, new: str) -> str:
+    lines = source.encode().split(b"\n")  # Columns count bytes.
+    head, tail = (
+        lines[node.lineno - 1][: node.col_offset],
+        lines[node.end_lineno - 1][node.end_col_offset :],
+    )
+    lines[node.lineno - 1 : node.end_lineno] = [head + new.encode() + tail]
+    return b"\n".join(lines).decode()

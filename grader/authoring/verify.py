@@ -1,0 +1,183 @@
+"""Testing the rubric itself."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from grader import wire
+from grader.assignment import Assignment
+from grader.authoring.cases import Case, Entry, disagreements, load_cases
+from grader.authoring.mutants import Mutant, mutants_of
+from grader.authoring.release import stale_files
+from grader.checks.answers import PRINTED, Trace
+from grader.checks.remote import Remote
+from grader.errors import GraderError
+from grader.grading.batch import in_parallel
+from grader.grading.cache import Cache
+from grader.grading.examiner import Examiner
+from grader.grading.kit import Kit
+from grader.grading.prepare import prepare
+from grader.grading.reporting import questions_of
+from grader.grading.submissions import grade_notebook
+from grader.grading.windows import window_of
+from grader.notebook import Notebook
+from grader.plan import plan_notebook
+from grader.recording import Recording
+from grader.rubric import Check
+from grader.sandbox.sandbox import Sandbox
+from grader.statements import used_names, words
+from grader.submission import Student
+
+
+@dataclass(frozen=True)
+class Result:
+    group: str
+    name: str
+    faults: tuple[str, ...] = ()
+
+
+class Verification:
+    def __init__(self, assignment: Assignment, sandbox: Sandbox, cache: Cache, kit: Kit) -> None:
+        self._assignment, self._sandbox, self._cache, self._kit = assignment, sandbox, cache, kit
+        self.cases = load_cases(assignment)
+        self.mutants = mutants_of(assignment.reference)
+
+    def __len__(self) -> int:
+        return 4 + len(self.cases) + len(self.mutants)
+
+    def keep_only(self, texts: list[str]) -> None:
+        self.cases = [case for case in self.cases if any(text in case.name for text in texts)]
+        self.mutants = []
+        if not self.cases:
+            raise GraderError(f"No case of {self._assignment.name} has {texts[0]!r} in its name.")
+
+    def results(self, jobs: int) -> Iterator[Result]:
+        assignment, kit = self._assignment, self._kit
+        zeros = {name: 0.0 for name, checks in questions_of(kit).items() if not checks[0].written}
+        ends = [
+            Case(
+                "the reference gets full marks again, on all data",
+                "",
+                assignment.reference,
+                Entry(),
+            ),
+            Case("the starter gets 0", "", assignment.starter, Entry(marks=zeros)),
+        ]
+        repair = f"is out of date. Run `grader release {assignment.name}`."
+        stale = tuple(f"{file} {repair}" for file in stale_files(assignment, kit))
+        yield Result("rubric", "the released starter is up to date", stale)
+        # Mutants are compared on all that students are told to make, not only what checks read.
+        whole = prepare(assignment, self._sandbox, self._cache, strict=False)
+        told = {word for cell in kit.starter.cells for word in words(cell.source)}
+        whole = replace(whole, watched=tuple(sorted(told | set(kit.watched or ()))))
+        with (
+            Examiner(kit, self._sandbox, self._cache, trusted=True) as examiner,
+            Examiner(whole, self._sandbox, self._cache) as doubter,
+        ):
+            yield _hidden_differs(doubter, assignment)
+            steady = _steady_results(doubter, assignment.reference) if self.mutants else {}
+            tasks: list[Callable[[], Result]] = [
+                *(functools.partial(_try_case, examiner, case) for case in (*ends, *self.cases)),
+                *(functools.partial(self._try_mutant, doubter, m, steady) for m in self.mutants),
+            ]
+            yield from in_parallel(lambda task: task(), tasks, jobs)
+
+    def _try_mutant(self, examiner: Examiner, mutant: Mutant, steady: dict[str, bytes]) -> Result:
+        plan, changed = plan_notebook(mutant.notebook, examiner.kit.starter), list[str]()
+        for reference in examiner.references:
+            with examiner.run(plan, examiner.job(reference.dataset)) as run:
+                findings = examiner.sitting(run, reference).judge().values()
+            if errors := tuple(f.verdict.error for f in findings if f.verdict.error):
+                return Result("mutants that break a check", mutant.text, errors[:1])
+            if any(finding.lost for finding in findings):
+                return Result("mutants lose marks", mutant.text)
+            if reference is examiner.references[0]:
+                results = _results(run.recording, examiner.kit)
+                changed = [name for name in steady if results.get(name) != steady[name]]
+                if not changed:
+                    return Result("mutants change no result", mutant.text)
+        if any(text in mutant.text for text in self._assignment.settings.accepted_mutants):
+            return Result("mutants are accepted as right", mutant.text)
+        fault = (
+            f"It changes {changed[0]}, yet keeps full marks. Tighten a check or, if it is a right "
+            "answer, copy its text into `accepted_mutants` in assignment.toml."
+        )
+        return Result("mutants survive", mutant.text, (fault,))
+
+
+def _try_case(examiner: Examiner, case: Case) -> Result:
+    report = grade_notebook(examiner, Student(case.name), case.notebook, {}, shown=False)
+    name = f"{case.file}, [{case.name}]" if case.file else case.name
+    group = "cases get their marks" if case.file else "rubric"
+    return Result(group, name, tuple(disagreements(case, report)))
+
+
+def _hidden_differs(examiner: Examiner, assignment: Assignment) -> Result:
+    if len(examiner.references) < 2:
+        return Result("rubric", f"no data/{assignment.name}/draw.py, so no hidden draw to try")
+    released, hidden = (reference.trace for reference in examiner.references)
+    sitting = examiner.sitting_of(examiner.references[0])
+    sitting.judge()
+    faults = [
+        f"{check.question} has the same answer on the hidden draw, so a typed-in one would pass. "
+        "Choose another `seed` in assignment.toml, or vary the data more in draw.py."
+        for check, read in sitting.read.items()
+        if _same_answer(check, read, examiner.kit, released, hidden)
+    ]
+    if examiner.kit.datasets[0].files == examiner.kit.datasets[1].files:
+        faults = [f"data/{assignment.name}/draw.py writes nothing new. Write its files into `out`."]
+    return Result("rubric", "the hidden draw has other answers", tuple(dict.fromkeys(faults)))
+
+
+def _same_answer(check: Check, read: set[str], kit: Kit, released: Trace, hidden: Trace) -> bool:
+    """Only of answers that come from the data and could be typed: not functions or models."""
+    plan = released.recording.plan
+    window = window_of(plan, check.regions)
+
+    def same(name: str, at: int) -> bool:
+        return released.frame(name, at) == hidden.frame(name, at)
+
+    inputs = set().union(*(used_names(plan.steps[step].source) for step in window.steps))
+    names = read & set().union(*(kit.flow.results[region] for region in check.regions))
+    names = {name for name in names if released.frame(name, window.end - 1)}
+    if all(same(name, window.start - 1) for name in inputs) or any(
+        isinstance(released.value(name, window.end - 1), Remote) for name in names
+    ):
+        return False
+    answers = [same(name, window.end - 1) for name in names]
+    if PRINTED in read:
+        texts = [[t.recording.printed(step) for step in window.steps] for t in (released, hidden)]
+        answers.append(texts[0] == texts[1])
+    return bool(answers) and all(answers)
+
+
+def _steady_results(examiner: Examiner, reference: Notebook) -> dict[str, bytes]:
+    """The reference's results, less those that differ from run to run, such as printed times."""
+    released = examiner.references[0].dataset
+    with examiner.run(
+        plan_notebook(reference, examiner.kit.starter), examiner.job(released)
+    ) as run:
+        first, second = (
+            _results(each, examiner.kit) for each in (released.reference, run.recording)
+        )
+    return {name: result for name, result in second.items() if first.get(name) == result}
+
+
+def _results(recording: Recording, kit: Kit) -> dict[str, bytes]:
+    """By what a person would call them. Labels and colours of plots are left out."""
+    values, printed, drawn = dict[str, bytes](), dict[str, bytes](), dict[str, bytes]()
+    for at, (step, done) in enumerate(zip(recording.plan.steps, recording.steps, strict=True)):
+        for name in done.values.keys() & set(kit.watched or ()):
+            values[f"`{name}` in cell {step.cell}"] = done.values[name].tobytes()
+        key = f"what cell {step.cell} prints"
+        printed[key] = printed.get(key, b"") + recording.printed(at).encode()
+        for plot in done.plots:
+            parts: list[Any] = [*plot.contours, *plot.points, *plot.lines]
+            lines = [part.xy for part in parts]
+            bars = [bar.height for bar in plot.bars]
+            shapes = [[image.values for image in plot.images], lines, bars]
+            drawn[f"plot {plot.number}, in cell {step.cell}"] = wire.encode(shapes)
+    return values | printed | drawn

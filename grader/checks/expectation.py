@@ -1,0 +1,185 @@
+"""`expect`: each method returns if the answer is right, and raises `Wrong` if it is not."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from grader.checks import compare, curves, folds, images, kinds, markers, models, optimum, printed
+from grader.checks.compare import EXACT, Tolerance
+from grader.checks.naming import name_of, sentence
+from grader.checks.remote import Model
+from grader.checks.verdict import Mistake, Wrong
+
+Mistakes = Sequence[Mistake]
+
+
+def expect(value: Any, name: str = "") -> "Expectation":
+    """`name` is what messages call the value. One read from `student` already has a name."""
+    return Expectation(value, name or name_of(value))
+
+
+@dataclass(frozen=True)
+class Expectation:
+    value: Any
+    name: str
+
+    # Values
+
+    def close_to(
+        self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0, mistakes: Mistakes = ()
+    ) -> None:
+        """Numbers, arrays, tables, sparse matrices, or lists and dictionaries of them."""
+        compare.compare(self.value, right, self.name, Tolerance(rtol, atol), mistakes)
+
+    def is_close(self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0) -> bool:
+        """Whether `close_to` would pass, for a check that has another way to be right."""
+        return compare.difference(self.value, right, self.name, Tolerance(rtol, atol)) is None
+
+    def equals(self, right: Any, *, mistakes: Mistakes = ()) -> None:
+        """Exactly: for counts, labels and text. Against a set, order does not matter."""
+        compare.compare(self.value, right, self.name, EXACT, mistakes)
+
+    def one_of(
+        self, options: Iterable[Any], *, rtol: float = 1e-5, mistakes: Mistakes = ()
+    ) -> None:
+        first, *others = options
+        if all(compare.difference(self.value, each, "", Tolerance(rtol)) for each in others):
+            self.close_to(first, rtol=rtol, mistakes=mistakes)
+
+    def between(self, low: Any, high: Any) -> None:
+        """For a result that is random by nature."""
+        found = kinds.as_numbers(self.value)
+        if found is None or not found.size:
+            raise kinds.wrong_kind(self.name, self.value, low)
+        if not np.all((low <= found) & (found <= high)):
+            reason = sentence(f"{self.name} is outside the range that a right method gives.")
+            raise Wrong(reason, seen=kinds.shown(self.value), named=False)
+
+    def distributed_like(self, sample: Any) -> None:
+        """As many random draws as `sample`, from the same distribution, column by column."""
+        from scipy.stats import ks_2samp
+
+        right, found = np.asarray(sample, float), kinds.as_numbers(self.value)
+        if found is None:
+            raise kinds.wrong_kind(self.name, self.value, right)
+        if found.shape != right.shape:
+            raise kinds.wrong_shape(self.name, found.shape, right.shape)
+        # A right answer fails less than once in a million.
+        if not np.all(ks_2samp(found, right).pvalue > 1e-6 / right[0].size):
+            reason = sentence(f"{self.name} does not follow the distribution that was asked for.")
+            raise Wrong(reason, seen=kinds.shown(self.value), named=False)
+
+    def minimises(self, *tables: Any, over: Sequence[Any], mistakes: Mistakes = ()) -> None:
+        """A choice from `over`, a range per axis, with the lowest score in one of `tables`."""
+        optimum.require_best(self.value, self.name, tables, over, True, mistakes)
+
+    def maximises(self, *tables: Any, over: Sequence[Any], mistakes: Mistakes = ()) -> None:
+        optimum.require_best(self.value, self.name, tables, over, False, mistakes)
+
+    # Printed text
+
+    def states(self, *answers: Any, atol: float = 0.0, mistakes: Mistakes = ()) -> None:
+        """One of these numbers, in any wording. An int is exact; a float may be rounded."""
+        printed.require_stated(self.value, list(map(printed.plain_number, answers)), atol, mistakes)
+
+    # Models and functions
+
+    def is_model(self, *classes: str, **params: Any) -> Model:
+        """A fitted estimator of one of these classes, alone or in a pipeline, which is returned."""
+        return models.require_model(self.value, self.name, classes, params)
+
+    def is_like(self, model: Any) -> None:
+        """The same classes, settings and training rows as a model of the reference's."""
+        models.require_like(self.value, self.name, model)
+
+    def fitted_on(self, table: Any, *, mistakes: Mistakes = ()) -> None:
+        """These rows in any order. A mistake's value is another table."""
+        models.require_fitted_on(self.value, self.name, table, mistakes)
+
+    def is_fitted_on(self, table: Any) -> bool:
+        try:
+            self.fitted_on(table)
+        except Wrong:
+            return False
+        return True
+
+    def agrees_with(
+        self,
+        function: Callable[..., Any],
+        inputs: Iterable[Any],
+        *,
+        rtol: float = 1e-5,
+        atol: float = 0.0,
+        mistakes: Mistakes = (),
+    ) -> None:
+        """Each input is a tuple of arguments. A mistake's value is a function."""
+        tolerance = Tolerance(rtol, atol)
+        models.require_agreement(self.value, self.name, function, inputs, tolerance, mistakes)
+
+    # The record of fits
+
+    def never_fitted_on(self, table: Any, what: str = "the test set") -> None:
+        models.require_never_fitted_on(self.value, table, what)
+
+    def cross_validates(
+        self,
+        table: Any,
+        labels: Any,
+        *,
+        grid: Mapping[str, Any],
+        k: int,
+        loss: folds.Loss = folds.count_errors,
+    ) -> folds.Search | None:
+        """Sound k-fold cross-validation of every cell of `grid`, whichever way the rows were split.
+
+        Returns the losses on the student's own folds, or None if no such search was recorded.
+        """
+        return folds.rebuild_search(self.value, table, labels, grid, k, loss)
+
+    # Plots
+
+    def shows_matrix(self, *matrices: Any, mistakes: Mistakes = ()) -> None:
+        """A heat map of one of these."""
+        images.require_matrix(self.value, matrices, mistakes)
+
+    def uses_colormap(self, name: str) -> None:
+        images.require_colormap(self.value, name)
+
+    def shows_points(self, xy: Any, what: str = "the points", *, mistakes: Mistakes = ()) -> None:
+        """Markers on these points that set them apart from any others."""
+        markers.require_points(self.value, xy, what, mistakes)
+
+    def shows_classes(self, xy: Any, labels: Any) -> None:
+        markers.require_classes(self.value, xy, labels)
+
+    def shows_isolevels(
+        self,
+        function: curves.Field,
+        what: str = "the isolevels",
+        *,
+        over: Any,
+        levels: Sequence[float] = (),
+        mistakes: Mistakes = (),
+    ) -> None:
+        """Level sets of a function of rows of x and y, across the points `over`."""
+        curves.require_isolevels(self.value, function, over, levels, what, mistakes)
+
+    def shows_regions(self, predict: curves.Field, *, over: Any, mistakes: Mistakes = ()) -> None:
+        curves.require_regions(self.value, predict, over, mistakes)
+
+    def shows_curve(
+        self,
+        function: Callable[[np.ndarray], Any],
+        what: str = "the curve",
+        *,
+        over: Any,
+        mistakes: Mistakes = (),
+    ) -> None:
+        """y = function(x), across at least half of the range of `over`."""
+        curves.require_curve(self.value, function, over, what, mistakes)
+
+    def has_axis_labels(self) -> None:
+        if not any(plot.xlabel.strip() and plot.ylabel.strip() for plot in self.value):
+            raise Wrong("The plot's axes are not both labelled.", help="Use `xlabel` and `ylabel`.")

@@ -1,0 +1,81 @@
+"""Choosing the best cell of a table of scores, where any of several tied cells is right."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from grader.checks import kinds
+from grader.checks.compare import Tolerance
+from grader.checks.naming import sentence
+from grader.checks.verdict import Mistake, Wrong
+
+# Loose enough for a choice rounded to three digits; grids are far coarser.
+_SAME = Tolerance(rtol=2e-3)
+
+
+def require_best(
+    choice: Any,
+    name: str,
+    tables: Sequence[Any],
+    axes: Sequence[Any],
+    lowest: bool,
+    mistakes: Sequence[Mistake],
+) -> None:
+    """`choice` has a value for each axis. It must be best in one of `tables`."""
+    grids = [np.ravel(axis) for axis in axes]
+    found = kinds.as_numbers(choice)
+    if found is None or found.size != len(grids):
+        raise Wrong(sentence(f"{name} should be {len(grids)} number(s)."), seen=kinds.shown(choice))
+    found, seen, sign = found.ravel(), kinds.shown(choice), 1 if lowest else -1
+    shape = tuple(map(len, grids))
+    scores = [
+        sign * table for table in (_usable(each, shape) for each in tables) if table is not None
+    ]
+
+    def values(cells: list[np.ndarray]) -> list[np.ndarray]:
+        return [np.array([grid[i] for grid, i in zip(grids, c, strict=True)]) for c in cells]
+
+    def among(options: Sequence[Any]) -> bool:
+        return any(np.isclose(found, option, _SAME.rtol, 0).all() for option in options)
+
+    best = [cell for table in scores for cell in _lowest(table)]
+    if among(values(best)):
+        return
+    for mistake in mistakes:
+        if among([np.ravel(mistake.wrong_value())]):
+            raise mistake.found(seen)
+    low, high = ("smallest", "largest")[::sign]
+    if among(values([cell for table in scores for cell in _lowest(-table)])):
+        text, hint = f"picks the {high} score, not the {low}", "Check `argmin` against `argmax`."
+    elif among(best + [cell[::-1] for cell in best]):
+        text, hint = "holds positions, not values", "Look each position up in its range of values."
+    elif among([pair[::-1] for pair in values(best)]) or among(
+        values([cell[::-1] for cell in best if np.all(cell[::-1] < shape)])
+    ):
+        text, hint = (
+            "has the two swapped",
+            "Check which one the rows follow, and which the columns.",
+        )
+    else:
+        raise Wrong(
+            sentence(f"{name} does not give the {low} score."),
+            seen=seen,
+            help="Find the position of the best score in the whole table, then look its values up.",
+            named=False,
+        )
+    raise Wrong(sentence(f"{name} {text}."), seen=seen, help=hint)
+
+
+def _usable(table: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+    """In a constant table every cell ties, and choosing one shows nothing."""
+    scores = kinds.as_numbers(table)
+    if scores is not None and scores.shape != shape and scores.T.shape == shape:
+        scores = scores.T
+    if scores is None or scores.shape != shape or len(np.unique(scores[np.isfinite(scores)])) < 2:
+        return None
+    return scores
+
+
+def _lowest(scores: np.ndarray) -> list[np.ndarray]:
+    return list(np.argwhere(np.isclose(scores, np.nanmin(scores), rtol=1e-9, atol=1e-12)))

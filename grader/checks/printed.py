@@ -1,0 +1,122 @@
+"""Finding the answer in what a notebook printed, in any wording."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grader.checks.verdict import Mistake, Wrong
+
+MAX_RIVALS = 8
+MAX_REPEATS = 4
+_MAX_TEXT = 200_000
+
+_NUMBER = re.compile(
+    r"(?<![\w.])(?P<digits>[-−]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})"
+    r"(?:\.(?P<decimals>\d{0,30}))?|\.(?P<only>\d{1,30}))"
+    r"(?:[eE](?P<power>[-+]?\d{1,2}))?(?![\d_])(?P<percent> ?(?:%|per ?cent))?"
+)
+_ARRAY = re.compile(r"\[[^\[\]]*\]")
+_NOISE = re.compile(r"\x1b\[[\d;]*m|np\.\w+|dtype=\w+|(?i:\b(?:question|part|task) \d\w*)|[*_`$]")
+
+
+@dataclass(frozen=True)
+class _Number:
+    value: float
+    step: float
+    """The unit of its last digit."""
+    percent: bool
+
+    def states(self, right: float, atol: float) -> bool:
+        if isinstance(right, int):
+            return not self.percent and abs(self.value - right) <= atol
+        scales = (1.0, 0.01) if self.percent else (1.0,)
+        return any(self._rounds_to(right / scale, atol / scale) for scale in scales)
+
+    def _rounds_to(self, right: float, atol: float) -> bool:
+        # Rounding to one significant digit says too little to tell a right answer by.
+        rounding = self.step / 2 if self.step <= abs(right) / 10 else 0.0
+        return abs(self.value - right) <= max(rounding, atol) + 1e-9 * abs(right)
+
+
+def require_stated(
+    text: str, answers: Sequence[float], atol: float, mistakes: Sequence[Mistake]
+) -> None:
+    """The text must state one of `answers`. An int is a count, and must be exact."""
+    stated, listed = _numbers(text)
+    seen = " ".join(text.split())
+    seen = seen if len(seen) <= 200 else f"{seen[:100]} ... {seen[-100:]}"
+    counts = all(isinstance(answer, int) for answer in answers)
+    rivals = {n.value for n in stated if not counts or (n.value.is_integer() and not n.percent)}
+    if len(rivals) > MAX_RIVALS * (1 if counts else 3):
+        stated, listed = [], listed + stated
+
+    def has(numbers: Sequence[_Number], right: float) -> bool:
+        return any(number.states(right, atol) for number in numbers)
+
+    if any(has(stated, answer) for answer in answers):
+        return
+    for mistake in (*mistakes, *_common_mistakes(answers)):
+        if has(stated, plain_number(mistake.wrong_value())):
+            raise mistake.found(seen)
+    if listed and not stated:
+        last_is_right = any(has(listed[-1:], answer) for answer in answers)
+        raise Wrong(
+            "Many numbers are printed, and none stands out as the answer.",
+            seen=seen,
+            help="Print the one number that is asked for, with a few words, on a line of its own.",
+            review="The last of many printed numbers may be the answer." if last_is_right else "",
+        )
+    if not stated:
+        raise Wrong("No number is printed.", seen=seen, help="Show the result with `print`.")
+    raise Wrong("The number that is printed is not right.", seen=seen, named=False)
+
+
+def plain_number(value: object) -> float:
+    """NumPy's numbers as Python's, with counts still ints."""
+    number = value.item() if hasattr(value, "item") else value
+    if not isinstance(number, int | float):
+        raise TypeError(f"expected a number, not {type(value).__name__}")
+    return number
+
+
+def _common_mistakes(answers: Sequence[float]) -> list[Mistake]:
+    found = []
+    for right in answers:
+        if isinstance(right, float) and 0 < right < 1:
+            text = "The number printed is one minus what was asked for, as accuracy is to error."
+            found.append(Mistake(1 - right, text, 1 / 2, "complement"))
+    return found
+
+
+def _numbers(text: str) -> tuple[list[_Number], list[_Number]]:
+    """The numbers that are stated, and those that only pass by in an array or a listing."""
+    text = _NOISE.sub(" ", text[-_MAX_TEXT:])
+    in_arrays: list[_Number] = []
+
+    def take_out(array: re.Match[str]) -> str:
+        inside = _read(array[0])
+        in_arrays.extend(inside if len(inside) > 1 else ())
+        return " " if len(inside) > 1 else array[0]
+
+    lines = list(dict.fromkeys(_ARRAY.sub(take_out, text).splitlines()))
+    forms = [" ".join(_NUMBER.sub("#", line).split()) for line in lines]
+    repeats = Counter(forms)
+    stated, listed = list[_Number](), in_arrays
+    for line, form in zip(lines, forms, strict=True):
+        numbers = _read(line)
+        most = MAX_RIVALS if any(map(str.isalpha, form)) else 3
+        (stated if len(numbers) <= most and repeats[form] <= MAX_REPEATS else listed).extend(
+            numbers
+        )
+    return stated, listed
+
+
+def _read(text: str) -> list[_Number]:
+    numbers = []
+    for found in _NUMBER.finditer(text):
+        scale = 10.0 ** int(found["power"] or 0)
+        value = float(found["digits"].replace(",", "").replace("−", "-")) * scale
+        step = scale / 10 ** len(found["decimals"] or found["only"] or "")
+        numbers.append(_Number(value, step, bool(found["percent"])))
+    return numbers

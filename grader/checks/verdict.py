@@ -1,0 +1,85 @@
+"""What a check concludes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Verdict:
+    credit: float = 0.0
+    """The share of the check's points."""
+    reason: str = ""
+    """Always shown, so it holds no value of the reference's or of the student's."""
+    seen: str = ""
+    """What the student produced. Dropped unless it came from the released data alone."""
+    help: str = ""
+    note: str = ""
+    named: bool = False
+    """The cause is known, not only that the answer is wrong."""
+    slips: frozenset[str] = frozenset()
+    degenerate: bool = False
+    """The result is too empty for later answers to be judged on."""
+    review: str = ""
+    """Why a person should look."""
+    error: str = ""
+    """The traceback of a fault in the check itself."""
+    undecided: bool = False
+    """It takes the reference to decide, and a released folder has none."""
+
+
+PASSED = Verdict(1.0)
+
+
+class Wrong(AssertionError):
+    """Raise it in a check to end with words for the student, and perhaps part of the points."""
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        help: str = "",
+        seen: str = "",
+        credit: float = 0.0,
+        slip: str | Sequence[str] = (),
+        review: str = "",
+        named: bool = True,
+        degenerate: bool = False,
+    ) -> None:
+        if not 0 <= credit <= 1:
+            raise ValueError(f"credit is a share of the check's points, from 0 to 1, not {credit}")
+        super().__init__(" ".join(filter(None, (reason, seen and f"Seen: {seen}", help))))
+        slips = frozenset([slip] if isinstance(slip, str) else slip)
+        self.verdict = Verdict(credit, reason, seen, help, "", named, slips, degenerate, review)
+
+
+class Undecidable(Exception):
+    """The check needs something of the reference's that was not released."""
+
+
+class CheckFault(Exception):
+    """The check or the reference is at fault, not the student."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A known wrong value, with words and credit.
+
+    Mistakes that share a `slip` cost points only the first time.
+    """
+
+    value: Any
+    text: str
+    credit: float = 0.0
+    slip: str | Sequence[str] = ()
+    help: str = ""
+
+    def __post_init__(self) -> None:
+        self.found()
+
+    def wrong_value(self) -> Any:
+        """A value that is costly to work out may be given as a function of no arguments."""
+        return self.value() if callable(self.value) else self.value
+
+    def found(self, seen: str = "") -> Wrong:
+        return Wrong(self.text, help=self.help, seen=seen, credit=self.credit, slip=self.slip)

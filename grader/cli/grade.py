@@ -1,0 +1,113 @@
+"""`grader grade` and `grader demo`."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from grader.cli.common import Course, Data, Jobs, Name, NoCache, progress, tell
+
+if TYPE_CHECKING:
+    from grader.assignment import Assignment
+    from grader.grading.confinement import Confine
+
+
+def grade(
+    name: Name,
+    submissions: Annotated[
+        list[Path],
+        typer.Argument(metavar="SUBMISSION...", help="Notebooks, folders, or an LMS's zip."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")],
+    roster: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A gradebook export, CSV or xlsx.")
+    ] = None,
+    course: Course = None,
+    data: Data = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    no_sandbox: Annotated[
+        bool,
+        typer.Option("--no-sandbox", help="Run notebooks unconfined, with all your own rights."),
+    ] = False,
+) -> None:
+    """Grade a class. A second run executes only what has changed."""
+    from grader.assignment import find_course, load_assignment
+
+    assignment = load_assignment(find_course(course), name, data)
+    confine: Confine = "never" if no_sandbox else "always"
+    _grade(assignment, submissions, out, confine, roster=roster, jobs=jobs, cached=not no_cache)
+
+
+def demo(
+    name: Annotated[str, typer.Argument(metavar="[NAME]", help="The assignment.")] = "",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put it all.")] = Path("demo"),
+    course: Course = None,
+    data: Data = None,
+    jobs: Jobs = None,
+) -> None:
+    """Make a synthetic class from an assignment's rubric cases, and grade it."""
+    from grader.assignment import find_course, load_assignment
+    from grader.authoring.demo import best_for_demo, write_class
+
+    root = find_course(course)
+    assignment = load_assignment(root, name or best_for_demo(root), data)
+    folder = out / assignment.name
+    notebooks = write_class(assignment, folder / "synthetic-submissions")
+    _grade(assignment, notebooks, folder / "results", "where possible", jobs=jobs, trusted=True)
+    typer.echo(f"\nOpen {(folder / 'results' / 'index.html').resolve().as_uri()}")
+
+
+def _grade(
+    assignment: "Assignment",
+    paths: Sequence[Path],
+    out: Path,
+    confine: "Confine",
+    *,
+    roster: Path | None = None,
+    jobs: int | None = None,
+    cached: bool = True,
+    trusted: bool = False,
+) -> None:
+    from rich.console import Console
+
+    from grader.deadline import unknown_extensions
+    from grader.grading.cache import open_cache
+    from grader.grading.confinement import open_sandbox
+    from grader.intake import gather
+    from grader.notebook import write_notebook
+    from grader.reports.folder import Results
+
+    name, deadline = assignment.name, assignment.settings.deadline
+    starter = write_notebook(assignment.starter)
+    intake = gather(paths, assignment=name, starter=starter, roster=roster, ignore=[out])
+    everyone, faults = intake.submissions, list[str]()
+    notices = [*intake.notices, *(unknown_extensions(deadline, everyone) if deadline else ())]
+    private = [out, *dict.fromkeys(path if path.is_dir() else path.resolve() for path in paths)]
+    with (
+        Results(out).writing(name) as writer,
+        open_cache(cached) as cache,
+        open_sandbox([assignment], cache, confine, private) as sandbox,
+    ):
+        from grader.grading.batch import cores, grade_class
+        from grader.grading.examiner import Examiner
+        from grader.grading.prepare import prepare
+        from grader.grading.submissions import grade_notebook
+
+        kit = prepare(assignment, sandbox, cache, tell)
+        with (
+            Examiner(kit, sandbox, cache, trusted=trusted) as examiner,
+            progress(f"Grading {name}", len(everyone)) as advance,
+        ):
+            mark = functools.partial(grade_notebook, examiner)
+            for report in grade_class(everyone, kit, mark, deadline, writer, jobs or cores()):
+                if report.status == "error":
+                    faults.append(f"{report.student.id}: {report.diagnostics}")
+                advance()
+        writer.print_summary(Console())
+    for text in (*notices, *faults[:3]):
+        tell(f"\n{text}")
+    if faults:
+        raise typer.Exit(1)

@@ -1,0 +1,30 @@
+"""`grader release`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grader.cli.common import Course, Data, Name, tell
+
+
+def release(
+    name: Name,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, the course's assignments/NAME.")
+    ] = None,
+    course: Course = None,
+    data: Data = None,
+) -> None:
+    """Write the folder that students get."""
+    from grader.assignment import find_course, load_assignment
+    from grader.authoring import release as releasing
+    from grader.grading.cache import open_cache
+    from grader.grading.confinement import open_sandbox
+    from grader.grading.prepare import prepare
+
+    assignment = load_assignment(find_course(course), name, data)
+    out = out or assignment.course / "assignments" / assignment.name
+    with open_cache() as cache, open_sandbox([assignment], cache, "where possible") as sandbox:
+        releasing.release(assignment, prepare(assignment, sandbox, cache, tell), out)
+    typer.echo(f"Released {assignment.name} to {out}")

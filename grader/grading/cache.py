@@ -1,0 +1,88 @@
+"""What is kept between runs: the reference's results, and fit caches."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+import grader
+from grader.files import remove_tree, write_atomically
+
+MAX_BYTES = 2_000_000_000
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython")
+# The rest of the package only reads or presents marks.
+_DECIDES_MARKS = ("*.py", "checks/*.py", "grading/*.py", "runtime/*.py", "sandbox/*.py")
+
+
+class Cache:
+    def __init__(self, folder: Path, keeps_fits: bool = True) -> None:
+        self.folder, self._keeps_fits = folder, keeps_fits
+
+    def read(self, key: str) -> bytes:
+        """Empty if there is no such entry."""
+        try:
+            os.utime(self.folder / "kept" / key)
+            return (self.folder / "kept" / key).read_bytes()
+        except OSError:
+            return b""
+
+    def write(self, key: str, content: bytes) -> None:
+        with contextlib.suppress(OSError):  # It will be worked out again.
+            write_atomically(self.folder / "kept" / key, content)
+
+    def fits(self, key: str) -> Path | None:
+        return self.folder / "kept" / f"{key}.fits" if self._keeps_fits else None
+
+    def trim(self, limit: int = MAX_BYTES) -> None:
+        """Drop the entries that were used longest ago."""
+        with contextlib.suppress(OSError):
+            entries = [(path.stat(), path) for path in (self.folder / "kept").iterdir()]
+            for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+                limit -= status.st_size
+                if limit < 0:
+                    path.unlink()
+
+
+@contextlib.contextmanager
+def open_cache(enabled: bool = True) -> Iterator[Cache]:
+    """The user's own cache. Where it is off or cannot be written, one that lasts for this run."""
+    folder = Path(os.environ.get("GRADER_CACHE") or platformdirs.user_cache_dir("notebook-grader"))
+    with contextlib.suppress(OSError):
+        if enabled:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if enabled and os.access(folder, os.W_OK):
+        cache = Cache(folder.resolve())
+        cache.trim()
+        yield cache
+        return
+    folder = Path(tempfile.mkdtemp(prefix="grader-cache-"))
+    try:
+        yield Cache(folder, keeps_fits=enabled)
+    finally:
+        remove_tree(folder)
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts, order="deterministic")).hexdigest()[:32]
+
+
+@functools.cache
+def library_versions() -> dict[str, str]:
+    versions = {name: metadata.version(name) for name in LIBRARIES}
+    return {"python": "{}.{}".format(*sys.version_info), **versions}
+
+
+@functools.cache
+def code_digest() -> str:
+    """Changes when the grader or a library does, which may change a mark."""
+    package = Path(grader.__file__).parent
+    sources = [path.read_bytes() for part in _DECIDES_MARKS for path in sorted(package.glob(part))]
+    return digest(sources, library_versions())

@@ -1,0 +1,58 @@
+"""Handing one check, under plain pytest, the view of a notebook that grading would give it."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from grader.assignment import find_course, load_assignment
+from grader.checks.fixtures import TRIAL
+from grader.checks.naming import remembering_names
+from grader.errors import GraderError, Unreadable
+from grader.grading.cache import open_cache
+from grader.grading.confinement import open_sandbox
+from grader.grading.examiner import Examiner
+from grader.grading.prepare import prepare
+from grader.grading.sitting import Sitting
+from grader.notebook import read_notebook
+from grader.plan import plan_notebook
+
+_SITTINGS = pytest.StashKey[dict[Path, tuple[Examiner, Sitting]]]()
+
+
+def attach_trial(request: pytest.FixtureRequest) -> None:
+    item, config = request.node, request.config
+    folder = next((p for p in item.path.parents if p.parent.name == "autograder_tests"), None)
+    if folder is None:
+        pytest.fail("Checks belong in autograder_tests/NAME of a course.", pytrace=False)
+    sittings = config.stash.setdefault(_SITTINGS, {})
+    if folder not in sittings:
+        try:
+            sittings[folder] = _sit(folder, config)
+        except (GraderError, Unreadable, OSError) as error:
+            pytest.exit(str(error), returncode=2)
+    examiner, sitting = sittings[folder]
+    name = f"{item.path.relative_to(folder).as_posix()}::{item.nodeid.partition('::')[2]}"
+    item.stash[TRIAL] = sitting.trial(next(c for c in examiner.kit.checks if c.id == name))
+    names = contextlib.ExitStack()
+    names.enter_context(remembering_names())
+    request.addfinalizer(names.close)
+
+
+def _sit(folder: Path, config: pytest.Config) -> tuple[Examiner, Sitting]:
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    assignment = load_assignment(find_course(folder.parent.parent), folder.name)
+    path = config.getoption("--notebook")
+    notebook = read_notebook(path.read_bytes()) if path else assignment.reference
+    cache = stack.enter_context(open_cache())
+    sandbox = stack.enter_context(open_sandbox([assignment], cache, "where possible"))
+    # A check that fails the reference is just what one would want to debug.
+    kit = prepare(assignment, sandbox, cache, strict=False)
+    examiner = stack.enter_context(Examiner(kit, sandbox, cache))
+    released = examiner.references[0]
+    plan = plan_notebook(notebook, kit.starter)
+    run = stack.enter_context(examiner.run(plan, examiner.job(released.dataset)))
+    sitting = examiner.sitting(run, released)
+    sitting.judge()
+    return examiner, sitting

@@ -1,0 +1,164 @@
+"""Marking one notebook: on the released data, then on the hidden draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from grader.checks.answers import Trace
+from grader.checks.suite import Suite
+from grader.checks.verdict import Verdict
+from grader.grading import loans
+from grader.grading.cache import Cache
+from grader.grading.kit import Dataset, Kit
+from grader.grading.reference import Reference
+from grader.grading.sitting import Finding, Sitting
+from grader.messages import Failure
+from grader.notebook import Notebook
+from grader.plan import Plan, plan_notebook
+from grader.recording import Recording
+from grader.rubric import Check, label_of
+from grader.sandbox.run import NotebookRun
+from grader.sandbox.sandbox import Job, Sandbox
+
+Findings = dict[Check, Finding]
+
+
+@dataclass(frozen=True)
+class Marking:
+    notebook: Notebook
+    recording: Recording
+    """The run on the released data, with nothing lent: the only one that a student may see."""
+    findings: Findings
+
+
+class Examiner:
+    """Safe to use from several threads at once."""
+
+    def __init__(self, kit: Kit, sandbox: Sandbox, cache: Cache, *, trusted: bool = False) -> None:
+        """`trusted` notebooks are the instructor's own, and add to the fit cache."""
+        self.kit, self._sandbox, self._cache, self._trusted = kit, sandbox, cache, trusted
+        self.suite = Suite(kit.check_files, f"autograder_tests/{kit.name}")
+        self.references = [
+            Reference(dataset, sandbox, self.job(dataset) if kit.has_reference else None)
+            for dataset in kit.datasets
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for reference in self.references:
+            reference.close()
+        self.suite.close()
+
+    def examine(
+        self, notebook: Notebook, helpers: Mapping[str, bytes] | None = None, shown: bool = True
+    ) -> Marking:
+        plan = plan_notebook(notebook, self.kit.starter)
+        fatal: dict[int, Failure] = {}
+        released, *hidden = self.references
+        job = replace(self.job(released.dataset), helpers=helpers or {}, shown=shown)
+        recording, findings = self._mark(plan, released, job, fatal, None)
+        for reference in hidden:
+            if any(finding.verdict.credit for finding in findings.values()):
+                job = replace(self.job(reference.dataset), helpers=job.helpers)
+                _, again = self._mark(plan, reference, job, fatal, findings)
+                findings = {check: _lower(findings[check], again[check]) for check in findings}
+        return Marking(notebook, recording, findings)
+
+    def job(self, dataset: Dataset) -> Job:
+        return Job(
+            data=dataset.files,
+            limits=self.kit.limits,
+            seconds=self.kit.seconds,
+            watched=self.kit.watched,
+            shown=False,
+            fit_cache=self._cache.fits(dataset.key),
+            collect_fits=self._trusted,
+        )
+
+    def run(self, plan: Plan, job: Job) -> NotebookRun:
+        return NotebookRun(self._sandbox, job, plan)
+
+    def sitting(self, run: NotebookRun, reference: Reference) -> Sitting:
+        student = Trace(run.recording, run.call, students=True)
+        return Sitting(self.kit, self.suite, student, reference.trace, reference.folder)
+
+    def sitting_of(self, reference: Reference) -> Sitting:
+        """The reference's stored run, as if a student had handed it in."""
+        itself = Trace(reference.dataset.reference, reference.ask, students=True)
+        return Sitting(self.kit, self.suite, itself, reference.trace, reference.folder)
+
+    def _mark(
+        self,
+        plan: Plan,
+        reference: Reference,
+        job: Job,
+        fatal: dict[int, Failure],
+        goals: Findings | None,
+    ) -> tuple[Recording, Findings]:
+        """One data set. Credit above that of `goals` could not change the mark."""
+        flow, dataset = self.kit.flow, reference.dataset
+        with NotebookRun(self._sandbox, job, plan, fatal) as run:
+            findings = self.sitting(run, reference).judge()
+        fatal.update(run.fatal)
+        lent = loans.regions_to_lend(findings, flow, dataset)
+        hopeful = [
+            check
+            for check, finding in findings.items()
+            if finding.verdict.credit < (goals[check].verdict.credit if goals else 1)
+            and loans.may_gain(check, finding, lent, flow)
+        ]
+        if hopeful:
+            rescue = loans.plan_rescue(run.recording, fatal, lent, dataset)
+            job = replace(job, shown=False)
+            with NotebookRun(self._sandbox, job, rescue.plan, rescue.fatal, rescue.lend) as second:
+                rescued = self.sitting(second, reference).judge()
+            findings |= {c: _better(c, findings, rescued[c], lent) for c in hopeful}
+        return run.recording, findings
+
+
+def _better(check: Check, plain: Findings, rescued: Finding, lent: set[int]) -> Finding:
+    """Nothing that the student's code did with the reference's values is shown."""
+    first = plain[check]
+    earlier = [c for c in plain if c.regions[0] < check.regions[0] and lent & set(c.regions)]
+    broken = [c for c in earlier if plain[c].lost and not plain[c].verdict.credit]
+    unusable = any(
+        plain[c].failure or plain[c].unanswered or plain[c].verdict.degenerate for c in broken
+    )
+    same_error = first.failure is not None and first.failure == rescued.failure
+    telling = (unusable or first.failure or first.verdict.error) and not same_error
+    gain = rescued.verdict.credit - first.verdict.credit
+    if gain < 0 or (gain == 0 and not telling):
+        return first
+    labels = " and ".join(dict.fromkeys(label_of(c.question) for c in earlier if plain[c].lost))
+    note = f"Marked with right values in place of the results of {labels}."
+    verdict = replace(rescued.verdict, seen="", note=note)
+    return replace(rescued, verdict=verdict, failure=first.failure if rescued.failure else None)
+
+
+def _lower(released: Finding, hidden: Finding) -> Finding:
+    """Only fixed words come out of the hidden run."""
+    verdict = hidden.verdict
+    if verdict.error and released.verdict.credit:
+        return replace(released, verdict=verdict)
+    if verdict.credit >= released.verdict.credit:
+        return released
+    if hidden.failure:
+        reason = "The answer did not follow the data: on a second data set it stops with an error."
+    elif released.lost:
+        reason = "The answer did not follow the data: on a second data set it is further off."
+    else:
+        reason = (
+            "The answer did not follow the data: it is right here, but not on a second data set."
+        )
+    return replace(
+        released,
+        verdict=Verdict(
+            verdict.credit,
+            reason,
+            help="Compute the result from the data. Do not type in numbers that you read off.",
+            named=True,
+            review="The answer did not follow the data, so it may be typed in.",
+        ),
+    )

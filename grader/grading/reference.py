@@ -1,0 +1,62 @@
+"""The reference's side of a check: stored results, and a live process for calls not seen before."""
+
+import dataclasses
+import hashlib
+import tempfile
+import threading
+from pathlib import Path
+
+from grader import wire
+from grader.checks.answers import Trace
+from grader.checks.verdict import Undecidable
+from grader.files import remove_tree
+from grader.grading.kit import Dataset
+from grader.messages import Call, Done
+from grader.sandbox.run import NotebookRun
+from grader.sandbox.sandbox import Job, Sandbox
+
+_MAX_REMEMBERED_BYTES = 50_000_000
+
+
+class Reference:
+    def __init__(self, dataset: Dataset, sandbox: Sandbox, job: Job | None) -> None:
+        """Without a job there is no code to run, and only stored calls are answered."""
+        self.dataset, self._sandbox, self._job = dataset, sandbox, job
+        self.calls = dict(dataset.calls)
+        self.trace = Trace(dataset.reference, self.ask, students=False)
+        self._run: NotebookRun | None = None
+        self._folder: Path | None = None
+        self._remembered = 0
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        if self._run:
+            self._run.close()
+        if self._folder:
+            remove_tree(self._folder)
+
+    def ask(self, call: Call) -> Done:
+        key = hashlib.sha256(wire.encode(call)).digest()
+        if key in self.calls:
+            return self.calls[key]
+        if self._job is None:
+            raise Undecidable
+        with self._lock:
+            if self._run is None:
+                job = dataclasses.replace(self._job, shown=False, collect_fits=False)
+                self._run = NotebookRun(self._sandbox, job, self.dataset.reference.plan)
+            done = self._run.call(call)
+            self._remembered += len(wire.encode(done))
+            if self._remembered < _MAX_REMEMBERED_BYTES and not done.failure:
+                self.calls[key] = done
+        return done
+
+    def folder(self) -> Path:
+        """The data as files, for checks that read it themselves."""
+        with self._lock:
+            if self._folder is None:
+                self._folder = Path(tempfile.mkdtemp(prefix="grader-data-"))
+                for name, content in self.dataset.files.items():
+                    (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (self._folder / name).write_bytes(content)
+            return self._folder

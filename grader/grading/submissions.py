@@ -1,0 +1,80 @@
+"""One submission's way from its files to a Report."""
+
+import time
+import traceback
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from grader.deadline import Deadline, lateness
+from grader.errors import Unreadable
+from grader.grading.cache import digest
+from grader.grading.examiner import Examiner
+from grader.grading.kit import Kit
+from grader.grading.reporting import OUR_FAULT, scored, unscored
+from grader.notebook import Notebook, read_notebook
+from grader.report import Concern, Report, total
+from grader.submission import Student, Submission
+
+Grade = Callable[[Student, Notebook, dict[str, bytes]], Report]
+"""Marks a notebook with its helper modules, here or on another machine."""
+
+
+def report_on(
+    submission: Submission,
+    kit: Kit,
+    grade: Grade,
+    deadline: Deadline | None,
+    earlier: Report | None,
+) -> Report:
+    """`earlier` is used again if neither the work nor the rubric has changed."""
+    student = submission.student
+    if submission.read is None:
+        return _as_handed_in(unscored(kit, student, "missing", ""), submission, None)
+    try:
+        work = submission.read()
+        notebook = read_notebook(work.notebook)
+    except Unreadable as error:
+        return _as_handed_in(unscored(kit, student, "unreadable", str(error)), submission, None)
+    digests = digest(notebook, work.helpers), kit.digest
+    if (
+        earlier
+        and earlier.score is not None
+        and (earlier.work_digest, earlier.rubric_digest) == digests
+    ):
+        report = earlier
+    else:
+        report = grade(student, notebook, work.helpers)
+    report = replace(report, student=student, work_digest=digests[0], rubric_digest=digests[1])
+    return _as_handed_in(report, submission, deadline)
+
+
+def grade_notebook(
+    examiner: Examiner,
+    student: Student,
+    notebook: Notebook,
+    helpers: dict[str, bytes],
+    shown: bool = True,
+) -> Report:
+    """Whatever goes wrong on our side gives status `error`, never a mark."""
+    started = time.monotonic()
+    try:
+        report = scored(examiner.kit, student, examiner.examine(notebook, helpers, shown))
+    except Exception:
+        report = unscored(examiner.kit, student, "error", OUR_FAULT, traceback.format_exc())
+    return replace(report, seconds=round(time.monotonic() - started, 2))
+
+
+def _as_handed_in(report: Report, submission: Submission, deadline: Deadline | None) -> Report:
+    """Add what the source and the deadline say. It may change while the work does not."""
+    report = replace(report, source=submission.source, submitted_at=submission.submitted_at)
+    if report.score is None:
+        return replace(report, concerns=(*report.concerns, *map(Concern, submission.concerns)))
+    late, doubts = lateness(deadline, submission) if deadline else (None, ())
+    concerns = [concern for concern in report.concerns if not concern.of_handing_in]
+    concerns += [Concern(reason, of_handing_in=True) for reason in (*submission.concerns, *doubts)]
+    score, penalty = total(report.questions, late)
+    status = "needs_review" if concerns else "graded"
+    return replace(
+        report, status=status, score=score, penalty=penalty, late=late, concerns=tuple(concerns)
+    )

@@ -1,0 +1,27 @@
+"""The checks of an assignment, as fixed when they are collected."""
+
+import re
+
+from msgspec import Struct
+
+
+class Check(Struct, frozen=True):
+    id: str
+    """pytest's name for it, within the assignment's folder of checks."""
+    question: str
+    title: str
+    points: float
+    regions: tuple[int, ...]
+    """Positions of the regions that answer it, counted from 0."""
+    hidden: bool = False
+    written: bool = False
+
+
+def is_hidden(path: str) -> bool:
+    """Whether a file of checks stays with the instructor."""
+    return "hidden" in path.lower()
+
+
+def label_of(question: str) -> str:
+    """As students know it: "Question 1a" for q1a."""
+    return f"Question {re.sub(r'^[qQ](?=[0-9])', '', question)}"

@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests never touch the user's own cache, unless GRADER_CACHE names one to share."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "GRADER_CACHE" not in os.environ:
+            patch.setenv("GRADER_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
