@@ -271,6 +271,14 @@ def test_a_full_disk_is_not_put_down_to_the_notebook(sandbox, monkeypatch):
         run_cells(sandbox, "raise OSError")
 
 
+def test_a_run_that_cannot_be_watched_is_ended_as_our_fault(sandbox, parent, monkeypatch):
+    with NotebookRun(sandbox, Job(watched=("spin",)), plan_of(PRELUDE)) as run:
+        monkeypatch.setattr("grader.sandbox.watchdog.family", lambda pid: 1 / 0)
+        with pytest.raises(SandboxError, match="could not be measured"):
+            run.call(Call(0, "spin", None, 0, 0, "__call__", pickle.dumps(((), {}))))
+    assert parent.children() == []
+
+
 def test_a_file_name_cannot_leave_the_folder(sandbox):
     with pytest.raises(SandboxError):
         run_cells(sandbox, "1", helpers={"../outside.py": b""})

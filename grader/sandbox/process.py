@@ -12,7 +12,7 @@ from grader import wire
 from grader.files import remove_tree
 from grader.messages import Done, Reply, Request, Shown, Signal
 from grader.report import Output
-from grader.sandbox.launch import Child, kill_family
+from grader.sandbox.launch import Child, SandboxError, kill_family
 from grader.sandbox.watchdog import Watchdog
 from grader.settings import Limits
 
@@ -59,7 +59,7 @@ class Process:
     def check_limits(self) -> None:
         """Look now, so that an excess is put down to the step that caused it."""
         self._watchdog.inspect()
-        if self._watchdog.reason:
+        if self._watchdog.reason or self._watchdog.fault:
             raise self._stopped(EOFError())
 
     def kill(self) -> None:
@@ -99,6 +99,8 @@ class Process:
 
     def _stopped(self, error: Exception) -> Stopped:
         code = self.close()
+        if fault := self._watchdog.fault:
+            raise SandboxError(f"A notebook's use of the machine could not be measured: {fault!r}")
         if self._watchdog.reason:
             return Stopped(self._watchdog.reason, self._watchdog.out_of_time)
         if isinstance(error, wire.WireError):

@@ -125,7 +125,7 @@ class NotebookRun:
         """The notebook says how and where it failed, and may name a place that it does not have."""
         if (told := reply.failure) is None:
             return reply
-        steps = (step for step in self._plan.steps if step.cell == told.cell)
+        steps = (step for step in self._plan.steps if step.cell == told.cell and step.source)
         lines = max((step.offset + step.source.count("\n") + 1 for step in steps), default=0)
         line = told.line if 0 < (told.line or 0) <= lines else None
         kind, message, name = (text[:_MAX_WORDS] for text in (told.kind, told.message, told.name))

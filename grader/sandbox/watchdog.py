@@ -34,6 +34,7 @@ class Watchdog:
     def __init__(self, pid: int, folder: Path, limits: Limits) -> None:
         self.reason = ""
         self.out_of_time = False
+        self.fault: Exception | None = None
         self._pid, self._folder, self._limits = pid, folder, limits
         self._given = self._disk([])
         self._timer: _Timer | None = None
@@ -55,8 +56,12 @@ class Watchdog:
         self._thread.join()
 
     def inspect(self) -> None:
-        if not self.reason and (reason := self._excess()):
-            self.reason = reason
+        try:
+            if not self.reason and (reason := self._excess()):
+                self.reason = reason
+        except Exception as error:  # A run must never go on unwatched.
+            self.fault = error
+        if self.reason or self.fault:
             kill_family(self._pid)
 
     def _watch(self) -> None:
@@ -131,7 +136,7 @@ def _own_memory(pid: int) -> int:
     """Forks share most of their pages. This is slow, so it is only asked near the limit."""
     try:
         process = psutil.Process(pid)
-        with contextlib.suppress(psutil.AccessDenied):
+        with contextlib.suppress(psutil.AccessDenied, OSError):
             memory = process.memory_full_info()
             return int(getattr(memory, "pss", memory.uss))
         return process.memory_info().rss
