@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from grader.cli import export, grade, release, review, verify
+from grader.cli import export, grade, release, review, scaffold, verify
 from grader.errors import GraderError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(grade.demo)
+app.command()(scaffold.init)
+app.command()(scaffold.new)
 app.command()(verify.verify)
 app.command()(release.release)
 app.command()(grade.grade)

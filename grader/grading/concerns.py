@@ -69,7 +69,7 @@ def _of_failure(marking: Marking, step: int, failure: Failure) -> str:
     if failure.kind in ("ModuleNotFoundError", "ImportError"):
         what = f"the package `{failure.name}`" if failure.name else "something"
         return f"The notebook imports {what} that the grader does not have"
-    if failure.kind in ("FileNotFoundError", "PermissionError", "URLError", "ConnectionError"):
+    if failure.kind in ("FileNotFoundError", "PermissionError", "URLError", "gaierror"):
         return "The notebook needs a file or a connection that the grader does not give it"
     if failure.kind in ("OSError", "BlockingIOError"):
         return "The notebook met a limit or a refusal of the system"

@@ -35,7 +35,7 @@ def report_on(
         work = submission.read()
         notebook = read_notebook(work.notebook)
     except Unreadable as error:
-        return _as_handed_in(unscored(kit, student, "unreadable", str(error)), submission, None)
+        return _as_handed_in(unscored(kit, student, "unreadable", str(error)), submission, deadline)
     digests = digest(notebook, work.helpers), kit.digest
     if (
         earlier
@@ -68,9 +68,10 @@ def grade_notebook(
 def _as_handed_in(report: Report, submission: Submission, deadline: Deadline | None) -> Report:
     """Add what the source and the deadline say. It may change while the work does not."""
     report = replace(report, source=submission.source, submitted_at=submission.submitted_at)
-    if report.score is None:
-        return replace(report, concerns=(*report.concerns, *map(Concern, submission.concerns)))
     late, doubts = lateness(deadline, submission) if deadline else (None, ())
+    if report.score is None:  # A person may yet mark it, and the penalty then applies.
+        noted = (*report.concerns, *map(Concern, submission.concerns))
+        return replace(report, concerns=noted, late=late)
     concerns = [concern for concern in report.concerns if not concern.of_handing_in]
     concerns += [Concern(reason, of_handing_in=True) for reason in (*submission.concerns, *doubts)]
     score, penalty = total(report.questions, late)
