@@ -6,6 +6,10 @@ from grader.review.app import create_app
 from grader.review.desk import alias
 
 
+def form_tokens(page):
+    return dict(re.findall(r'name="(version|shared)" value="(\w+)"', page))
+
+
 class Reviewer:
     def __init__(self, folder):
         self.client = create_app(folder, "token").test_client()
@@ -15,7 +19,7 @@ class Reviewer:
         address = f"/token/mark?student={alias(student)}"
         address += f"&question={question}" if question else ""
         page = self.client.get(address).text
-        tokens = dict(re.findall(r'name="(version|shared)" value="(\w+)"', page))
+        tokens = form_tokens(page)
 
         def send(action, shared=False, **fields):
             fields = {name.replace("_", "-"): value for name, value in fields.items()}
