@@ -19,6 +19,7 @@ from grader.regions import PLACEHOLDER, marker
 from grader.statements import statements
 
 _MARKER_WEIGHT = 3
+_MOST_SINGLE_STEPS = 300
 _STUBS = frozenset(
     statements(code)[0].fingerprint
     for code in ("pass", "...", "raise NotImplementedError", "raise NotImplementedError()")
@@ -83,7 +84,7 @@ def plan_notebook(notebook: Notebook, starter: Notebook) -> Plan:
     matches = _align(outline.tokens, tokens)
     matched = set(matches.values())
     lines = [cell.source.split("\n") for cell in notebook.cells]
-    steps, step_of = _steps(tokens, matches, lines)
+    steps, step_of = _steps(tokens, matches, lines, _in_shared_gaps(outline, matches, len(tokens)))
 
     def text(token: _Token) -> str:
         return "\n".join(lines[token.cell - 1][token.start : token.end])
@@ -211,8 +212,23 @@ def _align(given: Sequence[_Token], tokens: Sequence[_Token]) -> dict[int, int]:
     return matches
 
 
+def _in_shared_gaps(outline: _Outline, matches: dict[int, int], count: int) -> set[int]:
+    """Statements that could belong to several regions, since nothing is left between those.
+
+    Each runs as a step of its own, so that an error in one answer does not take the next with it.
+    """
+    anchors = [(-1, -1), *sorted(matches.items()), (len(outline.tokens), count)]
+    shared = [
+        at
+        for (before, left), (after, right) in itertools.pairwise(anchors)
+        if sum(before <= opening and closing <= after for opening, closing in outline.regions) > 1
+        for at in range(left + 1, right)
+    ]
+    return set(shared[:_MOST_SINGLE_STEPS])
+
+
 def _steps(
-    tokens: Sequence[_Token], matches: dict[int, int], lines: list[list[str]]
+    tokens: Sequence[_Token], matches: dict[int, int], lines: list[list[str]], single: set[int]
 ) -> tuple[tuple[Step, ...], dict[int, int]]:
     """The steps, and for each statement the step that runs it."""
     position = {at: given for given, at in matches.items()}
@@ -224,7 +240,7 @@ def _steps(
         if joins and at in position:
             joins = position.get(at - 1) == position[at] - 1
         elif joins:
-            joins = at - 1 not in position
+            joins = at - 1 not in position and at not in single
         if joins:
             groups[-1].append(at)
         else:

@@ -10,3 +10,12 @@ def private_cache(tmp_path_factory):
         if "GRADER_CACHE" not in os.environ:
             patch.setenv("GRADER_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def room(tmp_path_factory):
+    """One warm parent for every test that marks notebooks in this process."""
+    from marking import open_room
+
+    with open_room(tmp_path_factory.mktemp("room")) as opened:
+        yield opened

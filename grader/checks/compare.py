@@ -62,7 +62,8 @@ def difference(value: Any, right: Any, name: str, tolerance: Tolerance) -> Wrong
         found = kinds.as_numbers(value)
         if found is None:
             return kinds.wrong_kind(name, value, right)
-        return _of_numbers(found, numbers, name, tolerance, kinds.shown(value))
+        counts = not kinds.is_sparse(right) and np.asarray(right).dtype.kind in "iub"
+        return _of_numbers(found, numbers, name, tolerance, kinds.shown(value), counts)
     value, right = (np.asarray(x).tolist() if _is_array(x) else x for x in (value, right))
     if kinds.kind_of(value) != kinds.kind_of(right):
         return kinds.wrong_kind(name, value, right)
@@ -105,7 +106,7 @@ def _not_right(name: str, seen: str) -> Wrong:
 
 
 def _of_numbers(
-    found: np.ndarray, right: np.ndarray, name: str, tolerance: Tolerance, seen: str
+    found: np.ndarray, right: np.ndarray, name: str, tolerance: Tolerance, seen: str, counts: bool
 ) -> Wrong | None:
     if tolerance.same(found, right):
         return None
@@ -116,7 +117,7 @@ def _of_numbers(
             help="Each entry needs its own result. Check the indices that you store under.",
             degenerate=True,
         )
-    for mistake in _common_mistakes(found, right, name):
+    for mistake in _common_mistakes(found, right, name, counts):
         if _scaled(tolerance, right, mistake.value).same(found, mistake.value):
             return mistake.found(seen)
     if np.squeeze(found).shape != np.squeeze(right).shape:
@@ -130,26 +131,27 @@ def _of_numbers(
     return _not_right(name, seen)
 
 
-def _common_mistakes(found: np.ndarray, right: np.ndarray, name: str) -> Iterator[Mistake]:
+def _common_mistakes(
+    found: np.ndarray, right: np.ndarray, name: str, counts: bool
+) -> Iterator[Mistake]:
     name = sentence(name)
     if np.squeeze(right).ndim == 2:
         text = f"{name} has the right numbers with rows and columns swapped."
         yield Mistake(np.squeeze(right).T, text, 2 / 3, help="Check which index comes first.")
     if found.size != right.size or not np.isfinite([found.ravel(), right.ravel()]).all():
         return
-    whole = bool(np.all(right == np.round(right)))
-    if right.min() >= 0 and right.max() <= 1 and not whole:
+    if right.min() >= 0 and right.max() <= 1 and not counts:
         yield Mistake(right * 100, f"{name} is in percent, not a fraction.", 2 / 3, "percent")
         text = f"{name} is one minus what was asked for, as accuracy is to error."
         yield Mistake(1 - right, text, 1 / 2, "complement")
-    elif right.min() >= 0 and 1 < right.max() <= 100 and not whole:
+    elif right.min() >= 0 and 1 < right.max() <= 100 and not counts:
         yield Mistake(right / 100, f"{name} is a fraction, not in percent.", 2 / 3, "percent")
     # Among small counts, a neighbour is more likely a wrong method than a slip.
-    if whole and (np.ptp(right) > 1 or abs(right).min() >= 10):
+    if counts and (np.ptp(right) > 1 or abs(right).min() >= 10):
         hint = "Python counts from 0, and a range stops before its end."
         for shift in (1, -1):
             yield Mistake(right + shift, f"{name} is off by one.", 1 / 2, help=hint)
-    if right.any() and not whole:
+    if right.any() and not counts:
         yield Mistake(-right, f"{name} has the wrong sign.", 1 / 2, "sign")
     if len(np.unique(right[right != 0])) >= 3:
         factor = float(found.ravel() @ right.ravel() / (right.ravel() @ right.ravel()))

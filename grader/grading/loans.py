@@ -15,7 +15,7 @@ from grader.messages import Done, Failure
 from grader.plan import Plan, Step
 from grader.recording import Recording
 from grader.rubric import Check
-from grader.statements import assigned_names
+from grader.statements import assigned_names, used_names
 
 
 def regions_to_lend(findings: Mapping[Check, Finding], flow: Flow, dataset: Dataset) -> set[int]:
@@ -70,7 +70,7 @@ def plan_rescue(
     recording: Recording, fatal: Mapping[int, Failure], lent: set[int], dataset: Dataset
 ) -> Rescue:
     plan = recording.plan
-    ends = [_end_of(recording, region) for region in range(len(plan.places))]
+    ends = [_end_of(recording, region, dataset) for region in range(len(plan.places))]
     pauses = sorted({*ends, *(place.start for place in plan.places)})
 
     def pause(position: int) -> int:
@@ -102,10 +102,12 @@ def plan_rescue(
     )
 
 
-def _end_of(recording: Recording, region: int) -> int:
+def _end_of(recording: Recording, region: int, dataset: Dataset) -> int:
     """Without markers two regions may share their steps. The first then ends where it failed."""
     places = recording.plan.places
     place = places[region]
     shared = region + 1 < len(places) and places[region + 1].start < place.end
     failed = [step for step in place.steps if recording.steps[step].failure]
-    return failed[0] + 1 if shared and failed else place.end
+    steps, results = recording.plan.steps, dataset.loans[region].keys()
+    its_own = [step for step in failed if results & used_names(steps[step].source)]
+    return its_own[0] + 1 if shared and its_own else place.end

@@ -111,7 +111,7 @@ def _result(check: Check, finding: Finding | None) -> CheckResult:
         outcome if finding.lost else "passed",
         verdict.reason,
         # What a hidden check saw would give its inputs away.
-        verdict.seen if finding.failure or not check.hidden else "",
+        verdict.seen if finding.crashed or not check.hidden else "",
         verdict.help,
         verdict.note,
         check.hidden,

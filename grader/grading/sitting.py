@@ -27,6 +27,8 @@ class Finding:
     unanswered: bool = False
     failure: Failure | None = None
     """What stopped the answer."""
+    crashed: bool = False
+    """The verdict tells of an error in the notebook's own run, not of anything the check did."""
     blocked: bool = False
     """The fault lies in an earlier step."""
     made_up: bool = False
@@ -46,6 +48,7 @@ class Sitting:
         self._plan = student.recording.plan
         self._watched = None if kit.watched is None else frozenset(kit.watched)
         self._findings: dict[Check, Finding] = {}
+        self._built_on: dict[Check, set[str]] = {}
         self.read: dict[Check, set[str]] = {}
         """The variables that each check looked at, on either side."""
 
@@ -54,7 +57,7 @@ class Sitting:
         paid: dict[str, str] = {}
         for check in sorted(self._kit.checks, key=lambda check: check.regions[-1]):
             if not check.written:
-                finding = self._judge(check)
+                finding = self._with_blockers(check, self._judge(check))
                 self._findings[check] = _charged_once(finding, paid)
                 paid = dict.fromkeys(finding.verdict.slips, check.question) | paid
         return self._findings
@@ -92,6 +95,7 @@ class Sitting:
                 causes.of_failure(recording, step, was_right=right and root == step),
                 step,
                 failure=recording.steps[root].failure or recording.steps[step].failure,
+                crashed=True,
                 blocked=root not in window.steps,
             )
         if not window.steps:
@@ -99,6 +103,27 @@ class Sitting:
         if name := self._left_as_given(check, window, reading, notes):
             return Finding(causes.still_as_given(name), reading.at, unanswered=True)
         return replace(best, made_up=best.verdict.degenerate and self._skipped_fitting(check))
+
+    def _with_blockers(self, check: Check, finding: Finding) -> Finding:
+        """Where an earlier answer lost points and cannot be lent, this one's loss may be its doing."""
+        if finding.verdict.credit or finding.unanswered or finding.verdict.error:
+            return finding
+        flow, region = self._kit.flow, check.regions[-1]
+        followed = {r for name in self._built_on[check] for r in flow.sources[region].get(name, ())}
+        for other, earlier in self._findings.items():
+            needed = flow.needs[region] & set(other.regions) - set(check.regions)
+            unlent = {r for r in needed if not (flow.lends_all[r] and self._kit.has_reference)}
+            broken = earlier.unanswered or earlier.failure or finding.failure
+            if (
+                unlent
+                and earlier.lost
+                and (broken or not (finding.verdict.named or unlent <= followed))
+            ):
+                note = f"It builds on {label_of(other.question)}, so mend that first."
+                verdict = replace(finding.verdict, note=note)
+                failure = earlier.failure or finding.failure
+                return replace(finding, verdict=verdict, blocked=True, failure=failure)
+        return finding
 
     def _second_chances(self, window: Window, reading: Reading, notes: Notes) -> list[int]:
         """Other steps that change something that the check looks at."""
@@ -144,6 +169,7 @@ class Sitting:
     def _try(self, check: Check, window: Window, reading: Reading) -> tuple[Verdict, Notes]:
         trial = self._trial(check, window, reading)
         verdict, notes = self._suite.run(check, trial), trial.student.notes
+        self._built_on[check] = notes.built_on
         self.read[check] = notes.read | notes.built_on | trial.solution.notes.read
         earlier = [f for c, f in self._findings.items() if c.regions[0] < check.regions[0]]
         if notes.followed and any(finding.lost for finding in earlier) and not verdict.error:

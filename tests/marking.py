@@ -1,0 +1,72 @@
+"""Marking notebooks in this process, against an assignment that a test spells out."""
+
+import contextlib
+import textwrap
+from pathlib import Path
+
+from grader.assignment import Assignment
+from grader.grading.cache import Cache
+from grader.grading.examiner import Examiner
+from grader.grading.prepare import prepare
+from grader.grading.submissions import grade_notebook
+from grader.notebook import Cell, Notebook
+from grader.regions import fill
+from grader.sandbox.sandbox import Sandbox
+from grader.settings import Settings
+from grader.submission import Student
+
+HEADER = "import numpy as np\nimport pytest\nfrom grader import *\n"
+
+
+def region(number, code):
+    return (
+        f"# TODO (Question {number})\n{textwrap.dedent(code).strip()}\n# /TODO (Question {number})"
+    )
+
+
+def assignment_of(cells, checks, data=None, draw=None):
+    """`checks` is the text of one public file, or files by name."""
+    files = {"test_public.py": checks} if isinstance(checks, str) else checks
+    return Assignment(
+        Path("course"),
+        "trial",
+        Settings("Trial", 555444333),
+        Notebook(tuple(Cell("code", source) for source in cells)),
+        {name: (HEADER + textwrap.dedent(text)).encode() for name, text in files.items()},
+        data or {},
+        draw and textwrap.dedent(draw).encode(),
+    )
+
+
+class Room:
+    def __init__(self, stack, folder):
+        self.stack, self.cache = stack, Cache(folder)
+        self.sandbox = stack.enter_context(Sandbox(folder, confined=False))
+
+    def marker(self, assignment):
+        """Gives a function from new code for regions, counted from 1, to a Report."""
+        kit = prepare(assignment, self.sandbox, self.cache)
+        examiner = self.stack.enter_context(Examiner(kit, self.sandbox, self.cache))
+
+        def mark(regions=None, edit=lambda cells: cells):
+            bodies = {at - 1: textwrap.dedent(code) for at, code in (regions or {}).items()}
+            cells = edit(list(fill(assignment.reference, bodies).cells))
+            return grade_notebook(examiner, Student("synthetic"), Notebook(tuple(cells)), {})
+
+        return mark
+
+
+@contextlib.contextmanager
+def open_room(folder):
+    with contextlib.ExitStack() as stack:
+        yield Room(stack, folder)
+
+
+def marks(report):
+    assert report.status != "error", report.diagnostics
+    return [question.score for question in report.questions]
+
+
+def said(report, question):
+    checks = next(each for each in report.questions if each.id == question).checks
+    return " ".join(f"{c.reason} {c.seen} {c.help} {c.note}" for c in checks)

@@ -1,0 +1,202 @@
+"""`expect` on plain values: what passes, and what each slip is called."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+
+from grader import Mistake, Wrong, expect
+
+MATRIX = np.array([[1.5, 2.0, 7.0], [4.0, 9.5, 3.0], [8.0, 0.5, 6.0]])
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+
+
+def verdict(method, *args, **kwargs):
+    with pytest.raises(Wrong) as caught:
+        method(*args, **kwargs)
+    return caught.value.verdict
+
+
+@pytest.mark.parametrize(
+    ("value", "right"),
+    [
+        (MATRIX.tolist(), MATRIX),
+        (pd.DataFrame(MATRIX), MATRIX),
+        (MATRIX.astype("f4"), MATRIX),
+        (sparse.csr_array(MATRIX), MATRIX),
+        (sparse.csr_array(MATRIX), sparse.csr_array(MATRIX)),
+        (np.array([[1.0], [2.0]]), np.array([1.0, 2.0])),
+        (np.array([3.0]), 3),
+        ([np.nan, np.inf], [np.nan, np.inf]),
+        (1e-17, 0.0),
+        ({"b": [1, 2], "a": "x"}, {"a": "x", "b": (1, 2)}),
+        (np.array(["a", "b"], object), ["a", "b"]),
+        (["b", "a"], {"a", "b"}),
+        ([], []),
+        (pd.DataFrame({"b": [2], "a": ["x"]}), pd.DataFrame({"a": ["x"], "b": [2]})),
+        (pd.Series({"b": 2.0, "a": 1.0}), pd.Series({"a": 1.0, "b": 2.0})),
+    ],
+)
+def test_another_form_of_the_right_value_passes(value, right):
+    assert expect(value).is_close(right)
+
+
+@pytest.mark.parametrize(
+    ("value", "right", "words", "credit"),
+    [
+        (None, MATRIX, "should be an array", 0),
+        ("3", 3, "should be a number", 0),
+        (MATRIX.T, MATRIX, "swapped", 2 / 3),
+        (MATRIX[:2].T, MATRIX[:2], "swapped", 2 / 3),
+        (MATRIX * 7, MATRIX, "constant factor", 2 / 3),
+        (82.0, 0.82, "percent", 2 / 3),
+        (0.82, 82.0, "fraction", 2 / 3),
+        (0.18, 0.82, "one minus", 1 / 2),
+        (91, 90, "off by one", 1 / 2),
+        ([1, 5, 9], [0, 4, 8], "off by one", 1 / 2),
+        (0, 1, "not right", 0),
+        (MATRIX[:2], MATRIX, "too few rows", 0),
+        (MATRIX.ravel(), MATRIX, "should be a matrix", 0),
+        (np.zeros((3, 3)), MATRIX, "same value everywhere", 0),
+        (np.nan, 1.0, "NaN", 0),
+        (np.inf, 1.0, "infinity", 0),
+        (2e-12, 1e-12, "not right", 0),
+        (["b", "a"], ["a", "b"], "another order", 1 / 2),
+        (pd.DataFrame({"a": [1]}), pd.DataFrame({"a": [1], "b": [2]}), "lacks a column", 0),
+        (pd.Series({"b": 1.5, "a": 2.7}), pd.Series({"a": 1.5, "b": 2.7}), "not right", 0),
+        (sparse.csr_array(MATRIX + np.eye(3)), sparse.csr_array(MATRIX), "not right", 0),
+    ],
+)
+def test_common_slips_are_named_without_the_instructors_help(value, right, words, credit):
+    found = verdict(expect(value).close_to, right)
+    assert words in found.reason
+    assert found.credit == pytest.approx(credit)
+
+
+def test_the_instructors_mistake_comes_before_the_common_ones():
+    mistake = Mistake(MATRIX * 7, "A week, not a day.", credit=0.25, slip="week")
+    found = verdict(expect(MATRIX * 7).close_to, MATRIX, mistakes=[mistake])
+    assert (found.reason, found.credit, found.slips) == ("A week, not a day.", 0.25, {"week"})
+
+
+def test_a_loose_tolerance_does_not_make_anything_small_a_rate():
+    rates = Mistake(MATRIX / 100, "Rates.", credit=0.5)
+    assert (
+        verdict(expect(MATRIX[::-1] / 100).close_to, MATRIX, atol=0.2, mistakes=[rates]).credit == 0
+    )
+
+
+def test_tolerance_does_not_grow_with_the_students_value():
+    assert not expect(1e9).is_close(1.0, rtol=1.5)
+
+
+@seeded
+@given(arrays(float, (3, 4), elements=st.floats(-1e6, 1e6)), st.integers(0, 11))
+def test_a_value_passes_against_itself_and_not_with_one_entry_changed(right, at):
+    changed = right.copy()
+    changed.flat[at] += 1 + abs(right).max()
+    assert expect(right.copy()).is_close(right)
+    assert verdict(expect(changed).close_to, right).credit < 1
+
+
+ROWS, COLUMNS = [0.1, 1.5, 10.0], [20.0, 30.0, 40.0]
+TIED = np.array([[5, 1, 4], [3, 6, 1], [9, 2, 7]])
+
+
+@pytest.mark.parametrize("choice", [(0.1, 30), (1.5, 40), np.array([1.5001, 40])])
+def test_any_tied_optimum_is_right(choice):
+    expect(choice).minimises(TIED, over=(ROWS, COLUMNS))
+    assert "smallest" in verdict(expect(choice).maximises, TIED, over=(ROWS, COLUMNS)).reason
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [((10, 20), "largest"), ((1, 2), "positions"), ((30, 0.1), "swapped"), ((10, 40), "not give")],
+)
+def test_a_wrong_choice_is_diagnosed(choice, words):
+    assert words in verdict(expect(choice).minimises, TIED, over=(ROWS, COLUMNS)).reason
+
+
+def test_no_cell_of_a_constant_table_is_best():
+    assert verdict(expect((0.1, 20)).minimises, np.ones((3, 3)), over=(ROWS, COLUMNS)).credit == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Test error: 90",
+        "90 of 500 (18%)",
+        "np.int64(90)",
+        "errors=90.0",
+        "There are **90** errors.",
+        "Question 3 - 90",
+        "(90, 500)",
+        "array([90])",
+        "90/500",
+        "[ 1 -1  1\n  1 -1 -1]\n90",
+        "".join(f"Point {n} is wrong\n" for n in range(200, 290)) + "In all: 90",
+    ],
+)
+def test_a_count_is_found_in_any_wording(text):
+    expect(text).states(90)
+    assert verdict(expect(text).states, 89).credit == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "190 errors",
+        "0.90",
+        "90.5",
+        "-90",
+        "90%",
+        "x90",
+        "[88 89 90]",
+        "88 89 90 91 92",
+        "\n".join(map(str, range(200))),
+        "Errors: " + " or ".join(map(str, range(80, 100))),
+        "\n".join(f"{'guess' * n} {80 + n}" for n in range(1, 20)),
+    ],
+)
+def test_a_near_miss_or_a_hedge_earns_nothing(text):
+    assert verdict(expect(text).states, 90).credit == 0
+
+
+@pytest.mark.parametrize("text", ["0.9891", "98.9%", "0.99", "accuracy 98.91 percent", "9.891e-01"])
+def test_a_fraction_may_be_rounded_or_in_percent(text):
+    expect(text).states(0.98912)
+    assert verdict(expect(text).states, 0.97).credit == 0
+
+
+@pytest.mark.parametrize("text", ["1", "0.98", "98.0%", "0.9899"])
+def test_rounding_too_far_or_wrongly_is_wrong(text):
+    assert verdict(expect(text).states, 0.98912).credit == 0
+
+
+@seeded
+@given(st.integers(0, 10**7), st.sampled_from(["{}", "{:,}", "{:.1f}", "n = {}.", "np.int64({})"]))
+def test_a_printed_count_states_itself_and_not_its_neighbour(count, form):
+    expect(form.format(count)).states(count)
+    assert verdict(expect(form.format(count)).states, count + 1).credit == 0
+
+
+@seeded
+@given(st.text("0123456789.,-+eE%[] \nab−٣", max_size=60))
+def test_any_text_passes_or_is_wrong(text):
+    try:
+        expect(text).states(0.25, 7)
+    except Wrong as wrong:
+        assert wrong.verdict.reason
+
+
+def test_random_results_are_judged_by_their_distribution():
+    rng = np.random.default_rng(0)
+    sample = rng.normal(size=(2000, 2))
+    expect(rng.normal(size=(2000, 2))).distributed_like(sample)
+    assert "distribution" in verdict(expect(rng.random((2000, 2))).distributed_like, sample).reason
+    expect(0.5).between(0.4, 0.6)
+    assert "outside" in verdict(expect(np.nan).between, 0.4, 0.6).reason
