@@ -1,0 +1,1 @@
+"""Times this grader against nbgrader and otter-grader. Run `python -m benchmarks`."""
