@@ -105,7 +105,7 @@ class Sitting:
         return replace(best, made_up=best.verdict.degenerate and self._skipped_fitting(check))
 
     def _with_blockers(self, check: Check, finding: Finding) -> Finding:
-        """Where an earlier answer lost points and cannot be lent, this one's loss may be its doing."""
+        """An earlier answer that lost points and cannot be lent may be the cause of this loss."""
         if finding.verdict.credit or finding.unanswered or finding.verdict.error:
             return finding
         flow, region = self._kit.flow, check.regions[-1]
