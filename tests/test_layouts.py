@@ -1,0 +1,44 @@
+"""However cells are rearranged, each answer is found, and the code runs in the same order."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from marking import region
+
+from grader.authoring.reshaping import RESHAPES
+from grader.notebook import Cell, Notebook
+from grader.plan import plan_notebook
+from grader.regions import starter_of
+
+FORMS = ["{} = 1", "for _ in 'ab':\n    {} = 2", "def {}():\n\n    return '''\n# text\n'''"]
+forms = st.lists(st.sampled_from(FORMS), min_size=1, max_size=3)
+
+
+def code(prefix, chosen):
+    return "\n".join(form.format(f"{prefix}_{at}") for at, form in enumerate(chosen))
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(
+    st.lists(st.tuples(forms, forms, st.booleans()), min_size=1, max_size=4),
+    st.lists(st.sampled_from(sorted(RESHAPES.keys() - {"duplicate"})), max_size=4),
+)
+def test_each_answer_is_found_in_any_layout(questions, reshapes):
+    cells = []
+    for number, (given_code, answer, same_cell) in enumerate(questions, 1):
+        parts = [code(f"given{number}", given_code), region(number, code(f"own{number}", answer))]
+        cells.append(Cell("markdown", f"Task {number}"))
+        cells += [Cell("code", part) for part in (["\n".join(parts)] if same_cell else parts)]
+    reference = Notebook(tuple(cells))
+    for name in reshapes:
+        cells = RESHAPES[name](cells)
+    plan = plan_notebook(Notebook(tuple(cells)), starter_of(reference))
+
+    def words(sources):
+        lines = (line for source in sources for line in source.splitlines())
+        return [line for line in lines if line.strip() and "TODO" not in line]
+
+    written = [cell.source for cell in reference.cells if cell.kind == "code"]
+    assert words(step.source for step in plan.steps) == words(written)
+    for number, (place, question) in enumerate(zip(plan.places, questions, strict=True), 1):
+        found = [plan.steps[step].source for step in place.steps]
+        assert words(found) == words([code(f"own{number}", question[1])])
