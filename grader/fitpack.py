@@ -1,5 +1,6 @@
 """The fit cache's file: a checksum, an index, and entries that only the runtime understands."""
 
+import contextlib
 import hashlib
 import mmap
 import struct
@@ -46,17 +47,19 @@ def is_intact(path: Path) -> bool:
         return False
 
 
-def extend(path: Path, fresh: Mapping[bytes, bytes], limit: int = MAX_BYTES) -> None:
-    """Add entries up to the limit. Older ones win: the reference's are the first and the best."""
-    entries: dict[bytes, bytes] = {}
+def extend(
+    path: Path, fresh: Mapping[bytes, bytes], first: bool = False, limit: int = MAX_BYTES
+) -> None:
+    """Add entries up to the limit. Those that come `first` push older ones out."""
+    stored: dict[bytes, bytes] = {}
     if is_intact(path):
-        if not fresh:
-            return
-        old = FitPack(path)
-        entries = {key: old.get(key) or b"" for key in old.index}
-        old.close()
+        with contextlib.closing(FitPack(path)) as old:
+            if all(old.get(key) == entry for key, entry in fresh.items()):
+                return
+            stored = {key: old.get(key) or b"" for key in old.index}
+    entries = {**fresh, **stored, **fresh} if first else {**stored, **fresh, **stored}
     index, kept, size = {}, [], 0
-    for key, entry in (entries | dict(fresh)).items():
+    for key, entry in entries.items():
         if size + len(entry) > limit:
             break
         index[key] = (size, size + len(entry))

@@ -39,7 +39,8 @@ class Cache:
             write_atomically(self.folder / "kept" / key, content)
 
     def fits(self, key: str) -> Path | None:
-        return self.folder / "kept" / f"{key}.fits" if self._keeps_fits else None
+        name = f"{digest(key, _fit_format())}.fits"
+        return self.folder / "kept" / name if self._keeps_fits else None
 
     def trim(self, limit: int = MAX_BYTES) -> None:
         """Drop the entries that were used longest ago."""
@@ -78,6 +79,12 @@ def digest(*parts: object) -> str:
 def library_versions() -> dict[str, str]:
     versions = {name: metadata.version(name) for name in LIBRARIES}
     return {"python": "{}.{}".format(*sys.version_info), **versions}
+
+
+@functools.cache
+def _fit_format() -> str:
+    """Only the code that wrote a fit cache's entries may read them."""
+    return digest((Path(grader.__file__).parent / "runtime/fitcache.py").read_bytes())
 
 
 @functools.cache

@@ -23,6 +23,7 @@ from sklearn import svm
 from sklearn.utils import check_random_state
 
 from grader.fitpack import FitPack
+from grader.runtime import shortcuts
 
 SWEEP = 8
 """Only calls that one step made on the same data with this many settings are stored.
@@ -35,13 +36,13 @@ _MAX_COLLECTED = 200_000_000
 
 @dataclass(frozen=True)
 class Cacheable:
-    """A deterministic estimator."""
+    """An estimator whose fit depends on its parameters and data alone, and not on its seed."""
 
     cls: type
     methods: tuple[str, ...]
-    applies: Callable[[Any], bool]
+    applies: Callable[[Any], bool] = lambda model: True
     """Whether these parameters give the same fit every time, with no output."""
-    after_hit: Callable[[Any], None]
+    after_hit: Callable[[Any], None] = lambda model: None
     """Does what a real fit does besides setting attributes."""
 
 
@@ -64,6 +65,10 @@ CACHEABLE = (
 
 _VERSIONS = f"{sklearn.__version__} {np.__version__} {scipy.__version__} {platform.machine()}"
 _PLAIN = frozenset({type(None), bool, int, float, str})
+_LAYOUT = 0x403
+"""NumPy's flags for C order, Fortran order and writeable."""
+_PASSING = frozenset({"_parent_callback_ctx"})
+"""What a search sets on an estimator while it fits it."""
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
 
 
@@ -71,39 +76,72 @@ class _Uncacheable(Exception):
     pass
 
 
+class _Known:
+    """What an estimator looks like when nobody has touched it."""
+
+    def __init__(self, kind: Cacheable) -> None:
+        self.kind = kind
+        self.parameters = tuple(vars(model := kind.cls()))
+        self.fitted = vars(model.fit(np.eye(4), np.arange(4) % 2)).keys() - self.parameters
+        self.attributes = {*self.parameters, *self.fitted, *_PASSING}
+        self._spaces: list[tuple[Any, dict[str, Any]]] = []
+
+    def look(self) -> None:
+        classes = self.kind.cls.__mro__[:-1]
+        names = {cls.__module__ for cls in classes}
+        modules = [sys.modules[name] for name in names]
+        spaces = [*classes, *modules, svm._libsvm]
+        self._spaces = [(vars(space), dict(vars(space))) for space in spaces]
+
+    def is_untouched(self) -> bool:
+        for live, original in self._spaces:
+            if live != original:
+                # Pickling and warning leave notes of their own on classes and modules.
+                for note in ("__slotnames__", "__warningregistry__", "__annotations__"):
+                    if note in live:
+                        original[note] = live[note]
+                if live != original:
+                    return False
+        return True
+
+
 class FitCache:
-    def __init__(self) -> None:
+    def __init__(self, kinds: tuple[Cacheable, ...] = CACHEABLE) -> None:
         self.step = 0
         self.saved_seconds = 0.0
         self._pack: FitPack | None = None
-        self._collecting = self._inside = False
-        self._fresh: dict[bytes, bytes] = {}
+        self._collecting = self._timing = self._inside = False
+        self._used: dict[bytes, bytes] = {}
         self._collected = 0
         self._sweeps: defaultdict[tuple[int, bytes], set[bytes]] = defaultdict(set)
-        self._kinds = {kind.cls: kind for kind in CACHEABLE}
-        self._parameters = {cls: tuple(vars(cls())) for cls in self._kinds}
-        self._originals: dict[type, list[tuple[Any, dict[str, Any]]]] = {}
+        self._known = {kind.cls: _Known(kind) for kind in kinds}
+        self._shortcuts = shortcuts.replacements()
 
     def install(self) -> None:
         owners = {
-            (next(owner for owner in kind.cls.__mro__ if name in vars(owner)), name)
-            for kind in CACHEABLE
-            for name in ("fit", *kind.methods)
+            (next(owner for owner in cls.__mro__ if name in vars(owner)), name)
+            for cls, known in self._known.items()
+            for name in ("fit", *known.kind.methods)
         }
         for owner, name in owners:
             setattr(owner, name, self._wrap(vars(owner)[name], name))
 
-    def start(self, pack: FitPack | None, collect: bool) -> None:
-        """From here on, any change to the estimators' classes or modules turns the cache off."""
-        self._pack, self._collecting = pack, collect
-        for cls in self._kinds:
-            spaces: list[Any] = [*cls.__mro__[:-1], svm._base, svm._libsvm]
-            spaces += [sys.modules[cls.__module__]]
-            self._originals[cls] = [(vars(space), dict(vars(space))) for space in spaces]
+    def start(self, pack: FitPack | None, collect: bool, timing: bool = False) -> None:
+        """From here on, any change to the estimators' classes or modules turns the cache off.
+
+        A `timing` run takes no shortcuts, and adds what its hits once took to `saved_seconds`.
+        Time limits come from it, so that they suit a notebook that gains nothing from the cache.
+        """
+        self._pack, self._collecting, self._timing = pack, collect, timing
+        if (pack or collect) and not timing:
+            for replacement in self._shortcuts:
+                setattr(*replacement)
+        for known in self._known.values():
+            known.look()
 
     def harvest(self) -> dict[bytes, bytes]:
         swept = {key for keys in self._sweeps.values() if len(keys) >= SWEEP for key in keys}
-        return {key: entry for key, entry in self._fresh.items() if key in swept}
+        return {key: entry for key, entry in self._used.items() if key in swept}
 
     def _wrap(self, real: Callable[..., Any], name: str) -> Callable[..., Any]:
         @functools.wraps(real)
@@ -112,14 +150,19 @@ class FitCache:
                 return real(model, *args, **kwargs)
             try:
                 data, key = self._key(model, name, args, kwargs)
-            except (_Uncacheable, OverflowError, UnicodeError):
+            except Exception:  # The real call will say what is wrong, if anything is.
                 key = None
             if key is None:
                 return real(model, *args, **kwargs)
             if self._collecting:
                 self._sweeps[self.step, data].add(key)
-            if entry := (self._pack and self._pack.get(key)) or self._fresh.get(key):
-                return self._replay(model, name, entry)
+            if entry := self._used.get(key) or (self._pack and self._pack.get(key)):
+                seconds, stored = _decode(entry)
+                if seconds is not None or not self._timing:
+                    self.saved_seconds += seconds or 0
+                    if self._timing:
+                        self._keep(key, entry)
+                    return self._refit(model, stored) if name == "fit" else _restore(stored)
             self._inside = True  # A predict calls its base class's, which is wrapped too.
             try:
                 call = functools.partial(real, model, *args, **kwargs)
@@ -132,46 +175,28 @@ class FitCache:
     def _key(
         self, model: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[bytes, bytes]:
-        kind = self._kinds.get(type(model))
-        if kind is None or not self._is_untouched(kind.cls):
+        known, state = self._known.get(type(model)), vars(model)
+        if not (known and known.attributes.issuperset(state) and known.is_untouched()):
             raise _Uncacheable
-        state = vars(model)
-        if name == "fit":
-            names = self._parameters[kind.cls]
-            others = len(state) > len(names) and state.keys() - names
-            if others and not all(_is_fitted_attribute(key, state[key]) for key in others):
-                raise _Uncacheable
-            state = {key: state.get(key, ...) for key in names}
-        settings = [_flat(value) for value in state.values()]
-        if not kind.applies(model) or sklearn._config._get_threadlocal_config().get(
-            "array_api_dispatch"
-        ):
+        state = {key: state[key] for key in known.parameters} if name == "fit" else dict(state)
+        if type(seed := state.get("random_state")) is int and 0 <= seed < 2**32:
+            state["random_state"] = None
+        settings = [value if type(value) in _PLAIN else _flat(value) for value in state.values()]
+        if not known.kind.applies(model) or shortcuts.uses_array_api():
             raise _Uncacheable
         given = [(key, _flat(value)) for key, value in kwargs.items()]
-        data = hashlib.sha256(_encode([name, [_flat(value) for value in args], given])).digest()
-        whole = _encode([_VERSIONS, kind.cls.__name__, data, list(state), settings])
+        data = hashlib.sha256(_encode([name, [*map(_flat, args)], given])).digest()
+        whole = _encode([_VERSIONS, known.kind.cls.__name__, data, " ".join(state), settings])
         return data, hashlib.sha256(whole).digest()[:20]
 
-    def _is_untouched(self, cls: type) -> bool:
-        for live, original in self._originals[cls]:
-            if live != original:
-                # Pickling and warning leave notes of their own on classes and modules.
-                for note in ("__slotnames__", "__warningregistry__", "__annotations__"):
-                    if note in live:
-                        original[note] = live[note]
-                if live != original:
-                    return False
-        return True
-
-    def _replay(self, model: Any, name: str, entry: bytes) -> Any:
-        seconds, stored = _decode(entry)
-        self.saved_seconds += seconds
-        if name != "fit":
-            return _restore(stored)
+    def _refit(self, model: Any, stored: list[tuple[str, str, Any]]) -> Any:
         state = vars(model)
         for key, same_as, value in stored:
-            state[key] = state[same_as] if same_as else _restore(value)
-        self._kinds[type(model)].after_hit(model)
+            if same_as:
+                state[key] = state[same_as]
+            else:
+                state[key] = _restore(value) if type(value) is list else value
+        self._known[type(model)].kind.after_hit(model)
         return model
 
     def _collect(self, model: Any, name: str, key: bytes, call: Callable[[], Any]) -> Any:
@@ -193,36 +218,39 @@ class FitCache:
             vars(model).update(before)
             np.random.set_state(generator)
             return call()
-        if self._collected < _MAX_COLLECTED:
-            self._fresh[key] = _encode([seconds, stored])
-            self._collected += len(self._fresh[key])
+        self._keep(key, _encode([seconds if self._timing else None, stored]))
         return result
 
+    def _keep(self, key: bytes, entry: bytes) -> None:
+        if key not in self._used and self._collected < _MAX_COLLECTED:
+            self._used[key] = entry
+            self._collected += len(entry)
+
     def _fitted_state(self, model: Any) -> list[tuple[str, str, Any]]:
-        stored, first_name = [], dict[int, str]()
+        known, stored, first_name = self._known[type(model)], [], dict[int, str]()
+        if vars(model).keys() - known.parameters - _PASSING != known.fitted:
+            raise _Uncacheable
         for key, value in vars(model).items():
-            if key not in self._parameters[type(model)]:
+            if key in known.fitted:
                 shared = first_name.setdefault(id(value), key) if type(value) is np.ndarray else key
                 stored.append((key, "", _store(value)) if shared == key else (key, shared, None))
         return stored
 
 
-def _is_fitted_attribute(name: str, value: object) -> bool:
-    """Whether this is only what an earlier fit on arrays left, which the next one overwrites."""
-    plain = type(value) in _PLAIN or type(value) in (np.ndarray, np.float64, tuple)
-    fitted = name.endswith("_") or (
-        name.startswith("_") and name[1:2].islower() and name != "_impl"
-    )
-    return plain and fitted and name != "feature_names_in_"
+@functools.lru_cache(100)
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    if dtype.kind not in "biufU":
+        raise _Uncacheable
+    return dtype.str
 
 
 def _flat(value: Any) -> Any:
     """The value for a key: equal only where scikit-learn cannot tell the difference."""
     kind = type(value)
+    if kind is np.ndarray:
+        return _dtype_name(value.dtype), value.shape, value.flags.num & _LAYOUT, value.tobytes()
     if kind in _PLAIN:
         return value
-    if kind is np.ndarray and value.dtype.kind in "biufU":
-        return value.dtype.str, value.shape, value.flags.num & 0x403, value.tobytes()
     if kind is np.float64:
         return float(value)
     if kind is tuple:
@@ -238,8 +266,8 @@ def _store(value: Any) -> Any:
     kind = type(value)
     if kind in _PLAIN:
         return value
-    if kind is np.ndarray and value.dtype.kind in "biufU" and value.flags.c_contiguous:
-        return value.dtype.str, value.shape, value.tobytes()
+    if kind is np.ndarray and value.flags.c_contiguous:
+        return _dtype_name(value.dtype), value.shape, value.tobytes()
     if kind is np.float64:
         return "float64", None, float(value)
     if kind is tuple and all(type(item) is int for item in value):

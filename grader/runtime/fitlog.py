@@ -23,6 +23,7 @@ _CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
 _STEP_BYTES = 20_000_000
 _STEP_EVENTS = 200_000
 _STEP_USES = 5_000
+_SMALL_TABLE = 50_000
 _SIMPLE = {bool: bool, int: int, float: float, str: str, np.float64: float, np.int64: int}
 
 _Use = tuple[str, tuple[str, ...], tuple[Any, ...]]
@@ -103,7 +104,7 @@ class FitRecorder:
         def recorded(model: Any, /, *args: Any, **kwargs: Any) -> Any:
             if busy.inside:
                 return method(model, *args, **kwargs)
-            rows = fingerprints(args[0] if args else kwargs.get("X")).tobytes()
+            rows = _rows(args[0] if args else kwargs.get("X"))
             busy.inside = not container
             try:
                 result = method(model, *args, **kwargs)
@@ -151,6 +152,18 @@ class FitRecorder:
                     while True:
                         yield pickle.load(file)
             self._from_children.truncate(0)
+
+
+def _rows(table: Any) -> bytes:
+    """A search shows the same few tables thousands of times."""
+    if type(table) is np.ndarray and table.dtype.kind in "biuf" and table.nbytes < _SMALL_TABLE:
+        return _remembered_rows(table.dtype, table.shape, table.tobytes())
+    return fingerprints(table).tobytes()
+
+
+@functools.lru_cache(64)
+def _remembered_rows(dtype: np.dtype[Any], shape: tuple[int, ...], content: bytes) -> bytes:
+    return fingerprints(np.frombuffer(content, dtype).reshape(shape)).tobytes()
 
 
 @functools.cache

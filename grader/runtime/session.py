@@ -137,7 +137,7 @@ class Session:
         habits.seed_everything()
         self._figures.install()
         self._fits.start()
-        self._cache.start(pack, setup.collect_fits)
+        self._cache.start(pack, setup.collect_fits, timing=setup.watched is None)
         self._variables = Variables(self._shell.user_ns, setup.watched, self._fits.fitted_on)
         # After the libraries, so that a helper module cannot stand in for one of them.
         sys.path += ["", setup.folder]

@@ -173,5 +173,5 @@ class NotebookRun:
         path.parent.mkdir(parents=True, exist_ok=True)
         if fresh or not path.exists():
             with filelock.FileLock(path.with_suffix(".lock")):
-                fitpack.extend(path, fresh)
+                fitpack.extend(path, fresh, first=self._job.watched is None)
         self._job = dataclasses.replace(self._job, collect_fits=False)

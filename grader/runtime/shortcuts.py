@@ -1,0 +1,144 @@
+"""Quick answers from scikit-learn's helpers, where the input plainly needs none of their checks.
+
+Checking its input costs a small SVM about as much as solving it, and a search repeats both
+thousands of times. No model is computed here. Any other input goes to the real helper.
+"""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn import base, metrics, svm, utils
+
+_ASK = object()
+"""From a shortcut: let the real helper answer."""
+_SVMS = (svm.SVC, svm.NuSVC, svm.SVR)
+_IMMUTABLE = frozenset({type(None), bool, int, float, str})
+_FLOAT = np.dtype(np.float64)
+_AS_LIBSVM_WANTS = {
+    "dtype": np.float64,
+    "order": "C",
+    "accept_sparse": "csr",
+    "accept_large_sparse": False,
+}
+
+Replacement = tuple[Any, str, Any]
+"""Arguments for `setattr`."""
+
+
+def replacements() -> list[Replacement]:
+    """Nothing changes until they are set."""
+    found: list[Replacement] = [(base.BaseEstimator, "_get_param_names", _parameter_names())]
+    for name, shortcut in (
+        ("validate_data", _validate_data),
+        ("column_or_1d", _column),
+        ("check_classification_targets", _check_labels),
+        ("compute_class_weight", _class_weights),
+    ):
+        if real := getattr(svm._base, name, None):
+            found.append((svm._base, name, _before(real, shortcut)))
+    holders = [module for name, module in sys.modules.items() if name.startswith("sklearn.")]
+    holders += [sklearn, *metrics._scorer._SCORERS.values()]
+    for real, general in (
+        (metrics.accuracy_score, _accuracy),
+        (utils._safe_indexing, _rows),
+        (base.clone, _clone),
+    ):
+        quick = _before(real, general)
+        for holder in holders:
+            found += [(holder, name, quick) for name, held in vars(holder).items() if held is real]
+    return found
+
+
+def uses_array_api() -> bool:
+    return bool(sklearn._config._get_threadlocal_config().get("array_api_dispatch"))
+
+
+def _before(real: Callable[..., Any], shortcut: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(real)
+    def quick(*args: Any, **kwargs: Any) -> Any:
+        try:
+            answer = shortcut(*args, **kwargs)
+        except (TypeError, ValueError):  # Arguments that the shortcut does not know.
+            answer = _ASK
+        return real(*args, **kwargs) if answer is _ASK else answer
+
+    return quick
+
+
+def _parameter_names() -> Any:
+    real = vars(base.BaseEstimator)["_get_param_names"].__func__
+
+    @functools.lru_cache(1000)
+    def remembered(cls: type, constructor: object) -> tuple[str, ...]:
+        return tuple(real(cls))
+
+    @functools.wraps(real)
+    def names(cls: Any) -> list[str]:
+        return list(remembered(cls, cls.__init__))
+
+    return classmethod(names)
+
+
+def _is_column(y: Any) -> bool:
+    if type(y) is not np.ndarray or y.ndim != 1 or not len(y) or uses_array_api():
+        return False
+    return y.dtype.kind in "biuf" and y.dtype.isbuiltin == 1 and y.flags.c_contiguous
+
+
+def _are_labels(y: Any) -> bool:
+    """Whole numbers, and too few of them to be taken for a regression's targets."""
+    if not _is_column(y):
+        return False
+    distinct = set(y.tolist())
+    few = len(distinct) <= max(2, len(y) // 2)
+    return few and all(abs(label) < 2**15 and label == int(label) for label in distinct)
+
+
+def _validate_data(model: Any, X: Any, y: Any = _ASK, /, reset: bool = True, **options: Any) -> Any:
+    if type(model) not in _SVMS or options != _AS_LIBSVM_WANTS or uses_array_api():
+        return _ASK
+    if type(X) is not np.ndarray or X.dtype is not _FLOAT or X.ndim != 2 or not X.size:
+        return _ASK
+    if "feature_names_in_" in vars(model) or not (X.flags.carray and np.isfinite(X).all()):
+        return _ASK
+    if not reset:
+        return X if y is _ASK and vars(model).get("n_features_in_") == X.shape[1] else _ASK
+    if not (_is_column(y) and len(y) == len(X) and np.isfinite(y).all()):
+        return _ASK
+    model.n_features_in_ = X.shape[1]
+    return X, y
+
+
+def _column(y: Any, /, *, warn: bool) -> Any:
+    return y if _is_column(y) else _ASK
+
+
+def _check_labels(y: Any, /) -> Any:
+    return None if _are_labels(y) else _ASK
+
+
+def _class_weights(weights: Any, /, *, classes: Any, y: Any) -> Any:
+    """An SVM takes `classes` from `y`, so the two agree."""
+    return np.ones(len(classes)) if weights is None and _is_column(y) else _ASK
+
+
+def _accuracy(y_true: Any, y_pred: Any, *, normalize: Any = True, sample_weight: Any = None) -> Any:
+    if sample_weight is not None or type(normalize) is not bool:
+        return _ASK
+    if not (_are_labels(y_true) and _are_labels(y_pred) and len(y_true) == len(y_pred)):
+        return _ASK
+    right = float(np.count_nonzero(y_true == y_pred))
+    return right / len(y_true) if normalize else right
+
+
+def _rows(table: Any, indices: Any, /) -> Any:
+    plain = type(table) is np.ndarray and table.ndim and _is_column(indices)
+    return table[indices, ...] if plain and indices.dtype.kind == "i" else _ASK
+
+
+def _clone(value: Any, /, *, safe: bool) -> Any:
+    return value if safe is False and type(value) in _IMMUTABLE else _ASK
