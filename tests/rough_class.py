@@ -16,7 +16,7 @@ from tiny_course import RIGHT, answer, notebook, starter
 
 from grader.notebook import Cell, Notebook, write_notebook
 
-LIMITS = "[limits]\nseconds = 3\nmemory_mb = 500\ndisk_mb = 4\nfiles = 50\nprocesses = 8\n"
+LIMITS = "[limits]\nseconds = 3\nmemory_mb = 350\ndisk_mb = 4\nfiles = 50\nprocesses = 8\n"
 TRIPS_THE_CHECK = "this trips the check"
 SCRIPT = "<script>alert(1)</script>"
 ESCAPE = "\x1b]0;title\x07"
@@ -173,7 +173,7 @@ def runaways():
     family = """
         for _ in range(3):
             if os.fork() == 0:
-                held = np.ones(200 * 2**17); time.sleep(30); os._exit(0)
+                held = np.ones(120 * 2**17); time.sleep(30); os._exit(0)
         os.wait()"""
     stopped = {
         "endless loop": ("while time.time() < end: pass", "out of time"),
@@ -182,7 +182,7 @@ def runaways():
         "hanging function": ("def spread(numbers): time.sleep(30)", "stopped"),
         "os exit": ("os._exit(0)", "exit code 0"),
         "native crash": ("ctypes.string_at(0)", "SIGSEGV"),
-        "memory": ("held = np.ones(550 * 2**17)", "memory"),
+        "memory": ("held = np.ones(360 * 2**17)", "memory"),
         "memory of children": (family, "memory"),
         "native output": ("!head -c 9000000 /dev/zero", "disk"),
         "disk": ("for n in range(6): np.save(str(n), np.ones(2**17))", "disk"),
