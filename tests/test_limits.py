@@ -3,6 +3,7 @@
 Every excess here is small and ends by itself, should a limit ever fail to stop it.
 """
 
+import os
 import pickle
 import signal
 import subprocess
@@ -23,6 +24,7 @@ from grader.runtime import output, session
 from grader.sandbox.launch import SandboxError
 from grader.sandbox.run import MAX_STOPS, NotebookRun
 from grader.sandbox.sandbox import Job
+from grader.sandbox.watchdog import Watchdog
 from grader.settings import Limits
 
 pytestmark = linux_only
@@ -309,3 +311,25 @@ def test_nothing_outlives_a_grader_that_is_killed(tmp_path_factory, monkeypatch,
     assert all(map(is_gone, started))
     if start == "fork":
         assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["exec {}", "{}; true"], ids=["itself", "its worker"])
+def test_waiting_for_a_core_is_not_charged(command, tmp_path):
+    """The work shares one core with three rivals, so it runs for a quarter of the time at most."""
+
+    def start(line):
+        pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", line]
+        return subprocess.Popen(pinned, process_group=0)
+
+    spin = f"{sys.executable} -S -c 'import time\nwhile time.process_time() < 5: pass'"
+    rivals, work = [start(f"exec {spin}") for _ in range(3)], start(command.format(spin))
+    watchdog, started = Watchdog(work.pid, tmp_path, LIMITS), time.monotonic()
+    watchdog.allow(60)
+    time.sleep(1)
+    watchdog.inspect()
+    share = watchdog.stop_clock() / (time.monotonic() - started)
+    watchdog.close()
+    for process in (work, *rivals):
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    assert 0 < share < 0.75

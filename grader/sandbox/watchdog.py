@@ -38,7 +38,8 @@ class Watchdog:
         self._pid, self._folder, self._limits = pid, folder, limits
         self._given = self._disk([])
         self._timer: _Timer | None = None
-        self._cpu = 0.0
+        self._cpu = self._workers_waited = 0.0
+        self._waits: dict[int, float] = {}
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
@@ -78,10 +79,14 @@ class Watchdog:
         return max(elapsed - waited, min(self._cpu - timer.cpu, elapsed), elapsed / MAX_SLOWDOWN)
 
     def _waited(self) -> float:
-        try:
-            return int(Path(f"/proc/{self._pid}/schedstat").read_bytes().split()[1]) / 1e9
-        except (OSError, IndexError):
-            return 0.0
+        return _waited_for_a_core(self._pid) + self._workers_waited
+
+    def _note_waits(self, pids: list[int]) -> None:
+        """A notebook that sleeps until its workers finish is held up as long as they are."""
+        before, now = self._waits, {pid: _waited_for_a_core(pid) for pid in pids}
+        self._waits = now
+        since = {pid: max(waited - before.get(pid, 0), 0) for pid, waited in now.items()}
+        self._workers_waited += max(since.values(), default=0) - since.get(self._pid, 0)
 
     def _excess(self) -> str:
         limits, timer = self._limits, self._timer
@@ -97,6 +102,7 @@ class Watchdog:
                 threads += process.num_threads()
                 cpu += sum(process.cpu_times()[:4])
         self._cpu = max(self._cpu, cpu)
+        self._note_waits(pids)
         if timer and self._charged(timer) > timer.allowed:
             self.out_of_time = True
             return "it ran out of time"
@@ -130,6 +136,13 @@ class Watchdog:
             except OSError:  # A folder that cannot be looked into could hold anything.
                 files += enough + 1
         return files, size + sum({i: n for pid in pids for i, n in _unlinked(pid)}.values())
+
+
+def _waited_for_a_core(pid: int) -> float:
+    try:
+        return int(Path(f"/proc/{pid}/schedstat").read_bytes().split()[1]) / 1e9
+    except (OSError, IndexError):
+        return 0.0
 
 
 def _own_memory(pid: int) -> int:
