@@ -1,6 +1,8 @@
 """Grade machine-learning notebooks as a careful teacher would."""
 
 import importlib
+import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,7 +10,7 @@ if TYPE_CHECKING:
     from grader.checks.expectation import expect
     from grader.checks.verdict import Mistake, Wrong
 
-__all__ = ["Mistake", "Wrong", "check", "expect", "written"]
+__all__ = ["Mistake", "Wrong", "check", "expect", "feedback", "written"]
 
 # Imported on first use: the command line and notebooks' processes need none of them.
 _HOMES = {
@@ -20,7 +22,21 @@ _HOMES = {
 }
 
 
+def feedback(question: str) -> None:
+    """In a notebook, show the public checks of one question, such as "q1a", on live variables.
+
+    It does nothing while the notebook is being graded.
+    """
+    if os.environ.get("NOTEBOOK_GRADER") != "1":
+        importlib.import_module("grader.student.live").show_feedback(question)
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'grader' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+# What a cell prints, draws and fits is gone by the time that `feedback` is asked about it.
+if "ipykernel" in sys.modules and os.environ.get("NOTEBOOK_GRADER") != "1":
+    importlib.import_module("grader.student.live").watch()

@@ -1,25 +1,161 @@
 """The folder that students get."""
 
+import contextlib
+import shlex
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from grader.assignment import Assignment
+from grader.authoring import tool
+from grader.authoring.leaks import refuse_leaks
+from grader.authoring.public import public_checks, public_files
+from grader.errors import GraderError, Unreadable
 from grader.files import write_atomically
 from grader.grading.kit import Kit
-from grader.notebook import write_notebook
+from grader.notebook import read_notebook, write_notebook
+from grader.regions import find_regions, starter_of
+from grader.student.handout import FILE, Handout, pack_handout, read_handout
+
+CHECKS = "checks"
+_README = "README.md"
 
 
-def release(assignment: Assignment, kit: Kit, out: Path) -> None:
-    for name, content in _files(assignment).items():
+def release(assignment: Assignment, handout: Handout, out: Path) -> None:
+    """Raises `GraderError`, and writes nothing, if a secret would go out or work would be lost."""
+    files, earlier = _files(assignment, handout), _earlier(out)
+    _require_room(assignment, files, out, earlier)
+    for name in _files_of(earlier).keys() - files.keys() if earlier else ():
+        (out / name).unlink(missing_ok=True)
+    # A check that has since been hidden must not stay behind.
+    for path in (out / CHECKS).rglob("*") if (out / FILE).exists() else ():
+        if path.is_file() and path.relative_to(out).as_posix() not in files:
+            path.unlink()
+    for name, content in files.items():
         write_atomically(out / name, content)
 
 
 def stale_files(assignment: Assignment, kit: Kit) -> list[str]:
-    """Files of `assignments/NAME` that a release would change. None before the first release."""
-    folder, notebook = f"assignments/{assignment.name}", f"{assignment.name}.ipynb"
-    path = assignment.course / folder / notebook
-    stale = path.exists() and path.read_bytes() != _files(assignment)[notebook]
-    return [f"{folder}/{notebook}"] if stale else []
+    """Files of `assignments/NAME` that no longer match the course. None before the first release.
+
+    Pins and the reference's values are not compared: they differ from machine to machine.
+    """
+    folder, wanted = f"assignments/{assignment.name}", _files_of(kit)
+    out = assignment.course / folder
+    if not (out / _notebook(kit)).exists():
+        return []
+    stale = [
+        name
+        for name, content in wanted.items()
+        # With `--data`, the course's own files are as good.
+        if _content(out / name)
+        not in (content, _content(assignment.course / "data" / kit.name / name) or content)
+    ]
+    earlier = _earlier(out)
+    if not earlier or (earlier.checks, earlier.limits) != (public_checks(kit), kit.limits):
+        stale.append(FILE)
+    return [f"{folder}/{name}" for name in stale]
 
 
-def _files(assignment: Assignment) -> dict[str, bytes]:
-    return {f"{assignment.name}.ipynb": write_notebook(assignment.starter), **assignment.data}
+def public_core(assignment: Assignment, handout: Handout) -> dict[str, bytes]:
+    """What it takes to install the tool and run the public checks, looked through for secrets."""
+    kit, name = handout.kit, assignment.name
+    packed = pack_handout(handout)
+    sources = {
+        f"{assignment.reference_file}, cell {number}, outside the answer regions,": cell.source
+        for number, cell in enumerate(kit.starter.cells, 1)
+    }
+    outgoing = {where: source.encode() for where, source in sources.items()}
+    outgoing |= {f"{assignment.checks_folder}/{n}": text for n, text in kit.check_files.items()}
+    outgoing |= {f"data/{name}/{file}": content for file, content in assignment.data.items()}
+    refuse_leaks(assignment, outgoing)
+    refuse_leaks(assignment, {"A result that the public checks read": zlib.decompress(packed)})
+    code = tool.code_of(assignment, kit.check_files)
+    return {FILE: packed, **tool.installer(assignment, code, CHECKS)}
+
+
+def _files(assignment: Assignment, handout: Handout) -> dict[str, bytes]:
+    kit = handout.kit
+    about = [text for name, text in assignment.data.items() if _is_readme(name)]
+    public = [check for check in kit.checks if not check.written]
+    readme = tool.form(
+        "README.md",
+        kit=kit,
+        public=round(sum(check.points for check in public), 2),
+        question=(public or kit.checks)[0].question,
+        second_dataset=handout.second_dataset,
+        wheel=tool.wheel_name(),
+        notebook=shlex.quote(_notebook(kit)),
+    )
+    made = {
+        **public_core(assignment, handout),
+        _README: b"\n".join([readme, *about]),
+        ".gitignore": tool.form("gitignore"),
+        ".gitattributes": tool.form("gitattributes"),
+        ".github/workflows/check.yml": tool.form("check.yml"),
+        ".gitlab-ci.yml": tool.form("gitlab-ci.yml"),
+    }
+    taken = {name.casefold() for name in (*made, _notebook(kit))}
+    for name in assignment.data:
+        if not _is_readme(name) and (name.casefold() in taken or name.split("/")[0] == CHECKS):
+            raise GraderError(
+                f"data/{assignment.name}/{name} has a name that the released folder needs for "
+                "itself. Rename it."
+            )
+    return made | _files_of(kit)
+
+
+def _files_of(kit: Kit) -> dict[str, bytes]:
+    """Those that are the course's own: starter, data and public checks."""
+    return {
+        _notebook(kit): write_notebook(kit.starter),
+        **{name: text for name, text in kit.datasets[0].files.items() if not _is_readme(name)},
+        **{f"{CHECKS}/{name}": text for name, text in public_files(kit.check_files).items()},
+    }
+
+
+def _notebook(kit: Kit) -> str:
+    return f"{kit.name}.ipynb"
+
+
+def _is_readme(name: str) -> bool:
+    return name.casefold() == _README.casefold()
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _earlier(out: Path) -> Kit | None:
+    with contextlib.suppress(OSError, GraderError):
+        return read_handout(out).kit
+    return None
+
+
+def _require_room(
+    assignment: Assignment, files: Mapping[str, bytes], out: Path, earlier: Kit | None
+) -> None:
+    place, course, elsewhere = out.resolve(), assignment.course, "Release to another folder"
+    private = [course / name for name in ("solutions", "autograder_tests", "data")]
+    if course.is_relative_to(place) or any(map(place.is_relative_to, private)):
+        raise GraderError(f"{out} holds the course's own files. {elsewhere}.")
+    if earlier and earlier.name != assignment.name:
+        raise GraderError(f"{out} is the released folder of {earlier.name}. {elsewhere}.")
+    notebook = f"{assignment.name}.ipynb"
+    for name, content in files.items():
+        if (there := _content(out / name)) in (None, content):
+            continue
+        if name == notebook and not _is_starter(there or b"", earlier):
+            raise GraderError(f"{out / name} has been worked in. {elsewhere}, or move it away.")
+        if name != notebook and not (out / FILE).exists():
+            raise GraderError(f"{out / name} would be overwritten. {elsewhere}, or move it away.")
+
+
+def _is_starter(content: bytes, earlier: Kit | None) -> bool:
+    try:
+        notebook = read_notebook(content)
+        if earlier:
+            return notebook == earlier.starter
+        return bool(find_regions(notebook)) and starter_of(notebook) == notebook
+    except (Unreadable, GraderError):
+        return False

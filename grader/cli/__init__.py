@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from grader.cli import export, grade, release, review, scaffold, verify
+from grader.cli import bundle, check, export, grade, release, review, scaffold, verify
 from grader.errors import GraderError
 
 app = typer.Typer(
@@ -20,9 +20,11 @@ app.command()(scaffold.init)
 app.command()(scaffold.new)
 app.command()(verify.verify)
 app.command()(release.release)
+app.command()(check.check)
 app.command()(grade.grade)
 app.command()(review.review)
 app.command()(export.export)
+app.command()(bundle.bundle)
 
 
 def _show_version(asked: bool) -> None:

@@ -19,6 +19,7 @@ def release(
     """Write the folder that students get."""
     from grader.assignment import find_course, load_assignment
     from grader.authoring import release as releasing
+    from grader.authoring.public import make_handout
     from grader.grading.cache import open_cache
     from grader.grading.confinement import open_sandbox
     from grader.grading.prepare import prepare
@@ -26,5 +27,6 @@ def release(
     assignment = load_assignment(find_course(course), name, data)
     out = out or assignment.course / "assignments" / assignment.name
     with open_cache() as cache, open_sandbox([assignment], cache, "where possible") as sandbox:
-        releasing.release(assignment, prepare(assignment, sandbox, cache, tell), out)
+        handout = make_handout(prepare(assignment, sandbox, cache, tell), sandbox, cache)
+    releasing.release(assignment, handout, out)
     typer.echo(f"Released {assignment.name} to {out}")

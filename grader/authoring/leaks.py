@@ -1,0 +1,82 @@
+"""Looking through what is about to go out for what must not."""
+
+import ast
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+
+from grader.assignment import Assignment
+from grader.errors import GraderError
+from grader.regions import find_regions
+from grader.rubric import is_hidden
+
+SHOWN_ON_PURPOSE = "# not secret"
+_TELLING = 20
+"""A line with fewer characters than this, spaces aside, says too little."""
+_SEED_DIGITS = 6
+_ROUTINE = re.compile(
+    r"(import|from|def|class)\s|[%@#]|(plt|fig|ax\w*)\.(set|.label|title|legend|fig|subplot|tight)"
+)
+
+
+def refuse_leaks(assignment: Assignment, outgoing: Mapping[str, bytes]) -> None:
+    """`outgoing` is by the names that the instructor knows the files by."""
+    squeezed = {name: _squeezed(content) for name, content in outgoing.items()}
+    found = [
+        *_solution_lines(assignment, squeezed),
+        *_hidden_checks(assignment, squeezed),
+        *_seed(assignment, outgoing),
+    ]
+    if found:
+        raise GraderError("\n".join(["Nothing was written.", *dict.fromkeys(found)]))
+
+
+def _squeezed(text: bytes) -> bytes:
+    """So that indentation, spacing and the kind of quotes make no difference."""
+    return text.translate(bytes.maketrans(b"'", b'"'), b" \t\r\n")
+
+
+def _solution_lines(assignment: Assignment, outgoing: Mapping[str, bytes]) -> Iterator[str]:
+    for region in find_regions(assignment.reference):
+        for line in map(str.strip, region.body.split("\n")):
+            code = line if region.written else line.partition("  #")[0]
+            telling = _squeezed(code.encode())
+            if len(telling) < _TELLING or _ROUTINE.match(code) or SHOWN_ON_PURPOSE in line:
+                continue
+            for name in (name for name, content in outgoing.items() if telling in content):
+                yield (
+                    f"{name} holds a line of the answer to Question {region.number}: `{code}`. "
+                    f"Remove it or, if students may see it, end that line of the answer (cell "
+                    f"{region.cell}) with `{SHOWN_ON_PURPOSE}`."
+                )
+
+
+def _hidden_checks(assignment: Assignment, outgoing: Mapping[str, bytes]) -> Iterator[str]:
+    for file, content in assignment.check_files.items():
+        if is_hidden(file):
+            for what, text in _secrets_of(file, content):
+                for name in (name for name, other in outgoing.items() if _squeezed(text) in other):
+                    where = f"{assignment.checks_folder}/{file}"
+                    yield f"{name} holds a copy of {what} {where}. Remove the copy."
+
+
+def _secrets_of(file: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    if not file.endswith(".py") and len(_squeezed(content)) >= _TELLING:
+        yield "the hidden file", content
+    with contextlib.suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(content)) if file.endswith(".py") else ():
+            if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+                lines = content.split(b"\n")[node.lineno - 1 : node.end_lineno]
+                yield f"the hidden check `{node.name}` of", b"".join(lines)
+
+
+def _seed(assignment: Assignment, outgoing: Mapping[str, bytes]) -> Iterator[str]:
+    """A short seed is in every table of numbers, and can be guessed anyway."""
+    seed = str(assignment.settings.seed).encode()
+    number = re.compile(rb"(?<![\d.])" + b"_?".join(bytes([digit]) for digit in seed) + rb"(?!\d)")
+    for name, content in outgoing.items() if len(seed) >= _SEED_DIGITS else ():
+        if seed in content.replace(b"_", b"") and number.search(content):
+            yield (
+                f"{name} holds the hidden seed. Remove it, or choose another `seed` in "
+                f"solutions/{assignment.name}/assignment.toml."
+            )

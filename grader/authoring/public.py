@@ -1,0 +1,252 @@
+"""Cutting a Kit down to what the public checks need."""
+
+import ast
+import contextlib
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from grader import wire
+from grader.checks.answers import Trace
+from grader.checks.suite import Suite
+from grader.errors import GraderError
+from grader.grading.cache import Cache, digest
+from grader.grading.examiner import Examiner
+from grader.grading.flow import Flow
+from grader.grading.kit import Dataset, Kit
+from grader.grading.sitting import Sitting
+from grader.messages import Call, Done
+from grader.plan import Step
+from grader.recording import Recording
+from grader.rubric import Check, is_hidden
+from grader.sandbox.sandbox import Sandbox
+from grader.student.handout import Handout
+from grader.student.typed import DataUse, trace_data
+
+# The limit is four times this. It goes up in tens, so that timing does not change a release.
+_LEAST_SECONDS = 150.0
+
+
+def public_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name: content for name, content in files.items() if not is_hidden(name)}
+
+
+def public_checks(kit: Kit) -> tuple[Check, ...]:
+    """With one nameless stand-in for all the hidden checks of a question."""
+    hidden = defaultdict[str, list[Check]](list)
+    for check in kit.checks:
+        if check.hidden:
+            hidden[check.question].append(check)
+    stand_ins = (
+        Check(
+            f"hidden {question}",
+            question,
+            "",
+            round(sum(check.points for check in checks), 6),
+            tuple(sorted({region for check in checks for region in check.regions})),
+            hidden=not checks[0].written,
+            written=True,
+        )
+        for question, checks in hidden.items()
+    )
+    return (*(check for check in kit.checks if not check.hidden), *stand_ins)
+
+
+def make_handout(kit: Kit, sandbox: Sandbox, cache: Cache) -> Handout:
+    """Raises `GraderError` unless the reference passes the public checks with it."""
+    released, files = kit.datasets[0], public_files(kit.check_files)
+    fresh = replace(released, calls={})
+    whole = replace(kit, seed=0, check_files=files, checks=public_checks(kit), datasets=(fresh,))
+    with Examiner(whole, sandbox, cache) as examiner:
+        _require_collection(examiner.suite, kit)
+        reference = examiner.references[0]
+        sitting = examiner.sitting_of(reference)
+        sitting.judge()
+        mentions = _Mentions(files)
+        read = set().union(*sitting.read.values())
+        names = set(kit.watched or ()) & (read | mentions.anywhere)
+        calls = _calls_to_keep(whole, examiner)
+        dataset = Dataset(
+            digest("a student's own", kit.name, released.files),
+            released.files,
+            _recording(released.reference, names, mentions),
+            _rounded_up(max(each.seconds for each in kit.datasets)),
+            loans=({},) * len(released.loans),
+            derived=({},) * len(released.loans),
+            calls=calls,
+        )
+        public = replace(
+            whole,
+            watched=tuple(sorted(names)),
+            flow=_flow(kit.flow, names),
+            datasets=(dataset,),
+            digest=digest(files, dataset.key),
+            has_reference=False,
+        )
+        _require_pass(public, examiner, sandbox, cache)
+    data_use = (
+        DataUse(use.uses_data, tuple(name for name in use.derived if name in names), ())
+        for use in trace_data(released.reference.plan, released.files)
+    )
+    return Handout(public, tuple(data_use), second_dataset=len(kit.datasets) > 1)
+
+
+def _calls_to_keep(whole: Kit, examiner: Examiner) -> dict[bytes, Done]:
+    """Those made on the reference's side. The reference as a student makes others."""
+    reference, kept = examiner.references[0], dict[bytes, Done]()
+
+    def ask(call: Call) -> Done:
+        done = reference.ask(call)
+        kept[hashlib.sha256(wire.encode(call)).digest()] = replace(done, fits=(), saved_seconds=0.0)
+        return done
+
+    recording = reference.dataset.reference
+    solution = Trace(recording, ask, students=False)
+    # Functions that return nothing make the checks try every known mistake, and its calls.
+    for answer in (reference.ask, lambda call: Done()):
+        student = Trace(recording, answer, students=True)
+        Sitting(whole, examiner.suite, student, solution, reference.folder).judge()
+    return dict(sorted(kept.items()))
+
+
+def _require_collection(suite: Suite, kit: Kit) -> None:
+    try:
+        suite.checks()
+    except GraderError as error:
+        raise GraderError(
+            f"{error}\nThe public checks of {kit.name} must work without the hidden files."
+        ) from None
+
+
+def _require_pass(public: Kit, whole: Examiner, sandbox: Sandbox, cache: Cache) -> None:
+    source = whole.references[0]
+    student = Trace(source.dataset.reference, source.ask, students=True)
+    with Examiner(public, sandbox, cache) as examiner:
+        solution = examiner.references[0]
+        findings = Sitting(public, examiner.suite, student, solution.trace, solution.folder).judge()
+    for check, finding in findings.items():
+        if finding.lost and not finding.verdict.undecided:
+            raise GraderError(
+                f"autograder_tests/{public.name}/{check.id} fails the reference in a released "
+                f"folder: {finding.verdict.error or finding.verdict.reason}\nA public check cannot "
+                'use hidden files, and must spell out what it reads, as in solution["name"].'
+            )
+
+
+class _Mentions:
+    """The strings and attributes in the public checks, read from their source."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self.anywhere, self.beyond_student = set[str](), set[str]()
+        for name, content in files.items():
+            if name.endswith(".py"):
+                with contextlib.suppress(SyntaxError):  # pytest has imported those that matter.
+                    self._add(list(ast.walk(ast.parse(content))))
+
+    def _add(self, nodes: list[ast.AST]) -> None:
+        students = set[ast.AST]()
+        for node in nodes:
+            match node:
+                case (
+                    ast.Subscript(owner, key)
+                    | ast.Call(ast.Attribute(owner, "get"), [key, *_])
+                    | ast.Compare(key, [ast.In() | ast.NotIn()], [owner])
+                ) if _is_student(owner):
+                    students.add(key)
+                case ast.Attribute(owner, attribute) if not _is_student(owner):
+                    self.beyond_student.add(f".{attribute}")
+        for node in nodes:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self.anywhere.add(node.value)
+                if node not in students:
+                    self.beyond_student.add(node.value)
+
+    def needs_value(self, name: str) -> bool:
+        """Of a variable that is only ever read from `student`, the form is enough."""
+        return name in self.beyond_student or name not in self.anywhere
+
+
+def _is_student(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(owner, "at")):
+            return _is_student(owner)
+    return isinstance(node, ast.Name) and node.id == "student"
+
+
+def _recording(reference: Recording, names: set[str], mentions: _Mentions) -> Recording:
+    plan, used = reference.plan, mentions.beyond_student
+    steps = tuple(
+        Done(
+            values={
+                name: done.values[name] if mentions.needs_value(name) else _form(done.values[name])
+                for name in sorted(names & done.values.keys())
+            },
+            plots=done.plots if ".plots" in used else (),
+            fits=done.fits if ".fits" in used else (),
+        )
+        for done in reference.steps
+    )
+    blank = replace(
+        plan,
+        steps=tuple(Step(step.cell, 0, "", step.ends_cell, step.given) for step in plan.steps),
+        places=tuple(replace(place, text="") for place in plan.places),
+        own_code=(),
+    )
+    outputs = tuple(
+        # Warnings on standard error quote the line that caused them.
+        tuple(
+            output for output in shown if ".printed" in used and output and output.kind != "stderr"
+        )
+        for shown in reference.outputs
+    )
+    return Recording(blank, steps, outputs)
+
+
+def _form(frame: np.ndarray) -> np.ndarray:
+    return np.frombuffer(wire.encode(_emptied(wire.decode(frame.tobytes(), Any))), np.uint8)
+
+
+def _emptied(tree: Any) -> Any:
+    """A description, as `describe` makes them, of a value of the same type and shape."""
+    match tree:
+        case np.ndarray():
+            return np.zeros_like(tree)
+        case bool() | int() | float() | str() | bytes():
+            return type(tree)()
+        case ["list" | "tuple" | "set" as kind, items]:
+            return [kind, list(map(_emptied, items))]
+        case ["dict" | "objects" as kind, layout, items]:
+            return [kind, layout, list(map(_emptied, items))]
+        case ["frame" | "series" | "sparse" as kind, layout, *parts]:
+            return [kind, layout, *map(_emptied, parts)]
+        case ["model", kind, index, *_]:
+            return ["model", kind, index, {}, None]
+    return tree
+
+
+def _flow(flow: Flow, names: set[str]) -> Flow:
+    """Without the reference's private names."""
+    return Flow(
+        tuple(map(_InOrder, flow.needs)),
+        tuple({n: _InOrder(each[n]) for n in sorted(names & each.keys())} for each in flow.sources),
+        tuple(_InOrder(each & names) for each in flow.results),
+        flow.lends_all,
+    )
+
+
+class _InOrder(frozenset[Any]):
+    """A plain set would be stored in the order of this process's hashes."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(super().__iter__()))
+
+
+def _rounded_up(seconds: float) -> float:
+    rounded = _LEAST_SECONDS
+    while rounded < seconds:
+        rounded *= 10
+    return rounded

@@ -1,0 +1,72 @@
+"""`grader bundle`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grader.cli.common import Course, Data, Name, tell
+
+
+class Platform(StrEnum):
+    gradescope = "gradescope"
+    classroom50 = "classroom50"
+
+
+class Marks(StrEnum):
+    after_published = "after_published"
+    after_due_date = "after_due_date"
+    visible = "visible"
+
+
+def bundle(
+    platform: Annotated[Platform, typer.Argument(case_sensitive=False)],
+    name: Name,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="PATH",
+            help="By default NAME-gradescope.zip, or the folder NAME-classroom50.",
+        ),
+    ] = None,
+    course: Course = None,
+    data: Data = None,
+    marks: Annotated[
+        Marks, typer.Option(help="Gradescope: when students see their official marks.")
+    ] = Marks.after_published,
+    minutes: Annotated[
+        int, typer.Option(min=1, max=40, help="Gradescope: the timeout that you set there.")
+    ] = 10,
+    memory: Annotated[
+        int, typer.Option(min=512, metavar="MB", help="Gradescope: the memory that you set there.")
+    ] = 768,
+) -> None:
+    """Make an autograder for Gradescope or Classroom 50."""
+    from grader.assignment import find_course, load_assignment
+    from grader.authoring import bundles
+    from grader.authoring.public import make_handout
+    from grader.grading.cache import open_cache
+    from grader.grading.confinement import open_sandbox
+    from grader.grading.prepare import prepare
+
+    assignment = load_assignment(find_course(course), name, data)
+    with open_cache() as cache, open_sandbox([assignment], cache, "where possible") as sandbox:
+        kit = prepare(assignment, sandbox, cache, tell)
+        handout = make_handout(kit, sandbox, cache)
+        if platform == Platform.classroom50:
+            out = out or Path(f"{assignment.name}-classroom50")
+            bundles.write_classroom50(assignment, handout, out)
+            then = "Copy its files to CLASSROOM/autograders/ASSIGNMENT. It has public checks only."
+        else:
+            out = out or Path(f"{assignment.name}-gradescope.zip")
+            bundles.write_gradescope(
+                *(assignment, kit, handout, cache, out),
+                visibility=marks.value,
+                minutes=minutes,
+                memory_mb=memory,
+            )
+            then = "Upload it as the autograder. It holds the solution: keep it from students."
+    typer.echo(f"Wrote {out}\n{then}")

@@ -1,0 +1,86 @@
+"""`grader check`"""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grader.cli.common import tell
+from grader.errors import GraderError
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    junit = "junit"
+    github = "github"
+
+
+def check(
+    notebook: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[NOTEBOOK]", help="By default, the one in the assignment's folder."
+        ),
+    ] = None,
+    form: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="What to print.")
+    ] = Format.text,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML to this file.")
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the feedback page to this file.")
+    ] = None,
+) -> None:
+    """Run the public checks on your notebook, as it is saved."""
+    from rich.console import Console
+
+    from grader.files import write_atomically
+    from grader.reports import checkup as pages
+    from grader.reports import ci
+    from grader.student import checking
+    from grader.student.handout import find_folder, read_handout
+
+    for target in filter(None, (junit, html)):
+        if target.suffix.lower() == ".ipynb":
+            raise GraderError(f"{target} would be overwritten. Give the report a name of its own.")
+    if notebook and not notebook.exists():
+        raise GraderError(f"There is no file {notebook}.")
+    start = notebook if notebook and notebook.is_dir() else (notebook or Path()).parent
+    folder = find_folder(start, Path())
+    handout = read_handout(folder)
+    if notebook is None or notebook.is_dir():
+        notebook = checking.find_notebook(notebook or folder, handout)
+    work = checking.read_work(notebook, _as_named_in_ci(notebook))
+    if sys.stderr.isatty():
+        tell(f"Running {work.filename} from the top. Fits are kept, so a second check is quicker.")
+    with checking.open_examiner(handout) as examiner:
+        checkup = checking.check_work(handout, examiner, work)
+
+    if form == Format.text:
+        sys.stdout.write(pages.render_text(checkup, Console()))
+    elif form == Format.github:
+        sys.stdout.buffer.write(ci.render_github(checkup, work.notebook).encode())
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with open(summary, "ab") as file:
+                file.write(f"{pages.render_card(checkup)}\n\n".encode())
+    else:
+        sys.stdout.write((ci.render_json if form == Format.json else ci.render_junit)(checkup))
+    if junit:
+        write_atomically(junit, ci.render_junit(checkup).encode())
+    if html:
+        write_atomically(html, pages.render_page(checkup).encode())
+    raise typer.Exit({"passed": 0, "error": 2}.get(checkup.status, 1))
+
+
+def _as_named_in_ci(notebook: Path) -> str:
+    """Annotations need the path from the repository's root."""
+    from grader.reports.text import unicode_text
+
+    root, path = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve(), notebook.resolve()
+    inside = path.is_relative_to(root)
+    return unicode_text(path.relative_to(root).as_posix() if inside else notebook.name)

@@ -1,0 +1,1 @@
+"""What runs from a released folder or a bundle, with no course at hand."""

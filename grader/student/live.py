@@ -1,0 +1,181 @@
+"""One question's public checks, run on the variables of a live notebook."""
+
+import contextlib
+import functools
+import io
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from msgspec.structs import replace
+
+from grader.checks.answers import FITS, PLOTS, PRINTED, Trace
+from grader.checks.suite import Suite
+from grader.checks.verdict import Verdict
+from grader.errors import GraderError
+from grader.grading.examiner import Marking
+from grader.grading.kit import Kit
+from grader.grading.reference import Reference
+from grader.grading.reporting import questions_of, scored
+from grader.grading.sitting import Finding, Sitting
+from grader.messages import Call, Done, Failure
+from grader.notebook import Cell, Notebook
+from grader.plan import Place, Plan, Step, plan_notebook
+from grader.recording import Recording
+from grader.report import Concern
+from grader.reports.checkup import Checkup, render_card, render_text
+from grader.rubric import label_of
+from grader.runtime.variables import Variables
+from grader.student.checking import decided
+from grader.student.handout import Handout, find_folder, read_handout
+from grader.student.watching import ANSWER, CellRun, Watcher
+from grader.submission import Student
+
+_FOOTER = "Checked against your variables as they are now. `grader check` runs the whole notebook."
+_OUR_LINES = re.compile(r"(?m)^\s*((import grader|grader\.feedback\(.*\))[ ;]*)+(#.*)?$")
+_RECORDS = {PRINTED: "prints", PLOTS: "draws", FITS: "fits"}
+
+
+@functools.cache
+def _watcher() -> Watcher:
+    return Watcher(get_ipython(), sys.stdout)
+
+
+def watch() -> None:
+    """Begin to watch cells, if this is a notebook in a released folder."""
+    with contextlib.suppress(GraderError):
+        if get_ipython():
+            find_folder(Path())
+            _watcher()
+
+
+def show_feedback(question: str) -> None:
+    """It raises nothing of its own, so that "Run all" goes on."""
+    shell: Any = get_ipython()
+    try:
+        if shell is None:
+            raise GraderError("`grader.feedback` is for a notebook. Here, use `grader check`.")
+        handout = read_handout(find_folder(Path(), Path(shell.starting_dir)))
+        with _watcher().paused():
+            checkup = check_live(handout, _id_of(question, handout.kit), shell, _watcher())
+    except GraderError as error:
+        print(error, file=sys.stderr)
+        return
+    shell.display_pub.publish(
+        {"text/html": render_card(checkup, _FOOTER), "text/plain": render_text(checkup)}
+    )
+
+
+def _id_of(asked: object, kit: Kit) -> str:
+    """As it is in the checks, from "q1a", "1A" or "Question 1a"."""
+
+    def plain(name: object) -> str:
+        return re.sub(r"^(question\s*|q(?=\d))", "", str(name).strip().lower())
+
+    known = list(questions_of(kit))
+    for name in known:
+        if plain(name) == plain(asked):
+            return name
+    raise GraderError(f"There is no question {asked!r}. Use one of: {', '.join(known)}.")
+
+
+def check_live(handout: Handout, question: str, shell: Any, watcher: Watcher) -> Checkup:
+    kit = handout.kit
+    checks = questions_of(kit)[question]
+    regions = {region for check in checks for region in check.regions}
+    runs, unseen, blank = _answer_runs(kit, regions, shell, watcher)
+    variables = Variables(shell.user_ns, kit.watched, watcher.fits.fitted_on)
+    recording = _recording(kit, variables, runs, blank)
+    student = Trace(recording, functools.partial(_call, variables, watcher), students=True)
+    # Other questions are known to the checks, but are not run.
+    others = tuple(replace(each, written=True) for each in kit.checks if each not in checks)
+    with (
+        contextlib.closing(Suite(kit.check_files, "checks")) as suite,
+        contextlib.closing(Reference(kit.datasets[0], None, None)) as reference,  # type: ignore[arg-type]
+    ):
+        whole = replace(kit, checks=(*checks, *others))
+        sitting = Sitting(whole, suite, student, reference.trace, reference.folder)
+        findings = sitting.judge()
+    warnings = [
+        f"The cell stopped with an error ({run.error}) when it last ran."
+        for run in runs
+        if run.error
+    ]
+    missed = {PRINTED, PLOTS, FITS} if unseen else set[str]()
+    for check, finding in findings.items():
+        if not finding.verdict.credit and (needed := sitting.read[check] & missed):
+            findings[check] = Finding(Verdict(undecided=True))
+            warnings.append(_run_again(needed))
+        elif (
+            finding.verdict.review and FITS in sitting.read[check] and not recording.steps[-1].fits
+        ):
+            findings[check] = Finding(Verdict(undecided=True))
+            warnings.append("Fits made with `n_jobs` cannot be seen from here. Use `grader check`.")
+    alone = replace(handout, kit=replace(kit, checks=tuple(checks)), second_dataset=False)
+    report = scored(alone.kit, Student(""), Marking(Notebook(()), recording, findings))
+    checkup = decided(alone, replace(report, source=label_of(question)))
+    return replace(
+        checkup,
+        # The warning says why, and that it can be mended.
+        unchecked=tuple(u for u in checkup.unchecked if not (warnings and u.why == "undecided")),
+        warnings=tuple(map(Concern, dict.fromkeys(warnings))),
+    )
+
+
+def _run_again(needed: set[str]) -> str:
+    what = " and ".join(words for key, words in _RECORDS.items() if key in needed)
+    return (
+        f"A check needs to see what your answer {what}. Run the answer's cell again, then this "
+        "one. With `import grader` in the first cell, that is never needed."
+    )
+
+
+def _answer_runs(
+    kit: Kit, regions: set[int], shell: Any, watcher: Watcher
+) -> tuple[list[CellRun], bool, bool]:
+    """The cells that hold the answer, whether one ran unwatched, and whether all are blank.
+
+    A cell is known by its markers. Without them, it is the one that ran last.
+    """
+    watched = {run.source.strip(): run for run in watcher.runs}
+    history = (source.strip() for source in reversed(shell.history_manager.input_hist_raw))
+    sources = [source for source in dict.fromkeys(history) if _OUR_LINES.sub("", source).strip()]
+    found: dict[int, tuple[str, Place]] = {}
+    for source in sources:
+        if found.keys() != regions and "TODO" in source:
+            cell = Notebook((Cell("code", _OUR_LINES.sub("", source)),))
+            places = plan_notebook(cell, kit.starter).places
+            found = {at: (source, places[at]) for at in regions if places[at].marked} | found
+    cells = list(dict.fromkeys(source for source, _ in found.values())) or sources[:1]
+    blank = bool(found) and not any(place.steps for _, place in found.values())
+    runs = [watched[source] for source in cells if source in watched]
+    return runs, len(runs) < len(cells) and not blank, blank
+
+
+def _recording(kit: Kit, variables: Variables, runs: list[CellRun], blank: bool) -> Recording:
+    """The same variables stand before the answer and after it: no earlier ones were kept."""
+    values = variables.changes(0, "")
+    place = Place(ANSWER, ANSWER + 1, () if blank else (ANSWER,), True, (), "")
+    steps = (Step(1, 0, "", True, given=False), Step(2, 0, "", True, given=blank))
+    plan = Plan(steps, (place,) * len(kit.flow.needs), (), recognised=True, reordered=False)
+    plots = tuple(plot for run in runs for plot in run.plots.values())
+    answer = Done(plots=plots, fits=tuple(log for run in runs for log in run.fits))
+    outputs = tuple(output for run in runs for output in run.outputs)
+    return Recording(plan, (Done(values=values), answer), ((), outputs))
+
+
+def _call(variables: Variables, watcher: Watcher, call: Call) -> Done:
+    import matplotlib.pyplot as plt
+
+    open_before = set(plt.get_fignums())
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            values = {"": variables.call(call)}
+        return Done(values=values, plots=watcher.figures.changes(), fits=watcher.fits.take())
+    except Exception as error:
+        return Done(Failure(type(error).__name__, str(error)[:500], 0))
+    finally:
+        for number in set(plt.get_fignums()) - open_before:
+            plt.close(number)

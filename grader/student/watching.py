@@ -1,0 +1,96 @@
+"""Keeping what each cell of a live notebook printed, drew and fitted, for `grader.feedback`."""
+
+import contextlib
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from grader.messages import FitLog
+from grader.plot import Plot
+from grader.report import Output
+from grader.runtime.figures import Figures
+from grader.runtime.fitlog import FitRecorder
+
+ANSWER = 1
+"""The step that a watched cell counts as. Step 0 stands for all that came before it."""
+_KEPT_CELLS = 50
+_KEPT_CHARACTERS = 200_000
+
+
+@dataclass
+class CellRun:
+    source: str
+    outputs: list[Output] = field(default_factory=list)
+    characters: int = 0
+    plots: dict[int, Plot] = field(default_factory=dict)
+    fits: list[FitLog] = field(default_factory=list)
+    error: str = ""
+
+
+class Watcher:
+    def __init__(self, shell: Any, stdout: Any) -> None:
+        self.runs = deque[CellRun](maxlen=_KEPT_CELLS)
+        """The latest run of each cell since watching began, oldest first."""
+        self.figures, self.fits = Figures(), FitRecorder()
+        self._current: CellRun | None = None
+        self._stdout, self._write = stdout, stdout.write
+        self._format = shell.display_formatter.format
+        self.figures.step = ANSWER
+        self.figures.install()
+        self.fits.install()
+        shell.display_formatter.format = self._formatted
+        shell.events.register("pre_run_cell", self._begin)
+        shell.events.register("post_run_cell", self._end)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Brings the running cell's record up to date, and keeps the checks' own doings out."""
+        self._collect()
+        current, self._current = self._current, None
+        try:
+            yield
+        finally:
+            self._collect()
+            self._current = current
+
+    def _begin(self, info: Any) -> None:
+        self._collect()
+        for earlier in [run for run in self.runs if run.source == info.raw_cell]:
+            self.runs.remove(earlier)
+        self._current = CellRun(info.raw_cell)
+        self.runs.append(self._current)
+        # For each cell anew: IPython puts its own `write` in and takes it out again.
+        if self._stdout.write != self._written:
+            self._write, self._stdout.write = self._stdout.write, self._written
+
+    def _end(self, result: Any) -> None:
+        self._collect()
+        error = result and (result.error_before_exec or result.error_in_exec)
+        if self._current and error:
+            self._current.error = type(error).__name__
+        self._current = None
+        if self._stdout.write == self._written:
+            self._stdout.write = self._write
+
+    def _collect(self) -> None:
+        plots, fits = self.figures.changes(), self.fits.take()
+        if self._current:
+            self._current.plots |= {plot.number: plot for plot in plots}
+            self._current.fits += fits
+
+    def _written(self, text: str) -> Any:
+        self._keep(Output("stdout", text))
+        return self._write(text)
+
+    def _formatted(self, *args: Any, **kwargs: Any) -> Any:
+        """Every `display` and every cell's last value comes through here."""
+        data, metadata = self._format(*args, **kwargs)
+        rich = {k: v for k, v in data.items() if k.startswith("text/") and isinstance(v, str)}
+        self._keep(Output("display", rich.pop("text/plain", ""), rich))
+        return data, metadata
+
+    def _keep(self, output: Output) -> None:
+        if self._current and self._current.characters < _KEPT_CHARACTERS:
+            self._current.characters += 1 + len(output.text) + sum(map(len, output.rich.values()))
+            self._current.outputs.append(output)
