@@ -94,6 +94,32 @@ def test_files_can_be_saved_anywhere_and_read_back(sandbox, folder):
     assert last_line(sandbox, f"folder = {folder!r}", cell, shown=False) == "1 2 3 4 True"
 
 
+@pytest.mark.parametrize("target", ["x.csv", ".", "/content/", "/content/x.csv", "mail/x.csv"])
+@pytest.mark.parametrize("how", ["copy", "copy2"])
+def test_data_can_be_copied_from_drive(sandbox, how, target):
+    cell = f"""
+        import shutil
+        copy = shutil.{how}("/content/drive/MyDrive/x.csv", {target!r})
+        print(int(open(copy).read()), int(open("x.csv").read()))"""
+    assert last_line(sandbox, cell) == "7 7"
+
+
+@pytest.mark.parametrize("folder", ["", "/content/", "/tmp/zoe-synthetic/", "C:/Users/zoe/"])
+def test_saved_files_can_be_moved_and_removed(sandbox, folder):
+    cell = """
+        import shutil
+        os.makedirs(folder + "out.d", exist_ok=True)
+        for name in ("a.txt", "b.txt", "out.d/c.txt"):
+            Path(folder + name).write_text(name)
+        os.rename(folder + "a.txt", folder + "d.txt")
+        shutil.move(folder + "d.txt", "e.txt")
+        os.remove(folder + "b.txt")
+        shutil.rmtree(folder + "out.d")
+        left = [n for n in ("a.txt", "b.txt", "d.txt", "out.d") if os.path.exists(folder + n)]
+        print(open("e.txt").read(), left)"""
+    assert last_line(sandbox, f"folder = {folder!r}", cell) == "a.txt []"
+
+
 def test_a_file_that_was_never_there_is_still_missing(sandbox):
     recording = run_cells(sandbox, "open('/content/drive/MyDrive/own.csv')", data=DATA)
     assert failures(recording) == ["FileNotFoundError"]

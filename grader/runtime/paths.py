@@ -9,6 +9,7 @@ import functools
 import io
 import os
 import re
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -37,13 +38,28 @@ def redirect_paths(folder: str, data_names: tuple[str, ...]) -> None:
         if text is None or (paths.inside(text) and _exists(text)):
             _chdir(path)
 
+    def copy_file(src: Any, dst: Any, *, follow_symlinks: bool = True) -> Any:
+        """A data file on Drive and its copy in the folder are one file here, which is no error."""
+        source, target = paths.to_read(os.fsdecode(src)), paths.to_write(os.fsdecode(dst))
+        if os.path.abspath(source) != os.path.abspath(target):
+            with _open(source, "rb") as original, _open(target, "wb") as copy:
+                shutil.copyfileobj(original, copy)
+        return dst
+
     builtins.open = io.open = open_file
     # These keep references of their own to `open`.
     vars(interactiveshell)["io_open"] = open_file
     vars(np.lib)["_datasource"]._file_openers._file_openers[None] = open_file
     for name in ("stat", "listdir", "scandir"):
-        _redirect(name, paths.to_read)
-    _redirect("mkdir", paths.to_write)
+        _redirect(os, name, paths.to_read)
+    for name in ("remove", "unlink", "rmdir"):
+        _redirect(os, name, paths.to_remove)
+    for name in ("rename", "replace"):
+        _redirect(os, name, paths.to_read, paths.to_write)
+    _redirect(os, "mkdir", paths.to_write)
+    _redirect(shutil, "rmtree", paths.to_remove)
+    shutil.copyfile = copy_file
+    shutil.copymode = shutil.copystat = lambda *args, **kwargs: None
     os.chdir = chdir
 
 
@@ -76,6 +92,10 @@ class _Paths:
         self._make_folder(os.path.dirname(own))
         return path if self.inside(path) else own
 
+    def to_remove(self, path: str) -> str:
+        own = self._own(path)
+        return own if _exists(own) else path
+
     def _own(self, path: str) -> str:
         whole = os.path.abspath(path)
         if self.inside(whole):
@@ -89,18 +109,23 @@ class _Paths:
                 _mkdir(folder)
 
 
-def _redirect(name: str, move: Callable[[str], str]) -> None:
-    function = getattr(os, name)
+def _redirect(module: object, name: str, *moves: Callable[[str], str]) -> None:
+    """Each of `moves` is for the argument in its place."""
+    function = getattr(module, name)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        text = _text(args[0]) if args and kwargs.get("dir_fd") is None else None
-        return function(*(args if text is None else (move(text), *args[1:])), **kwargs)
+        moved = list(args)
+        if all(value is None for key, value in kwargs.items() if key.endswith("dir_fd")):
+            for at, (move, given) in enumerate(zip(moves, args, strict=False)):
+                if (text := _text(given)) is not None:
+                    moved[at] = move(text)
+        return function(*moved, **kwargs)
 
     for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         if function in supported:
             supported.add(call)
-    setattr(os, name, call)
+    setattr(module, name, call)
 
 
 def _text(path: Any) -> str | None:
