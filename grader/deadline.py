@@ -151,9 +151,10 @@ def _extended(deadline: Deadline, extension: datetime | float) -> datetime:
 
 
 def _names(student: Student) -> set[str]:
-    names = (student.id, student.name, student.group, *student.ids.values())
-    return {_key(name) for name in names if name}
+    last, _, first = student.name.partition(",")
+    names = (student.id, student.name, f"{first} {last}", student.group, *student.ids.values())
+    return {_key(name) for name in names if name.strip()}
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return " ".join(unicodedata.normalize("NFC", name).replace("’", "'").split()).casefold()

@@ -63,6 +63,12 @@ def test_extensions(who, until):
     assert unknown_extensions(rule, [work(time)]) == ()
 
 
+@pytest.mark.parametrize("who", ["Zoë O'Roe", "O'Roe, Zoë", "zoë  o’roe"])
+def test_an_extension_finds_a_name_as_a_gradebook_writes_it(who):
+    rule = deadline(DAILY + f'[extensions]\n"{who}" = 2')
+    assert lateness(rule, work(DUE + timedelta(days=2), Student("z", "O’Roe, Zoë"))) == (None, ())
+
+
 def test_what_the_instructor_is_told():
     rule = deadline(DAILY + '[extensions]\n"42" = 1\n"Ada Quill" = 1')
     nobody, two, untimed = unknown_extensions(rule, [work(), work(DUE, Student("b", ADA.name))])
