@@ -130,7 +130,7 @@ def _source_lines(content: bytes) -> list[int]:
 
 
 def _data(text: str) -> str:
-    text = visible_text(text[:2000]).replace("##", "# #")
+    text = re.sub("#(?=#)", "# ", visible_text(text[:2000]))
     return text.replace("%", "%25").replace("\n", "%0A")
 
 

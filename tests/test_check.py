@@ -1,0 +1,140 @@
+"""`grader check`, as a student and a CI job run it."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+import tiny_course as tiny
+import yaml
+from released import checkup_of, release_tiny
+
+from grader.reports.checkup import render_text
+from grader.student.handout import FILE, read_handout
+
+
+@pytest.fixture(scope="module")
+def released(room, tmp_path_factory):
+    root = tmp_path_factory.mktemp("check")
+    release_tiny(room, tiny.make_course(root / "course", written=True), root / "tiny")
+    shutil.rmtree(root / "course")
+    return root / "tiny"
+
+
+@pytest.fixture
+def folder(released, tmp_path):
+    return shutil.copytree(released, tmp_path / "Übung 1")
+
+
+@pytest.fixture
+def check(room, released):
+    return lambda notebook: checkup_of(room, read_handout(released), notebook)
+
+
+def test_the_starter_fails_with_useful_words(check):
+    checkup = check(tiny.starter(written=True))
+    assert (checkup.status, checkup.report.score) == ("failed", 0)
+    text = render_text(checkup)
+    assert text.count("Not yet answered.") == 2
+    assert "Question 2 has no answer yet." in text
+    assert "Question 4 has no answer yet." in text
+
+
+def test_all_passed_says_what_was_not_checked(check):
+    checkup = check(tiny.answer({2: "def spread(numbers):\n    return None"}, written=True))
+    assert (checkup.status, checkup.warnings) == ("passed", ())
+    assert render_text(checkup).splitlines()[-4:] == [
+        "Score: 3 of 3",
+        "Not checked here: 2 points that only the hidden checks can give (Question 2).",
+        "Not checked here: 3 points that a person will mark (Question 4).",
+        "Official grading also runs your notebook on a second data set.",
+    ]
+
+
+def test_the_root_cause_comes_first(check):
+    text = render_text(check(tiny.answer({1: "centred = values - values.meen()"}, written=True)))
+    assert text.splitlines()[2].startswith("Cell 3, line 2: AttributeError")
+    assert "This cost marks in Question 1, Question 3." in text
+
+
+def test_a_typed_in_answer_passes_with_a_warning(check):
+    count = check(tiny.answer(written=True)).report.cells[6].outputs[0].text.split()[-1]
+    checkup = check(tiny.answer({3: f"print({count})"}, written=True))
+    assert checkup.status == "passed"
+    assert [(w.question, "looks typed in" in w.reason) for w in checkup.warnings] == [("q3", True)]
+
+
+def test_a_file_that_is_no_notebook_gets_no_score(check):
+    checkup = check(b"%PDF-1.7")
+    assert (checkup.status, checkup.report.score, checkup.points) == ("unreadable", None, 8)
+    assert "The file is a PDF" in render_text(checkup)
+
+
+def test_spawned_in_an_ascii_locale_with_a_helper_and_a_renamed_notebook(folder):
+    (folder / "mine.py").write_text("def less(values):\n    return values - values.mean()\n")
+    regions = {1: "import mine\ncentred = mine.less(values)", 3: 'print("größer ✓", 1)'}
+    (folder / "Lösung.ipynb").write_bytes(tiny.answer(regions, written=True))
+    env = {"GRADER_START": "spawn", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    page = folder / "page.html"
+    done = tiny.grader(
+        "check", "--html", page, cwd=folder / "checks", env=env | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert (done.returncode, done.stderr) == (1, "")
+    assert r"Seen: gr\xf6\xdfer \u2713 1" in done.stdout
+    assert "Score: 2 of 3" in done.stdout
+    assert "größer ✓ 1" in page.read_text("utf-8")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_push_gives_a_summary_annotations_and_junit(folder, tmp_path):
+    (folder / "tiny.ipynb").write_bytes(tiny.answer({3: "x = 1\nprint(y)"}, written=True))
+    for command in (
+        "init --bare -b main ../remote.git",
+        "init -b main",
+        "add .",
+        "-c user.name=s -c user.email=s@example.org -c commit.gpgsign=false commit -m work",
+        "push ../remote.git main",
+        "clone ../remote.git ../clone",
+    ):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True, capture_output=True)
+    clone, summary = tmp_path / "clone", tmp_path / "summary.md"
+    assert list(clone.glob("checks/*.whl"))
+    workflow = yaml.safe_load((clone / ".github/workflows/check.yml").read_bytes())
+    *_, step, upload = workflow["jobs"]["check"]["steps"]
+    env = {"GITHUB_STEP_SUMMARY": str(summary), "GITHUB_WORKSPACE": str(clone)}
+    done = tiny.grader(*shlex.split(step["run"])[1:], cwd=clone, env=env)
+    assert done.returncode == 1, done.stderr
+
+    lines = (clone / "tiny.ipynb").read_text().split("\n")
+    at = next(at for at, line in enumerate(lines, 1) if "print(y)" in line)
+    stopped = f"::error file=tiny.ipynb,line={at},title=The notebook stopped%2C cell 7::Cell 7"
+    assert stopped in done.stdout
+    assert "Public checks: 2 of 3 points." in summary.read_text("utf-8")
+    kept = clone / upload["with"]["path"]
+    suite = ElementTree.parse(kept / "junit.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["4", "1", "2"]
+    assert "only the hidden checks can give" in (kept / "feedback.html").read_text("utf-8")
+
+
+def test_json_from_another_folder_with_the_data_spoilt(folder, tmp_path):
+    (folder / "values.npy").write_bytes(b"")
+    (folder / "tiny.ipynb").write_bytes(tiny.answer(written=True))
+    done = tiny.grader("check", folder / "tiny.ipynb", "--format", "json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    keys = ("status", "score", "checked_points", "max_score")
+    assert [result[key] for key in keys] == ["passed", 3, 3, 8]
+
+
+def test_a_wrong_call_says_what_to_do(folder, tmp_path):
+    (folder / FILE).write_bytes((folder / FILE).read_bytes()[:-9])
+    for arguments, cwd, words in [
+        ([], tmp_path, "No assignment was found"),
+        (["--html", "tiny.ipynb"], folder, "would be overwritten"),
+        ([], folder, "is damaged"),
+    ]:
+        done = tiny.grader("check", *arguments, cwd=cwd)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert words in done.stderr

@@ -1,0 +1,128 @@
+"""`grader.feedback`, in a real kernel."""
+
+import nbformat
+import pytest
+from marking import assignment_of, marks, region
+from nbclient import NotebookClient
+from released import handout_of
+
+from grader.student.handout import FILE, pack_handout
+
+CELLS = [
+    "import matplotlib.pyplot as plt\nimport numpy as np\nfrom sklearn.svm import SVC",
+    "table = np.arange(6.0).reshape(3, 2)\nlabels = np.array([0, 1, 1])",
+    "half = None\n" + region(1, "half = table / 2"),
+    region(2, "def draw(points):\n    plt.scatter(*points.T)"),
+    region(3, "print(int(half.sum() * 2))"),
+    region(4, "plt.imshow(half, cmap='hot')"),
+    region(5, "model = SVC().fit(table, labels)"),
+    region(6, "last = 1"),
+]
+PUBLIC = """
+    @check("q1", points=2)
+    def test_half(student, solution):
+        swapped = Mistake(solution["half"].T, "Swapped.", credit=1 / 2)
+        expect(student["half"]).close_to(solution["half"], mistakes=[swapped])
+
+    @check("q2", points=1)
+    def test_draw(student, rng):
+        points = rng.normal(size=(4, 2))
+        expect(student["draw"].plots(points)).shows_points(points)
+
+    @check("q3", points=1)
+    def test_sum(student, own):
+        expect(student.printed).states(int(own["half"].sum() * 2))
+
+    @check("q4", points=1)
+    def test_map(student):
+        expect(student.plots).uses_colormap("hot")
+
+    @check("q5", points=1)
+    def test_model(student, solution):
+        expect(student["model"]).fitted_on(solution["table"])
+"""
+HIDDEN = '@check("q6", points=4)\ndef test_last(student):\n    assert student["last"]'
+ASSIGNMENT = assignment_of(CELLS, {"test_public.py": PUBLIC, "test_hidden.py": HIDDEN})
+
+
+def ask(question):
+    return f"grader.feedback({question!r})"
+
+
+# One session, in order. A name stands for the output of that cell.
+SESSION = [
+    *CELLS,
+    "import grader",
+    ("values from before the import", ask("q1")),
+    ("a print from before the import", ask("q3")),
+    CELLS[4],
+    ("a print", ask("Question 3")),
+    region(3, "int(half.sum() * 2)"),
+    ("a last value", ask("3")),
+    ("in the answer's cell", f"{region(3, 'print(7)')}\n{ask('q3')}"),
+    CELLS[5],
+    "print('something else')",
+    ("a plot", ask("q4")),
+    region(4, "plt.imshow(half)"),
+    ("a wrong plot", ask("q4")),
+    region(4, ""),
+    ("blank", ask("q4")),
+    ("a call", ask("q2")),
+    "model = SVC().fit(table[:2], labels[:2])",
+    ("a model", ask("q5")),
+    "half = half.T",
+    ("a mistake", ask("q1")),
+    region(3, "print(15)\n1 / 0"),
+    ("an error", ask("q3")),
+    ("hidden", ask("q6")),
+    ("unknown", ask("q9")),
+    ("untouched", "print(half.shape, plt.get_fignums())"),
+]
+
+
+@pytest.fixture(scope="module")
+def shown(room, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("live")
+    (folder / FILE).parent.mkdir()
+    (folder / FILE).write_bytes(pack_handout(handout_of(room, ASSIGNMENT)))
+    named = [each if isinstance(each, tuple) else ("", each) for each in SESSION]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(s) for _, s in named])
+    NotebookClient(notebook, allow_errors=True, timeout=300).execute(cwd=folder)
+    return {name: cell.outputs for (name, _), cell in zip(named, notebook.cells, strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("values from before the import", "Public checks: 2 of 2 points."),
+        ("a print from before the import", "cell again"),
+        ("a print", "Public checks: 1 of 1 point."),
+        ("a last value", "Public checks: 1 of 1 point."),
+        ("in the answer's cell", "The number that is printed is not right."),
+        ("a plot", "Public checks: 1 of 1 point."),
+        ("a wrong plot", "Public checks: 0 of 1 point."),
+        ("blank", "Not yet answered."),
+        ("a call", "Public checks: 1 of 1 point."),
+        ("a model", "only some of the rows"),
+        ("a mistake", "Swapped."),
+        ("an error", "stopped with an error (ZeroDivisionError)"),
+        ("hidden", "4 points that only the hidden checks can give"),
+    ],
+)
+def test_feedback(shown, name, words):
+    (card,) = [output for output in shown[name] if output.get("name") != "stdout"]
+    assert words in card.data["text/html"]
+
+
+def test_an_unknown_question_does_not_stop_the_notebook(shown):
+    assert shown["unknown"][0].text.startswith("There is no question 'q9'. Use one of: q1, q2")
+
+
+def test_the_checks_leave_the_session_as_it_was(shown):
+    assert [output.text for output in shown["untouched"]] == ["(2, 3) []\n"]
+
+
+def test_it_does_nothing_in_official_grading(room):
+    report = room.marker(ASSIGNMENT)({3: f"import grader\n{ask('q3')}\nprint(15)\n{ask('q9')}"})
+    assert marks(report) == [2, 1, 1, 1, 1, 4]
+    assert [output.text for output in report.cells[4].outputs] == ["15\n"]
