@@ -35,7 +35,16 @@ def main(arguments: list[str]) -> int:
     if not arguments:
         sys.exit(__doc__)
     if arguments[0] == "test":
-        command = [environment("[dev]"), "-m", "pytest", "-n", "auto", *arguments[1:]]
+        command = [
+            environment("[dev]"),
+            "-m",
+            "pytest",
+            "-n",
+            "auto",
+            "--dist",
+            "loadfile",
+            *arguments[1:],
+        ]
         return subprocess.call(command, cwd=ROOT)
     dev = (Path(os.environ.get("GRADER_VENV") or ROOT / ".venv") / "installed[dev]").exists()
     return subprocess.call([environment("[dev]" if dev else ""), "-m", "grader", *arguments])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 _FILENAME = "<notebook>"
 _MAGIC = re.compile(r"(\s*)((?:[\w, ]+=\s*)?(?:!(?!=)|%[A-Za-z%]).*|\?*[\w.]+\?+|\?+[\w.]+)\s*")
-_CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
+_CONTINUES = re.compile(r"[\s)\]}]|(else|elif|except|finally)\b")
 _LONGEST_SEARCH = 30
 
 # CPython 3.11 keeps the parser's recursion depth per interpreter, not per thread.
@@ -49,7 +49,8 @@ def statements(source: str) -> tuple[Statement, ...]:
     if tree := parse(source):
         found = _of_tree(tree, 0)
         return tuple(found[1:] if magic else found)
-    starts = [n for n, line in enumerate(lines) if not _CONTINUES.match(line)] + [len(lines)]
+    code = [n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
+    starts = [*code[:1], *(n for n in code[1:] if not _CONTINUES.match(lines[n])), len(lines)]
     found, at = [], 0
     while at < len(starts) - 1:
         for stop in range(at + 1, min(at + _LONGEST_SEARCH, len(starts))):

@@ -8,6 +8,7 @@ from grader.authoring.reshaping import RESHAPES
 from grader.notebook import Cell, Notebook
 from grader.plan import plan_notebook
 from grader.regions import starter_of
+from grader.statements import statements
 
 FORMS = ["{} = 1", "for _ in 'ab':\n    {} = 2", "def {}():\n\n    return '''\n# text\n'''"]
 forms = st.lists(st.sampled_from(FORMS), min_size=1, max_size=3)
@@ -42,3 +43,14 @@ def test_each_answer_is_found_in_any_layout(questions, reshapes):
     for number, (place, question) in enumerate(zip(plan.places, questions, strict=True), 1):
         found = [plan.steps[step].source for step in place.steps]
         assert words(found) == words([code(f"own{number}", question[1])])
+
+
+LINES = ["x = 1", "  y = 2", "# note", "  # note", "", ")", "else:", "if x:", "f(", "%time g()"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from(LINES), max_size=7))
+def test_no_line_of_code_is_dropped_however_broken_the_cell(lines):
+    kept = [at for each in statements("\n".join(lines)) for at in range(each.start, each.end)]
+    assert kept == sorted(set(kept))
+    assert {at for at, line in enumerate(lines) if line and "#" not in line} <= set(kept)

@@ -78,6 +78,13 @@ def test_one_fault_costs_one_question(mark, first):
     assert "right values in place of the results of Question 1" in said(report, "q2")
 
 
+def test_an_answer_indented_by_mistake_is_an_error_and_not_unanswered(mark):
+    def indent(cells):
+        return [Cell(c.kind, c.source.replace("\nwidest", "\n  widest")) for c in cells]
+
+    assert "IndentationError" in said(mark(edit=indent), "q2")
+
+
 def test_two_faults_cost_two_questions(mark):
     assert marks(mark({1: "middle = 1 / 0", 2: "widest = gaps.min()"})) == [0, 0, 3, 1]
 
