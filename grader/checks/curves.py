@@ -13,10 +13,10 @@ from grader.plot import Plot
 Field = Callable[[np.ndarray], Any]
 """From rows of x and y to a number or label for each."""
 
-_REACH = 0.012
+REACH = 0.012
 """How far from its true place a line may be drawn, as a share of the data's extent."""
 _AROUND = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
-_SAMPLES, _GRID, _MOST_PIECES = 200, 24, 60
+_SAMPLES, _GRID, _MOST_PIECES, _FEW = 200, 24, 60, 4
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class _Piece:
 
 
 class _Area:
-    def __init__(self, over: Any) -> None:
-        points = np.asarray(over, float)
+    def __init__(self, over: Any, reach: float) -> None:
+        points, self.reach = np.asarray(over, float), reach
         self.low, self.size = points.min(axis=0), np.ptp(points, axis=0)
         sides = np.linspace(self.low, self.low + self.size, _GRID).T
         self.grid = np.stack(np.meshgrid(*sides), axis=-1)
@@ -50,11 +50,12 @@ def require_isolevels(
     function: Field,
     over: Any,
     levels: Sequence[float],
+    reach: float,
     what: str,
     mistakes: Sequence[Mistake],
 ) -> None:
     """Lines or bands follow level sets of `function`: those at `levels`, or else any."""
-    area = _Area(over)
+    area = _Area(over, reach)
     if not any(plot.contours or plot.lines for plot in plots):
         raise Wrong(f"The plot does not show {what}.", help="Draw with `contour` or `plot`.")
     found = _levels_drawn(plots, function, area, levels)
@@ -75,7 +76,7 @@ def require_regions(
     plots: Sequence[Plot], predict: Field, over: Any, mistakes: Sequence[Mistake]
 ) -> None:
     """Colours or outlines change where the prediction does."""
-    area, what = _Area(over), "the decision regions"
+    area, what = _Area(over, 2 * REACH), "the decision regions"
     if not any(plot.contours or plot.images for plot in plots):
         raise Wrong(
             f"The plot does not show {what}.", help="Fill them with `contourf` or `pcolormesh`."
@@ -100,15 +101,15 @@ def require_curve(
     low, high = np.min(over), np.max(over)
     series = [line.xy for plot in plots for line in plot.lines][:_MOST_PIECES]
     series += [points.xy for plot in plots for points in plot.points][:_MOST_PIECES]
-    inside = [
-        xy[np.isfinite(xy).all(axis=1) & (xy[:, 0] >= low) & (xy[:, 0] <= high)] for xy in series
-    ]
+    inside = [_across(xy, low, high) for xy in series]
 
     def drawn(curve: Callable[[np.ndarray], Any]) -> bool:
         for xy in (_thinned(xy, _SAMPLES) for xy in inside if len(xy) > 1):
             right = _numbers(curve(xy[:, 0]), len(xy))
-            if np.ptp(xy[:, 0]) >= (high - low) / 2 and np.allclose(
-                xy[:, 1], right, rtol=1e-3, atol=1e-3 * np.ptp(right)
+            if (
+                np.ptp(xy[:, 0].clip(low, high)) >= (high - low) / 2
+                and np.allclose(xy[:, 1], right, rtol=1e-3, atol=1e-3 * np.ptp(right))
+                and (len(xy) > _FEW or _straight_between(xy, curve))
             ):
                 return True
         return False
@@ -125,6 +126,19 @@ def require_curve(
         help="Check what is on each axis, and the range that the line covers.",
         named=False,
     )
+
+
+def _across(xy: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The vertices in this range. A straight line may have none but its ends, beyond it."""
+    xy = xy[np.isfinite(xy).all(axis=1)]
+    return xy if len(xy) <= _FEW else xy[(xy[:, 0] >= low) & (xy[:, 0] <= high)]
+
+
+def _straight_between(xy: np.ndarray, curve: Callable[[np.ndarray], Any]) -> bool:
+    """A few points of a curve, joined up, need not look like it."""
+    between = (2 * xy[1:] + xy[:-1]) / 3
+    right = _numbers(curve(between[:, 0]), len(between))
+    return bool(np.allclose(between[:, 1], right, rtol=1e-3, atol=0.05 * np.ptp(xy[:, 1])))
 
 
 def _astray(plots: Sequence[Plot], area: _Area, what: str) -> Wrong:
@@ -150,7 +164,7 @@ def _levels_drawn(
     best: list[bool] = []
     for plot in plots:
         pieces = _pieces(plot, area, lines=True)
-        following = _following(pieces, function, area, 0.005 * np.ptp(grid), levels)
+        following = _following(pieces, function, area, 0.4 * area.reach * np.ptp(grid), levels)
         if levels:
             found = [
                 area.covered(grid > level, _joined([xy for at, xy in following if at == level]))
@@ -209,7 +223,7 @@ def _has_regions(plot: Plot, predict: Field, area: _Area) -> bool:
     def numbered(xy: np.ndarray) -> list[int]:
         return [names.setdefault(label, len(names)) for label in classes(xy).tolist()]
 
-    around = _around([_thinned(outline, _SAMPLES)], numbered, area, 2 * _REACH)[0]
+    around = _around([_thinned(outline, _SAMPLES)], numbered, area)[0]
     grid = _numbers(numbered(area.grid.reshape(-1, 2)), _GRID**2).reshape(_GRID, _GRID)
     return bool(np.mean(np.ptp(around, axis=1) > 0) >= 0.9) and area.covered(grid, outline)
 
@@ -245,13 +259,11 @@ def _pieces(plot: Plot, area: _Area, lines: bool) -> list[_Piece]:
     return [kept[at] for at in _thinned(np.arange(len(kept)), _MOST_PIECES)]
 
 
-def _around(
-    samples: list[np.ndarray], function: Field, area: _Area, reach: float = _REACH
-) -> list[np.ndarray]:
+def _around(samples: list[np.ndarray], function: Field, area: _Area) -> list[np.ndarray]:
     """The function at each point and just beside it, in one call."""
     if not samples:
         return []
-    points = _joined(samples)[:, None] + _AROUND * area.size * reach
+    points = _joined(samples)[:, None] + _AROUND * area.size * area.reach
     values = _numbers(function(points.reshape(-1, 2)), points.size // 2).reshape(len(points), -1)
     return np.split(values, np.cumsum([len(each) for each in samples])[:-1])
 

@@ -48,6 +48,12 @@ class Expectation:
         if all(compare.difference(self.value, each, "", Tolerance(rtol)) for each in others):
             self.close_to(first, rtol=rtol, mistakes=mistakes)
 
+    def avoids(self, *mistakes: Mistake, rtol: float = 1e-5) -> None:
+        """None of these wrong values: for those that a loose tolerance would let through."""
+        for mistake in mistakes:
+            if self.is_close(mistake.wrong_value(), rtol=rtol):
+                raise mistake.found(kinds.shown(self.value))
+
     def between(self, low: Any, high: Any) -> None:
         """For a result that is random by nature."""
         found = kinds.as_numbers(self.value)
@@ -105,6 +111,10 @@ class Expectation:
             return False
         return True
 
+    def has_learnt(self, table: Any, labels: Any, *, at_least: float) -> None:
+        """A classifier that gets this share of its training labels right, whatever its solver."""
+        models.require_learnt(self.value, self.name, table, labels, at_least)
+
     def agrees_with(
         self,
         function: Callable[..., Any],
@@ -112,16 +122,24 @@ class Expectation:
         *,
         rtol: float = 1e-5,
         atol: float = 0.0,
+        also: Sequence[Callable[..., Any]] = (),
         mistakes: Mistakes = (),
     ) -> None:
-        """Each input is a tuple of arguments. A mistake's value is a function."""
-        tolerance = Tolerance(rtol, atol)
-        models.require_agreement(self.value, self.name, function, inputs, tolerance, mistakes)
+        """Each input is a tuple of arguments. A mistake's value is a function.
+
+        `also` holds functions that are as good, such as one built on the student's earlier one.
+        """
+        rights, tolerance = (function, *also), Tolerance(rtol, atol)
+        models.require_agreement(self.value, self.name, rights, inputs, tolerance, mistakes)
 
     # The record of fits
 
     def never_fitted_on(self, table: Any, what: str = "the test set") -> None:
         models.require_never_fitted_on(self.value, table, what)
+
+    def applied_to(self, table: Any, what: str = "the test set") -> None:
+        """A model was asked about these rows. On fixed data, this tells a result from a guess."""
+        models.require_applied_to(self.value, table, what)
 
     def cross_validates(
         self,
@@ -152,6 +170,7 @@ class Expectation:
         markers.require_points(self.value, xy, what, mistakes)
 
     def shows_classes(self, xy: Any, labels: Any) -> None:
+        """A marker on every point, with another look for each class."""
         markers.require_classes(self.value, xy, labels)
 
     def shows_isolevels(
@@ -161,12 +180,17 @@ class Expectation:
         *,
         over: Any,
         levels: Sequence[float] = (),
+        within: float = curves.REACH,
         mistakes: Mistakes = (),
     ) -> None:
-        """Level sets of a function of rows of x and y, across the points `over`."""
-        curves.require_isolevels(self.value, function, over, levels, what, mistakes)
+        """Level sets of a function of rows of x and y, across the points `over`.
+
+        `within` is how far off a line may be, as a share of the points' extent.
+        """
+        curves.require_isolevels(self.value, function, over, levels, within, what, mistakes)
 
     def shows_regions(self, predict: curves.Field, *, over: Any, mistakes: Mistakes = ()) -> None:
+        """Colours or outlines that change where `predict` does, across the points `over`."""
         curves.require_regions(self.value, predict, over, mistakes)
 
     def shows_curve(

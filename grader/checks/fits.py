@@ -27,6 +27,9 @@ class Fits:
     def __bool__(self) -> bool:
         return any(len(log.events) for log in self.logs)
 
+    def __add__(self, other: "Fits") -> "Fits":
+        return Fits(self.logs + other.logs)
+
     def events(self, table: Any) -> Iterator[Event]:
         """Every fit and prediction, in order. Equal sets of rows are the same array object."""
         find = RowFinder(table)

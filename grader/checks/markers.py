@@ -9,6 +9,7 @@ from grader.checks.verdict import Mistake, Wrong
 from grader.plot import Plot
 
 _FEW_STYLES = 20
+_DRAW = "Use `scatter`, in a colour that shows, and after any filled plot that would cover it."
 
 
 def require_points(plots: Sequence[Plot], xy: Any, what: str, mistakes: Sequence[Mistake]) -> None:
@@ -26,7 +27,7 @@ def require_points(plots: Sequence[Plot], xy: Any, what: str, mistakes: Sequence
         )
     if any(plot.points for plot in plots):
         raise Wrong(f"The plot has markers, but does not show {what}.", named=False)
-    raise Wrong(f"The plot does not show {what}.", help="Mark points with `scatter`.")
+    raise Wrong(f"The plot does not show {what}.", help=_DRAW)
 
 
 def require_classes(plots: Sequence[Plot], xy: Any, labels: Any) -> None:
@@ -49,7 +50,7 @@ def require_classes(plots: Sequence[Plot], xy: Any, labels: Any) -> None:
         raise Wrong("The plot has the points with x and y swapped.", credit=1 / 2)
     if any(plot.points for plot in plots):
         raise Wrong("The plot does not show all the points.", named=False)
-    raise Wrong("The points are not drawn.", help="Draw them with `scatter`.")
+    raise Wrong("The points are not drawn.", help=_DRAW)
 
 
 def _markers(plot: Plot) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

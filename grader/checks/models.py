@@ -7,7 +7,7 @@ import numpy as np
 
 from grader.checks import kinds
 from grader.checks.compare import Tolerance, difference
-from grader.checks.fits import Fits
+from grader.checks.fits import Fits, RowFinder
 from grader.checks.naming import sentence
 from grader.checks.remote import Model, Remote
 from grader.checks.verdict import CheckFault, Mistake, Wrong
@@ -18,6 +18,11 @@ _INCIDENTAL = frozenset({
     "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
     "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
 })  # fmt: skip
+_UNUSED_BY_KERNEL = {
+    "linear": ("coef0", "degree", "gamma"),
+    "rbf": ("coef0", "degree"),
+    "sigmoid": ("degree",),
+}
 
 
 def require_model(
@@ -48,12 +53,14 @@ def require_like(value: Any, name: str, right: Any) -> None:
     if not isinstance(right, Model):
         raise CheckFault(f"is_like needs a model of the reference's, not {kinds.kind_of(right)}.")
     for part in right.parts:
+        unused = _UNUSED_BY_KERNEL.get(str(part.attributes.get("kernel")), ())
         params = {
             key: setting
             for key, setting in part.attributes.items()
             if isinstance(setting, bool | int | float | str)
             and not key.endswith("_")
-            and key not in _INCIDENTAL
+            and key not in _INCIDENTAL.union(unused)
+            and setting != "deprecated"
         }
         model = require_model(value, name, [part.kind], params, _is_fitted(part))
         if part is right.parts[0] and part.fitted_rows is not None:
@@ -80,6 +87,26 @@ def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mist
     _require_rows(first, name, fingerprints(table))
 
 
+def require_learnt(value: Any, name: str, table: Any, labels: Any, share: float) -> None:
+    predicted = np.ravel(value.predict(table))
+    if len(predicted) != len(table) or np.mean(predicted == np.ravel(labels)) < share:
+        raise Wrong(
+            sentence(f"{name} gets too many of its own training labels wrong."),
+            help="Check the labels that it is fitted on, and their order.",
+        )
+
+
+def require_applied_to(fits: Fits, table: Any, what: str) -> None:
+    # Row by row counts too.
+    asked = [event.applied for event in fits.events(table) if event.applied is not None]
+    if not asked or not np.isin(RowFinder(table)(fingerprints(table)), np.concatenate(asked)).all():
+        raise Wrong(
+            f"The number is right, but no model is applied to {what} to find it.",
+            help="Compute the result from the model's predictions. Do not type it in.",
+            review=f"No prediction on {what} was seen, so the answer may be typed in.",
+        )
+
+
 def require_never_fitted_on(fits: Fits, table: Any, what: str) -> None:
     # Not "any row": two sets may share a few by chance.
     for event in fits.events(table):
@@ -93,7 +120,7 @@ def require_never_fitted_on(fits: Fits, table: Any, what: str) -> None:
 def require_agreement(
     function: Any,
     name: str,
-    right: Any,
+    rights: Sequence[Any],
     inputs: Iterable[Any],
     tolerance: Tolerance,
     mistakes: Sequence[Mistake],
@@ -112,7 +139,14 @@ def require_agreement(
         found = (difference(result, other(*args), label, tolerance) for result, args in pairs)
         return [fault for fault in found if fault]
 
-    if not (found := faults(right)):
+    def explains(other: Any) -> bool:
+        """It may be built on a function of the student's that fails or returns anything."""
+        try:
+            return not faults(other)
+        except (Wrong, TypeError, ValueError, ArithmeticError):
+            return False
+
+    if not (found := faults(rights[0])) or any(map(explains, rights[1:])):
         return
     for mistake in mistakes:
         if not faults(mistake.value):

@@ -25,7 +25,10 @@ def regions_to_lend(findings: Mapping[Check, Finding], flow: Flow, dataset: Data
         region
         for check, finding in findings.items()
         for region in check.regions
-        if finding.lost and dataset.loans[region] and not made_up & {region, *flow.needs[region]}
+        # A function cannot be lent, but what given code works out with it can.
+        if finding.lost
+        and (dataset.loans[region] or not flow.lends_all[region])
+        and not made_up & {region, *flow.needs[region]}
     }
 
 

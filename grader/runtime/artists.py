@@ -26,12 +26,19 @@ def drawn_on(axes: Any) -> list[Any]:
 
 def describe_axes(axes: Any, number: int) -> Plot:
     limits = [(float(low), float(high)) for low, high in (axes.get_xlim(), axes.get_ylim())]
-    parts = [
-        part
-        for artist in drawn_on(axes)
-        if artist.get_visible() and np.any(artist.get_alpha() != 0)
-        for part in _parts(artist, artist._grader_step)
+    shown = [
+        each for each in drawn_on(axes) if each.get_visible() and np.any(each.get_alpha() != 0)
     ]
+    # Only what is drawn after or above some markers can hide them.
+    marks = [(a.zorder, at) for at, a in enumerate(shown) if isinstance(a, PathCollection | Line2D)]
+    lowest = min(marks, default=(math.inf, 0))
+    later = [(at, each) for at, each in enumerate(shown) if (each.zorder, at) > lowest]
+    covers = [(at, each, box) for at, each in later if (box := _cover(each)) is not None]
+    parts = []
+    for at, artist in enumerate(shown):
+        above = [box for n, other, box in covers if (other.zorder, n) > (artist.zorder, at)]
+        parts += [_uncovered(part, above) for part in _parts(artist, artist._grader_step)]
+    parts = [part for part in parts if not isinstance(part, Points) or len(part.xy)]
     legend = axes.get_legend()
     titles = " ".join(axes.get_title(where) for where in ("left", "center", "right")).strip()
     return Plot(
@@ -50,6 +57,32 @@ def describe_axes(axes: Any, number: int) -> Plot:
         tuple(part for part in parts if isinstance(part, Line)),
         tuple(part for part in parts if isinstance(part, Bar)),
     )
+
+
+def _cover(artist: Any) -> np.ndarray | None:
+    """Two corners of the rectangle that a filled plot paints over, if nothing shows through."""
+    if isinstance(artist, QuadMesh | PolyQuadMesh):
+        corners = _numbers(artist.get_coordinates())
+        upright = (corners[..., 0] == corners[0, :, 0]).all()
+        whole = upright and np.isfinite(_numbers(artist.get_array())).all()
+        box = corners[[0, -1], [0, -1]]
+    elif isinstance(artist, ContourSet) and artist.filled:
+        filled: Any = artist
+        whole = filled.levels[0] <= filled.zmin and filled.zmax <= filled.levels[-1]
+        box = np.array([filled._mins, filled._maxs])
+    else:
+        return None
+    artist.update_scalarmappable()
+    colours = _numbers(artist.get_facecolor()).reshape(-1, 4)
+    return np.sort(box, axis=0) if whole and len(colours) and colours[:, 3].min() == 1 else None
+
+
+def _uncovered(part: Any, boxes: list[np.ndarray]) -> Any:
+    if not boxes or not isinstance(part, Points):
+        return part
+    under = [((low <= part.xy) & (part.xy <= high)).all(axis=1) for low, high in boxes]
+    seen = ~np.any(under, axis=0)
+    return Points(part.step, part.xy[seen], part.styles[seen])
 
 
 def _parts(artist: Any, step: int) -> list[Any]:
@@ -108,7 +141,7 @@ def _scatter(artist: Any, step: int) -> Points:
     looks = np.hstack([sizes, each(artist.get_facecolors(), 4), each(artist.get_edgecolors(), 4)])
     shape = _style(*(path.vertices.tobytes() for path in artist.get_paths()[:1]))
     styles = (np.nan_to_num(looks) @ np.sqrt(np.arange(2, 11)) * 1e6).astype(np.int64) + shape
-    seen = sizes[:, 0] > 0
+    seen = (sizes[:, 0] > 0) & looks[:, [4, 8]].any(axis=1)  # The face or the edge has a colour.
     return Points(step, xy[seen], styles[seen])
 
 
