@@ -1,13 +1,17 @@
 """`grader grade` and `grader demo`."""
 
+import contextlib
 import functools
+import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from grader.cli.common import Course, Data, Jobs, Name, NoCache, progress, tell
+from grader.errors import GraderError
 
 if TYPE_CHECKING:
     from grader.assignment import Assignment
@@ -27,6 +31,9 @@ def grade(
     course: Course = None,
     data: Data = None,
     jobs: Jobs = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask cluster.")
+    ] = None,
     no_cache: NoCache = False,
     no_sandbox: Annotated[
         bool,
@@ -38,7 +45,16 @@ def grade(
 
     assignment = load_assignment(find_course(course), name, data)
     confine: Confine = "never" if no_sandbox else "always"
-    _grade(assignment, submissions, out, confine, roster=roster, jobs=jobs, cached=not no_cache)
+    _grade(
+        assignment,
+        submissions,
+        out,
+        confine,
+        roster=roster,
+        jobs=jobs,
+        scheduler=scheduler,
+        cached=not no_cache,
+    )
 
 
 def demo(
@@ -68,6 +84,7 @@ def _grade(
     *,
     roster: Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     cached: bool = True,
     trusted: bool = False,
 ) -> None:
@@ -75,7 +92,7 @@ def _grade(
 
     from grader.deadline import unknown_extensions
     from grader.grading.cache import open_cache
-    from grader.grading.confinement import open_sandbox
+    from grader.grading.confinement import open_sandbox, secrets_of
     from grader.intake import gather
     from grader.notebook import write_notebook
     from grader.reports.folder import Results
@@ -85,29 +102,51 @@ def _grade(
     intake = gather(paths, assignment=name, starter=starter, roster=roster, ignore=[out])
     everyone, faults = intake.submissions, list[str]()
     notices = [*intake.notices, *(unknown_extensions(deadline, everyone) if deadline else ())]
-    private = [out, *dict.fromkeys(path if path.is_dir() else path.resolve() for path in paths)]
-    with (
-        Results(out).writing(name) as writer,
-        open_cache(cached) as cache,
-        open_sandbox([assignment], cache, confine, private) as sandbox,
-    ):
+    private = [out, *dict.fromkeys(paths), *filter(None, [roster])]
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        client = None if scheduler is None else enter(_cluster().connect(scheduler, tell))
+        writer, cache = enter(Results(out).writing(name)), enter(open_cache(cached))
+        # With a cluster, this machine runs the reference alone.
+        here: Confine = "where possible" if client and confine == "always" else confine
+        load = functools.partial(importlib.import_module, "grader.grading.batch")
+        sandbox = enter(open_sandbox([assignment], cache, here, private, meanwhile=load))
+
         from grader.grading.batch import cores, grade_class
         from grader.grading.examiner import Examiner
         from grader.grading.prepare import prepare
         from grader.grading.submissions import grade_notebook
 
         kit = prepare(assignment, sandbox, cache, tell)
-        with (
-            Examiner(kit, sandbox, cache, trusted=trusted) as examiner,
-            progress(f"Grading {name}", len(everyone)) as advance,
-        ):
-            mark = functools.partial(grade_notebook, examiner)
-            for report in grade_class(everyone, kit, mark, deadline, writer, jobs or cores()):
-                if report.status == "error":
-                    faults.append(f"{report.student.id}: {report.diagnostics}")
-                advance()
+        if client:
+            private += secrets_of(assignment.course)
+            confined = confine == "always"
+            mark = enter(_cluster().on_cluster(client, kit, cache, confined, private, tell))
+            jobs, idle = jobs or _cluster().IN_FLIGHT, None
+        else:
+            examiner = enter(Examiner(kit, sandbox, cache, trusted=trusted))
+            mark, idle = functools.partial(grade_notebook, examiner), examiner.spare.serve
+        reports = grade_class(everyone, kit, mark, deadline, writer, jobs or cores(), idle)
+        try:
+            with progress(f"Grading {name}", len(everyone)) as advance, contextlib.closing(reports):
+                for report in reports:
+                    if report.status == "error":
+                        faults.append(f"{report.student.id}: {report.diagnostics}")
+                    advance()
+        except KeyboardInterrupt:
+            tell("Interrupted. What was graded is stored: run the same command again to go on.")
+            raise
         writer.print_summary(Console())
     for text in (*notices, *faults[:3]):
         tell(f"\n{text}")
     if faults:
         raise typer.Exit(1)
+
+
+def _cluster() -> ModuleType:
+    if importlib.util.find_spec("distributed") is None:
+        raise GraderError(
+            "--scheduler needs Dask. Install the grader with its extra: in the grader's folder, "
+            'run pip install ".[dask]".'
+        )
+    return importlib.import_module("grader.grading.cluster")

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
@@ -13,6 +13,8 @@ from grader.grading.submissions import Grade, report_on
 from grader.report import Report
 from grader.reports.folder import Writer
 from grader.submission import Submission
+
+AHEAD = 2
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -25,24 +27,49 @@ def grade_class(
     deadline: Deadline | None,
     writer: Writer,
     jobs: int,
-) -> Iterator[Report]:
+    idle: Callable[[], None] | None = None,
+) -> Generator[Report, None, None]:
     """Each report is stored as soon as it is ready, and then yielded."""
+    # The members of a group share one notebook, and a corrected roster renames students.
+    owners = {row.work: row.id for row in writer.rows()}
 
     def report(submission: Submission) -> Report:
-        return report_on(submission, kit, grade, deadline, writer.stored(submission.student.id))
+        def stored(work: str) -> Iterator[Report]:
+            for owner in dict.fromkeys([submission.student.id, owners.get(work)]):
+                if owner and (found := writer.stored(owner)):
+                    yield found
+
+        return report_on(submission, kit, grade, deadline, stored)
 
     # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
-    return map(writer.add, in_parallel(report, submissions, jobs))
+    for computed in in_parallel(report, submissions, jobs, idle):
+        final = writer.add(computed)
+        owners[computed.work_digest] = computed.student.id
+        yield final
 
 
-def in_parallel(function: Callable[[_T], _R], items: Iterable[_T], jobs: int) -> Iterator[_R]:
-    """Results as they come. Few items are taken ahead, so memory does not grow with the class."""
+def in_parallel(
+    function: Callable[[_T], _R],
+    items: Iterable[_T],
+    jobs: int,
+    idle: Callable[[], None] | None = None,
+) -> Iterator[_R]:
+    """Results as they come. Few items are taken ahead, so memory does not grow with the class.
+
+    A thread that finds no item left calls `idle`, which the caller must see to its end.
+    """
     waiting, running = iter(items), set[Future[_R]]()
     pool = ThreadPoolExecutor(jobs)
     try:
-        while running := running | {
-            pool.submit(function, item) for item in islice(waiting, 2 * jobs - len(running))
-        }:
+        while True:
+            room = AHEAD * jobs - len(running)
+            taken = {pool.submit(function, item) for item in islice(waiting, room)}
+            if idle and len(taken) < room:
+                for _ in range(jobs - 1):
+                    pool.submit(idle)
+                idle = None
+            if not (running := running | taken):
+                return
             finished, running = wait(running, return_when=FIRST_COMPLETED)
             yield from (future.result() for future in finished)
     finally:

@@ -24,7 +24,7 @@ _DECIDES_MARKS = ("*.py", "checks/*.py", "grading/*.py", "runtime/*.py", "sandbo
 
 class Cache:
     def __init__(self, folder: Path, keeps_fits: bool = True) -> None:
-        self.folder, self._keeps_fits = folder, keeps_fits
+        self.folder, self.keeps_fits = folder, keeps_fits
 
     def read(self, key: str) -> bytes:
         """Empty if there is no such entry."""
@@ -40,7 +40,7 @@ class Cache:
 
     def fits(self, key: str) -> Path | None:
         name = f"{digest(key, _fit_format())}.fits"
-        return self.folder / "kept" / name if self._keeps_fits else None
+        return self.folder / "kept" / name if self.keeps_fits else None
 
     def trim(self, limit: int = MAX_BYTES) -> None:
         """Drop the entries that were used longest ago."""

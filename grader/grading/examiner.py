@@ -1,5 +1,6 @@
 """Marking one notebook: on the released data, then on the hidden draw."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,6 +13,7 @@ from grader.grading.cache import Cache
 from grader.grading.kit import Dataset, Kit
 from grader.grading.reference import Reference
 from grader.grading.sitting import Finding, Sitting
+from grader.grading.spare import Spare
 from grader.messages import Failure
 from grader.notebook import Notebook
 from grader.plan import Plan, plan_notebook
@@ -31,12 +33,22 @@ class Marking:
     findings: Findings
 
 
+@dataclass(frozen=True)
+class _Run:
+    """A notebook's own run on one data set."""
+
+    recording: Recording
+    findings: Findings
+    fatal: dict[int, Failure]
+
+
 class Examiner:
     """Safe to use from several threads at once."""
 
     def __init__(self, kit: Kit, sandbox: Sandbox, cache: Cache, *, trusted: bool = False) -> None:
         """`trusted` notebooks are the instructor's own, and add to the fit cache."""
         self.kit, self._sandbox, self._cache, self._trusted = kit, sandbox, cache, trusted
+        self.spare = Spare()
         self.suite = Suite(kit.check_files, f"autograder_tests/{kit.name}")
         self.references = [
             Reference(dataset, sandbox, self.job(dataset) if kit.has_reference else None)
@@ -47,6 +59,7 @@ class Examiner:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.spare.close()
         for reference in self.references:
             reference.close()
         self.suite.close()
@@ -55,16 +68,23 @@ class Examiner:
         self, notebook: Notebook, helpers: Mapping[str, bytes] | None = None, shown: bool = True
     ) -> Marking:
         plan = plan_notebook(notebook, self.kit.starter)
-        fatal: dict[int, Failure] = {}
         released, *hidden = self.references
         job = replace(self.job(released.dataset), helpers=helpers or {}, shown=shown)
-        recording, findings = self._mark(plan, released, job, fatal, None)
-        for reference in hidden:
+        if not hidden:
+            first = self._own_run(plan, released, job, {})
+            return Marking(notebook, first.recording, self._rescued(first, released, job, None))
+        (draw,) = hidden
+        hidden_job = replace(self.job(draw.dataset), helpers=job.helpers)
+        run_hidden = functools.partial(self._own_run, plan, draw, hidden_job)
+        with self.spare.offer(lambda: run_hidden({})) as early:
+            first = self._own_run(plan, released, job, {})
+            findings = self._rescued(first, released, job, None)
             if any(finding.verdict.credit for finding in findings.values()):
-                job = replace(self.job(reference.dataset), helpers=job.helpers)
-                _, again = self._mark(plan, reference, job, fatal, findings)
+                # A run that began early did not know which steps to leave out.
+                second = run_hidden(first.fatal) if first.fatal else early()
+                again = self._rescued(second, draw, hidden_job, findings)
                 findings = {check: _lower(findings[check], again[check]) for check in findings}
-        return Marking(notebook, recording, findings)
+        return Marking(notebook, first.recording, findings)
 
     def job(self, dataset: Dataset) -> Job:
         return Job(
@@ -89,19 +109,18 @@ class Examiner:
         itself = Trace(reference.dataset.reference, reference.ask, students=True)
         return Sitting(self.kit, self.suite, itself, reference.trace, reference.folder)
 
-    def _mark(
-        self,
-        plan: Plan,
-        reference: Reference,
-        job: Job,
-        fatal: dict[int, Failure],
-        goals: Findings | None,
-    ) -> tuple[Recording, Findings]:
-        """One data set. Credit above that of `goals` could not change the mark."""
-        flow, dataset = self.kit.flow, reference.dataset
+    def _own_run(
+        self, plan: Plan, reference: Reference, job: Job, fatal: dict[int, Failure]
+    ) -> _Run:
         with NotebookRun(self._sandbox, job, plan, fatal) as run:
             findings = self.sitting(run, reference).judge()
-        fatal.update(run.fatal)
+        return _Run(run.recording, findings, run.fatal)
+
+    def _rescued(
+        self, run: _Run, reference: Reference, job: Job, goals: Findings | None
+    ) -> Findings:
+        """Credit above that of `goals` could not change the mark."""
+        flow, dataset, findings = self.kit.flow, reference.dataset, dict(run.findings)
         lent = loans.regions_to_lend(findings, flow, dataset)
         hopeful = [
             check
@@ -110,12 +129,12 @@ class Examiner:
             and loans.may_gain(check, finding, lent, flow)
         ]
         if hopeful:
-            rescue = loans.plan_rescue(run.recording, fatal, lent, dataset)
+            rescue = loans.plan_rescue(run.recording, run.fatal, lent, dataset)
             job = replace(job, shown=False)
             with NotebookRun(self._sandbox, job, rescue.plan, rescue.fatal, rescue.lend) as second:
                 rescued = self.sitting(second, reference).judge()
             findings |= {c: _better(c, findings, rescued[c], lent) for c in hopeful}
-        return run.recording, findings
+        return findings
 
 
 def _better(check: Check, plain: Findings, rescued: Finding, lent: set[int]) -> Finding:

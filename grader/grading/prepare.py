@@ -41,6 +41,8 @@ def prepare(
     settings, keys = assignment.settings, _data_keys(assignment)
     marks = (settings.title, settings.seed, settings.limits)
     key = digest(assignment.reference, assignment.check_files, marks, keys, code_digest())
+    if not cache.keeps_fits:  # Whoever turns the cache off wants no report that was made with it.
+        key = digest(key, "without the fit cache")
     filled = [_has_fits(cache, each) for each in keys]
     with contextlib.suppress(WireError):
         if all(filled):

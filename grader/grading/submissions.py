@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -25,9 +25,9 @@ def report_on(
     kit: Kit,
     grade: Grade,
     deadline: Deadline | None,
-    earlier: Report | None,
+    stored: Callable[[str], Iterable[Report]] = lambda work: (),
 ) -> Report:
-    """`earlier` is used again if neither the work nor the rubric has changed."""
+    """A report that is `stored` for the work's digest is used again, if it is of this rubric."""
     student = submission.student
     if submission.read is None:
         return _as_handed_in(unscored(kit, student, "missing", ""), submission, None)
@@ -37,14 +37,12 @@ def report_on(
     except Unreadable as error:
         return _as_handed_in(unscored(kit, student, "unreadable", str(error)), submission, deadline)
     digests = digest(notebook, work.helpers), kit.digest
-    if (
+    usable = (
         earlier
-        and earlier.score is not None
-        and (earlier.work_digest, earlier.rubric_digest) == digests
-    ):
-        report = earlier
-    else:
-        report = grade(student, notebook, work.helpers)
+        for earlier in stored(digests[0])
+        if earlier.score is not None and (earlier.work_digest, earlier.rubric_digest) == digests
+    )
+    report = next(usable, None) or grade(student, notebook, work.helpers)
     report = replace(report, student=student, work_digest=digests[0], rubric_digest=digests[1])
     return _as_handed_in(report, submission, deadline)
 

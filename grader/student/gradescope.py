@@ -125,7 +125,7 @@ def grade(root: Path) -> None:
     with _confined(root, kit, cache) as sandbox:
         with Examiner(kit, sandbox, cache) as examiner:
             mark = functools.partial(grade_notebook, examiner, shown=False)
-            report = report_on(submission, kit, mark, None, None)
+            report = report_on(submission, kit, mark, None)
         results = results_of(report, visibility)
         _write(root, results)
         for concern in report.concerns:  # Standard output is for staff.

@@ -1,0 +1,113 @@
+"""Grading on a Dask cluster: a worker's side. It shares no file with any other machine."""
+
+import asyncio
+import contextlib
+import os
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from distributed import Reschedule, Worker, WorkerPlugin, get_worker
+
+from grader.errors import GraderError
+from grader.files import remove_tree, write_atomically
+from grader.grading.cache import Cache, code_digest, library_versions
+from grader.grading.confinement import modules_of
+from grader.grading.examiner import Examiner
+from grader.grading.kit import unpack_kit
+from grader.grading.submissions import grade_notebook
+from grader.notebook import Notebook
+from grader.report import Report
+from grader.sandbox.sandbox import Sandbox
+from grader.sandbox.selftest import self_test
+from grader.submission import Student
+
+
+@dataclass(frozen=True)
+class Parcel:
+    kit: bytes
+    fits: dict[str, bytes]
+    """By data set."""
+    confined: bool
+    private: tuple[str, ...]
+    """The sender's own folders, in case the worker can see them."""
+    code: str
+    versions: dict[str, str]
+
+
+def grade_on_worker(
+    outpost: str, student: Student, notebook: Notebook, helpers: dict[str, bytes]
+) -> Report:
+    worker = get_worker()
+    plugin = worker.plugins[outpost]
+    assert isinstance(plugin, Outpost)
+    try:
+        examiner = plugin.examiner()
+    except (GraderError, OSError) as error:
+        raise GraderError(f"On the Dask worker {worker.address}: {error}") from None
+    return grade_notebook(examiner, student, notebook, helpers)
+
+
+class Outpost(WorkerPlugin):
+    """One warm parent for each worker, started for its first notebook."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        self._parcel = parcel
+
+    def setup(self, worker: Worker) -> None:
+        self._home = Path(worker.local_directory)
+        self._lock, self._stack = threading.Lock(), contextlib.ExitStack()
+        self._examiner: Examiner | None = None
+        self._closed = False
+
+    async def teardown(self, worker: Worker) -> None:
+        await asyncio.to_thread(self._close)
+
+    def examiner(self) -> Examiner:
+        with self._lock:
+            if self._examiner is None:
+                if self._closed:  # Dask runs the task elsewhere, or nobody waits for it.
+                    raise Reschedule
+                self._examiner = self._open()
+            return self._examiner
+
+    def _open(self) -> Examiner:
+        parcel = self._parcel
+        _require_the_same_software(parcel)
+        kit = unpack_kit(parcel.kit)
+        with contextlib.ExitStack() as stack:
+            folder = Path(tempfile.mkdtemp(prefix="grader-", dir=self._home))
+            stack.callback(remove_tree, folder)
+            cache = Cache(folder)
+            private = [path for path in map(Path, parcel.private) if os.path.exists(path)]
+            modules = sorted(modules_of(kit.starter))
+            sandbox = Sandbox(folder, confined=parcel.confined, private=private, modules=modules)
+            stack.enter_context(sandbox)
+            for key, content in parcel.fits.items():
+                if path := cache.fits(key):
+                    write_atomically(path, content)
+            if parcel.confined:
+                self_test(sandbox)
+            examiner = stack.enter_context(Examiner(kit, sandbox, cache))
+            self._stack = stack.pop_all()
+        return examiner
+
+    def _close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._stack.close()
+
+
+def _require_the_same_software(parcel: Parcel) -> None:
+    """Another version may give another mark."""
+    if parcel.code != code_digest():
+        others = [
+            f"{name} {version}, not {parcel.versions.get(name)}"
+            for name, version in library_versions().items()
+            if version != parcel.versions.get(name)
+        ]
+        raise GraderError(
+            f"it has {'; '.join(others) or 'another release of notebook-grader'}. Install the "
+            "same versions as on the machine that runs `grader grade`, and restart the worker."
+        )
