@@ -149,3 +149,10 @@ def test_the_summary_groups_the_queue_and_names_work_that_was_replaced(tmp_path)
         "  zed: This is a PDF, not a notebook.",
         "  s0, s1, s10 and 17 more: Question 3: A written answer waits for a person.",
     ]
+
+
+def test_one_cause_is_one_entry_in_the_queue_wherever_it_was_met(tmp_path):
+    with Results(tmp_path).writing("demo") as writer:
+        for student, place in (("ada", "cell 3, line 2"), ("bo", "cell 12")):
+            writer.add(report(student, concerns=(Concern(f"It ran out of memory ({place})."),)))
+    assert "  ada, bo: It ran out of memory." in printed(writer.print_summary).splitlines()

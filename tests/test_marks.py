@@ -10,6 +10,7 @@ from synthetic_reports import grades, report, store, unscored
 from grader.errors import GraderError
 from grader.report import Concern, Lateness
 from grader.reports.folder import Results
+from grader.review.desk import alias
 
 TYPED = Concern("It did not follow the data.", "q1")
 ORDER = Concern("The cells only work out of order.")
@@ -206,3 +207,17 @@ def test_marks_that_cannot_be_read_are_never_passed_over(tmp_path, content, caus
         store(tmp_path, report())
     with pytest.raises(GraderError, match=cause):
         list(Results(tmp_path).reports())
+
+
+def test_namesakes_can_be_told_apart_unless_names_are_hidden(tmp_path):
+    store(tmp_path, report("id-one", name="Ada Quill"), report("id-two", name="Ada Quill"))
+    client = Reviewer(tmp_path).client
+
+    def shown():
+        addresses = ("/token/", f"/token/mark?question=q1&student={alias('id-one')}")
+        pages = (client.get(each).text for each in addresses)
+        return [page.count(">id-") for page in pages]
+
+    assert shown() == [2, 1]
+    client.post("/token/names")
+    assert shown() == [0, 0]

@@ -1,5 +1,6 @@
 """What the rows of a class add up to."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +10,9 @@ from typing import get_args
 from grader.report import Status
 from grader.reports.rows import Answer, Row, questions_of
 from grader.reports.similarity import Match, matches
+
+# One cause is one entry in the queue, wherever in their notebooks the students met it.
+_PLACE = re.compile(r" \(cell \d+(, line \d+)?\)")
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,9 @@ def review_queue(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
     queue: dict[str, list[Row]] = {}
     for row in rows:
         if row.queued:
-            reasons = [labels.get(each.question, "") + each.reason for each in row.concerns]
+            reasons = [
+                labels.get(each.question, "") + _PLACE.sub("", each.reason) for each in row.concerns
+            ]
             for reason in dict.fromkeys(reasons or ["A person should look at this."]):
                 queue.setdefault(reason, []).append(row)
     return sorted(queue.items(), key=lambda item: (item[1][0].score is not None, -len(item[1])))
