@@ -160,6 +160,47 @@ def test_an_answer_that_claims_to_equal_everything_earns_nothing(mark, base):
     assert marks(mark({2: liar})) == [2, 0, 3, 1]
 
 
+FOLLOWING = """
+    @check("q1", points=1)
+    def test_middle(student, solution):
+        assert student.at("q2")["middle"] == solution["middle"]
+
+    @check("q2", points=1)
+    def test_widest(student, own):
+        expect(student["widest"]).close_to(own["gaps"].max())
+"""
+
+
+@pytest.fixture(scope="module")
+def follow(room):
+    cells = [CELLS[0], region(0, "ready = True"), CELLS[1], "gaps = abs(x - middle)", CELLS[3]]
+    cells[2] = region(1, "middle = np.median(x) * ready")
+    checks = (
+        FOLLOWING
+        + """
+    @check("q0", points=1)
+    def test_ready(student):
+        assert student["ready"]
+    """
+    )
+    return room.marker(assignment_of(cells, checks, {"x.txt": " ".join(map(str, X)).encode()}))
+
+
+def test_a_view_of_a_later_question_never_shows_what_was_lent_for_this_one(follow):
+    assert marks(follow({1: "1 / 0", 2: "middle = 3.0"})) == [0, 0, 1]
+
+
+def test_given_code_that_was_changed_costs_a_right_answer_nothing(follow):
+    def rename(cells):
+        renamed = [Cell(c.kind, c.source.replace("gaps", "spans")) for c in cells]
+        return [Cell("code", "gaps = [0]"), *renamed]
+
+    assert marks(follow(edit=rename)) == [1, 1, 1]
+    assert marks(follow({2: "middle = 3.0"}, edit=rename)) == [1, 0, 1]
+    (concern,) = follow({3: "widest = 3.0"}, edit=rename).concerns
+    assert "given code that sets `gaps` was changed" in concern.reason
+
+
 def test_a_parametrised_check_shares_its_points(mark):
     report = mark({3: "def scale(v):\n    return v[:5] / np.linalg.norm(v)"})
     assert marks(report) == [2, 2, 2, 1]

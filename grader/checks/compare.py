@@ -122,6 +122,13 @@ def _of_numbers(
             return mistake.found(seen)
     if np.squeeze(found).shape != np.squeeze(right).shape:
         return kinds.wrong_shape(name, found.shape, right.shape)
+    for axis, part in enumerate(("row", "column") if found.ndim == right.ndim == 2 else ()):
+        if not np.ptp(found, axis=axis).any() and np.ptp(right, axis=axis).any():
+            return Wrong(
+                sentence(f"every {part} of {name} is the same."),
+                seen=seen,
+                help=f"What should change from {part} to {part} does not reach the computation.",
+            )
     if (~np.isfinite(found.ravel()) & np.isfinite(right.ravel())).any():
         return Wrong(
             sentence(f"{name} holds NaN or infinity."),

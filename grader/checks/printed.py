@@ -29,7 +29,7 @@ class _Number:
 
     def states(self, right: float, atol: float) -> bool:
         if isinstance(right, int):
-            return not self.percent and abs(self.value - right) <= atol
+            return not self.percent and abs(self.value - right) <= atol + 1e-9 * abs(right)
         scales = (1.0, 0.01) if self.percent else (1.0,)
         return any(self._rounds_to(right / scale, atol / scale) for scale in scales)
 
@@ -47,7 +47,7 @@ def require_stated(
     seen = " ".join(text.split())
     seen = seen if len(seen) <= 200 else f"{seen[:100]} ... {seen[-100:]}"
     counts = all(isinstance(answer, int) for answer in answers)
-    rivals = {n.value for n in stated if not counts or (n.value.is_integer() and not n.percent)}
+    rivals = {n.value for n in stated if not counts or n.states(round(n.value), 0)}
     if len(rivals) > MAX_RIVALS * (1 if counts else 3):
         stated, listed = [], listed + stated
 

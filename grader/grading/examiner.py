@@ -121,7 +121,7 @@ class Examiner:
     ) -> Findings:
         """Credit above that of `goals` could not change the mark."""
         flow, dataset, findings = self.kit.flow, reference.dataset, dict(run.findings)
-        lent = loans.regions_to_lend(findings, flow, dataset)
+        lent = loans.regions_to_lend(findings, run.recording, flow, dataset)
         hopeful = [
             check
             for check, finding in findings.items()
@@ -150,7 +150,8 @@ def _better(check: Check, plain: Findings, rescued: Finding, lent: set[int]) -> 
     gain = rescued.verdict.credit - first.verdict.credit
     if gain < 0 or (gain == 0 and not telling):
         return first
-    labels = " and ".join(dict.fromkeys(label_of(c.question) for c in earlier if plain[c].lost))
+    mended = [c for c in earlier if plain[c].lost] or earlier
+    labels = " and ".join(dict.fromkeys(label_of(c.question) for c in mended))
     note = f"Marked with right values in place of the results of {labels}."
     verdict = replace(rescued.verdict, seen="", note=note)
     return replace(rescued, verdict=verdict, failure=first.failure if rescued.failure else None)

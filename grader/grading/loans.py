@@ -18,7 +18,9 @@ from grader.rubric import Check
 from grader.statements import assigned_names, used_names
 
 
-def regions_to_lend(findings: Mapping[Check, Finding], flow: Flow, dataset: Dataset) -> set[int]:
+def regions_to_lend(
+    findings: Mapping[Check, Finding], recording: Recording, flow: Flow, dataset: Dataset
+) -> set[int]:
     """A made-up result gets no stand-in, and nor does anything that was built on it."""
     made_up = {r for check, finding in findings.items() if finding.made_up for r in check.regions}
     return {
@@ -26,10 +28,18 @@ def regions_to_lend(findings: Mapping[Check, Finding], flow: Flow, dataset: Data
         for check, finding in findings.items()
         for region in check.regions
         # A function cannot be lent, but what given code works out with it can.
-        if finding.lost
+        if (finding.lost or _trips_given_code(recording, region))
         and (dataset.loans[region] or not flow.lends_all[region])
         and not made_up & {region, *flow.needs[region]}
     }
+
+
+def _trips_given_code(recording: Recording, region: int) -> bool:
+    """A result may be right, yet in a form that the given code after it cannot use."""
+    plan = recording.plan
+    end = min((place.start for place in plan.places[region + 1 :]), default=0)
+    between = range(plan.places[region].end, end)
+    return any(plan.steps[at].given and recording.steps[at].failure for at in between)
 
 
 def may_gain(check: Check, finding: Finding, lent: set[int], flow: Flow) -> bool:

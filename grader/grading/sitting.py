@@ -7,14 +7,14 @@ from pathlib import Path
 from grader.checks.answers import Answers, Notes, Reading, Trace
 from grader.checks.fixtures import Trial
 from grader.checks.suite import Suite
-from grader.checks.verdict import CheckFault, Verdict
+from grader.checks.verdict import PASSED, CheckFault, Verdict
 from grader.grading import causes
 from grader.grading.cache import digest
 from grader.grading.kit import Kit
 from grader.grading.windows import Window, other_steps, window_of
 from grader.messages import Failure
 from grader.rubric import Check, label_of
-from grader.statements import used_names
+from grader.statements import assigned_names, used_names
 
 MAX_READINGS = 12
 
@@ -156,7 +156,13 @@ class Sitting:
         notes, right = Notes(self._watched), window_of(self._solution.recording.plan, check.regions)
         solution = self._view(self._solution, right.final(), Notes(self._watched), Window.final)
         given = self._view(self._solution, right.before(), solution.notes, Window.before)
-        student = self._view(self._student, reading, notes, Window.final)
+
+        def while_own(other: Window) -> Reading:
+            """A later question's view must not show what was lent since this one began."""
+            later, loans = other.final(), self._student.recording.lent.values()
+            return reading if any(window.start <= at <= later.at for at in loans) else later
+
+        student = self._view(self._student, reading, notes, while_own)
         own = self._view(self._student, window.before(), notes, Window.before)
         return Trial(
             replace(student, like=solution),
@@ -171,11 +177,34 @@ class Sitting:
         verdict, notes = self._suite.run(check, trial), trial.student.notes
         self._built_on[check] = notes.built_on
         self.read[check] = notes.read | notes.built_on | trial.solution.notes.read
-        earlier = [f for c, f in self._findings.items() if c.regions[0] < check.regions[0]]
-        if notes.followed and any(finding.lost for finding in earlier) and not verdict.error:
-            names = " and ".join(f"`{name}`" for name in notes.followed)
+        if not notes.followed or verdict.error:
+            return verdict, notes
+        if verdict.credit < 1 and notes.read:
+            # What agrees with the reference is right, whatever it was built on.
+            trial = self._trial(check, window, reading)
+            given = replace(trial.own, replaced=frozenset(notes.built_on | trial.own.replaced))
+            if self._suite.run(check, replace(trial, own=given)).credit == 1:
+                return PASSED, notes
+        if verdict.credit < 1 and (name := self._never_updated(check.regions[0], notes)):
+            review = f"The given code that sets `{name}` was changed, so another name may hold it."
+            verdict = replace(verdict, review=verdict.review or review)
+        if any(f.lost for c, f in self._findings.items() if c.regions[0] < check.regions[0]):
+            *others, last = (f"`{name}`" for name in notes.followed)
+            names = f"{', '.join(others)} and {last}" if others else last
             verdict = replace(verdict, note=f"Marked against your own {names}.")
         return verdict, notes
+
+    def _never_updated(self, region: int, notes: Notes) -> str:
+        """A name that given code would have set again by now, had the student left it alone."""
+        right, plan = self._solution.recording.plan, self._plan
+        for earlier in range(region):
+            given = right.steps[right.places[earlier].end : right.places[region].start]
+            own = plan.steps[plan.places[earlier].start : plan.places[region].end]
+            names = {name for step in given if step.given for name in assigned_names(step.source)}
+            names -= {name for step in own for name in assigned_names(step.source)}
+            if stale := sorted(names & notes.followed.keys()):
+                return stale[0]
+        return ""
 
     def _view(
         self, trace: Trace, reading: Reading, notes: Notes, pick: Callable[[Window], Reading]
