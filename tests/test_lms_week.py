@@ -90,6 +90,11 @@ def files_of(person):
     return {"Übung_1 tiny.ipynb": person.work()}
 
 
+def quick_course(folder, **options):
+    """Without a hidden draw, which would double the runs and decide no mark here."""
+    (make_course(folder, **options) / "data/tiny/draw.py").unlink()
+
+
 def succeeds(*arguments, cwd):
     done = grader(*arguments, cwd=cwd)
     assert done.returncode == 0, done.stderr
@@ -119,7 +124,7 @@ def test_canvas(tmp_path):
     ]
     rows = [*head, *([*row, "2,00", "1,00", "50"] for row in who)]
     write_table(tmp_path / "book.csv", rows, "utf-8-sig", delimiter=";")
-    make_course(tmp_path)
+    quick_course(tmp_path)
 
     summary = succeeds(
         *["grade", "tiny", "submissions.zip", "--roster", "groups.csv", "--out", "out"],
@@ -155,7 +160,7 @@ def test_moodle(tmp_path):
         sheet.append(worksheet_row(person.number, person.name, group=person.group, time=time))
     put(tmp_path / "ML-Tiny-77.zip", files)
     write_table(tmp_path / "sheet.csv", sheet, "utf-8-sig")
-    make_course(tmp_path, settings=DEADLINE + '[deadline.extensions]\n"s1006@example.edu" = 2')
+    quick_course(tmp_path, settings=DEADLINE + '[deadline.extensions]\n"s1006@example.edu" = 2')
 
     roster = ("--roster", "sheet.csv")
     succeeds("grade", "tiny", "ML-Tiny-77.zip", *roster, "--out", "out", cwd=tmp_path)
