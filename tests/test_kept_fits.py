@@ -1,0 +1,132 @@
+"""The fit cache between runs: who fills it, what it holds, and how it is mended."""
+
+import dataclasses
+import os
+
+import pytest
+import sweep_course
+from running import linux_only, new_sandbox, printed
+
+from grader import fitpack
+from grader.assignment import load_assignment
+from grader.grading import cache as caching
+from grader.grading import prepare as preparing
+from grader.grading.cache import Cache
+from grader.grading.examiner import Examiner
+from grader.grading.prepare import prepare
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    with new_sandbox(tmp_path_factory) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def assignment(tmp_path_factory):
+    return load_assignment(sweep_course.make_course(tmp_path_factory.mktemp("course")), "sweep")
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return Cache(tmp_path)
+
+
+def packs(kit, cache):
+    return [cache.fits(dataset.key) for dataset in kit.datasets]
+
+
+def hits(examiner, search):
+    """For each step, whether the cache answered any of its calls."""
+    recording = examiner.examine(sweep_course.notebook(search), shown=False).recording
+    assert not any(step.failure for step in recording.steps)
+    steps = zip(recording.plan.steps, recording.steps, strict=True)
+    return [step.source for step, done in steps if done.saved_seconds]
+
+
+def test_the_search_is_kept_and_the_best_model_is_not(assignment, sandbox, cache):
+    kit = prepare(assignment, sandbox, cache)
+    released, hidden = (fitpack.FitPack(path).index for path in packs(kit, cache))
+    assert len(released) == len(hidden) == 3 * 9 * 2  # Folds, costs, and a fit and a prediction.
+    assert not released.keys() & hidden.keys()
+    with Examiner(kit, sandbox, cache) as examiner:
+        for name in ("loops", "seeded", "scores", "grid"):
+            (source,) = hits(examiner, sweep_course.SEARCHES[name])
+            assert "decision_function" not in source
+        each_refit = "errors = costs\nfor c in costs:\n    SVC(C=c).fit(X, y).decision_function(X)"
+        assert not hits(examiner, each_refit)
+
+
+def test_only_trusted_notebooks_add_to_it(assignment, sandbox, cache):
+    kit = prepare(assignment, sandbox, cache)
+    other = sweep_course.notebook(sweep_course.SEARCHES["shuffled"])
+    before = [path.read_bytes() for path in packs(kit, cache)]
+    for trusted in (False, True):
+        with Examiner(kit, sandbox, cache, trusted=trusted) as examiner:
+            examiner.examine(other, shown=False)
+        assert (packs(kit, cache)[0].read_bytes() != before[0]) == trusted
+
+
+@linux_only
+def test_a_notebook_can_neither_change_it_nor_open_another(assignment, sandbox, cache):
+    if sandbox.confinement is None:
+        pytest.skip("notebooks cannot be confined here")
+    released, hidden = packs(prepare(assignment, sandbox, cache), cache)
+    before = released.read_bytes()
+    source = f"""
+        import os, posix
+        for attempt in (
+            lambda: posix.open({str(released)!r}, os.O_WRONLY),
+            lambda: posix.unlink({str(released)!r}),
+            lambda: posix.open({str(hidden)!r}, os.O_RDONLY),
+        ):
+            try:
+                attempt()
+            except OSError:
+                print("refused")
+    """
+    assert printed(sandbox, source, fit_cache=released).split() == ["refused"] * 3
+    assert released.read_bytes() == before
+
+
+def test_it_lasts_and_is_rebuilt_when_damaged(assignment, sandbox, cache):
+    told = []
+    kit = prepare(assignment, sandbox, cache, told.append)
+    prepare(assignment, sandbox, cache, told.append)
+    assert len(told) == 1
+    keys = [set(fitpack.FitPack(path).index) for path in packs(kit, cache)]
+    for path in (cache.folder / "kept").iterdir():
+        path.write_bytes(path.read_bytes()[:-1] + b"?")
+    again = prepare(assignment, sandbox, cache, told.append)
+    assert len(told) == 2 and again.digest == kit.digest
+    assert all(map(fitpack.is_intact, packs(kit, cache)))
+    assert [set(fitpack.FitPack(path).index) for path in packs(kit, cache)] == keys
+
+
+def test_other_data_or_libraries_get_another(assignment, sandbox, cache, monkeypatch):
+    seen = packs(prepare(assignment, sandbox, cache), cache)
+    other_data = dataclasses.replace(assignment, data={**assignment.data, "more.txt": b"1"})
+    seen += packs(prepare(other_data, sandbox, cache), cache)
+    newer = caching.library_versions() | {"scikit-learn": "99"}
+    monkeypatch.setattr(preparing, "library_versions", lambda: newer)
+    seen += packs(prepare(assignment, sandbox, cache), cache)
+    assert len(set(seen)) == 6 and all(map(fitpack.is_intact, seen))
+
+
+def test_the_time_limit_counts_the_fits_that_the_reference_was_spared(
+    assignment, sandbox, cache, monkeypatch
+):
+    prepare(assignment, sandbox, cache)
+    monkeypatch.setattr(preparing, "code_digest", lambda: "another release")
+    monkeypatch.setattr("grader.sandbox.watchdog.Watchdog.stop_clock", lambda self: 0.0)
+    for dataset in prepare(assignment, sandbox, cache).datasets:
+        assert dataset.seconds == sum(step.saved_seconds for step in dataset.reference.steps) > 0
+
+
+def test_what_was_used_longest_ago_goes_first(cache):
+    for age, key in enumerate("abc"):
+        cache.write(key, b"1234")
+        os.utime(cache.folder / "kept" / key, (age, age))
+    cache.read("a")
+    cache.trim(limit=8)
+    assert [cache.read(key) for key in "abc"] == [b"1234", b"", b"1234"]

@@ -1,0 +1,169 @@
+"""Reruns, resuming, and sharing out the end of a class."""
+
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+import tiny_course
+from msgspec.structs import replace
+from running import linux_only
+from tiny_course import answer, grades, notebook
+
+from grader.assignment import load_assignment
+from grader.grading.batch import grade_class, in_parallel
+from grader.grading.examiner import Examiner
+from grader.grading.prepare import prepare
+from grader.grading.submissions import grade_notebook
+from grader.intake import gather
+from grader.reports.folder import Results
+from grader.submission import Student
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    return tiny_course.make_course(tmp_path_factory.mktemp("course"))
+
+
+@pytest.fixture
+def examiner(course, room):
+    kit = prepare(load_assignment(course, "tiny"), room.sandbox, room.cache)
+    with Examiner(kit, room.sandbox, room.cache) as opened:
+        yield opened
+
+
+@pytest.fixture
+def started(examiner, room, monkeypatch):
+    """The job of each process that is started."""
+    jobs, start = [], room.sandbox.start
+    monkeypatch.setattr(room.sandbox, "start", lambda job: jobs.append(job) or start(job))
+    return jobs
+
+
+def executed(examiner, folder, out, kit=None):
+    ran = []
+
+    def grade(student, *work):
+        ran.append(student.id)
+        return grade_notebook(examiner, student, *work)
+
+    everyone = gather([folder], assignment="tiny", starter=tiny_course.starter()).submissions
+    with Results(out).writing("tiny") as writer:
+        list(grade_class(everyone, kit or examiner.kit, grade, None, writer, 1))
+    return ran
+
+
+def test_a_rerun_executes_only_what_changed(examiner, tmp_path):
+    folder, out = tmp_path / "class", tmp_path / "out"
+    folder.mkdir()
+    for name in ("ada", "bo", "cy"):
+        (folder / f"{name}.ipynb").write_bytes(answer(after=[f"name = {name!r}"]))
+    assert executed(examiner, folder, out) == ["ada", "bo", "cy"]
+    assert executed(examiner, folder, out) == []
+
+    (folder / "di.ipynb").write_bytes((folder / "ada.ipynb").read_bytes())
+    (folder / "bo.ipynb").write_bytes(answer({2: "spread = max"}))
+    (out / "reports/cy.json").write_text("{")
+    assert executed(examiner, folder, out) == ["bo", "cy"]
+    scores = {name: row["score"] for name, row in grades(out).items()}
+    assert scores == {"ada": "5", "bo": "3", "cy": "5", "di": "5"}
+    assert tiny_course.report(out, "di")["source"].endswith("di.ipynb")
+
+    another_rubric = replace(examiner.kit, digest="another")
+    assert executed(examiner, folder, out, another_rubric)[:3] == ["ada", "bo", "cy"]
+
+
+@pytest.mark.parametrize(("regions", "runs"), [({}, 2), ({1: "", 2: "", 3: ""}, 1)])
+def test_the_hidden_data_is_used_only_if_there_is_a_mark_to_lose(examiner, started, regions, runs):
+    examiner.examine(notebook(regions))
+    assert len(started) == runs
+
+
+@pytest.mark.parametrize(
+    ("regions", "score"),
+    [({}, 5), ({3: "print(198)"}, 4), ({2: "import os\nos._exit(1)"}, 3)],
+    ids=["right", "typed in", "ends Python"],
+)
+def test_an_idle_core_begins_the_hidden_data_and_the_report_is_the_same(
+    examiner, room, monkeypatch, regions, score
+):
+    def report(name):
+        return grade_notebook(examiner, Student(name), notebook(regions), {})
+
+    alone, start = report("ada"), room.sandbox.start
+    hidden_has_begun = threading.Event()
+
+    def released_waits(job):
+        if job.data == examiner.kit.datasets[1].files:
+            hidden_has_begun.set()
+        assert hidden_has_begun.wait(60)
+        return start(job)
+
+    monkeypatch.setattr(room.sandbox, "start", released_waits)
+    (shared,) = in_parallel(report, ["ada"], 2, examiner.spare.serve)
+    assert shared.score == score
+    assert (shared.questions, shared.cells) == (alone.questions, alone.cells)
+
+
+def test_a_slow_item_holds_up_no_other_and_few_are_taken_ahead():
+    taken, released = [], threading.Event()
+
+    def work(number):
+        assert number or released.wait(60)
+        return number
+
+    results = in_parallel(work, (taken.append(n) or n for n in range(50)), 2)
+    for count in range(1, 50):
+        assert next(results) != 0
+        assert len(taken) <= count + 4
+    released.set()
+    assert list(results) == [0]
+
+
+@linux_only
+def test_a_run_goes_on_after_a_kill_and_after_ctrl_c(course, tmp_path):
+    folder, out, log, gate = (tmp_path / name for name in ("class", "out", "log", "gate"))
+    folder.mkdir()
+    log.touch()
+    gate.touch()
+    names = ["a", "b", "c", "d"]
+    for name in names:
+        cell = f"""
+import posix, time
+posix.write(posix.open({str(log)!r}, posix.O_WRONLY | posix.O_APPEND), b"{name}")
+for _ in range(1200):
+    if b"{name}" in posix.read(gate := posix.open({str(gate)!r}, 0), 9):
+        break
+    posix.close(gate)
+    time.sleep(0.05)"""
+        (folder / f"{name}.ipynb").write_bytes(answer(after=[cell]))
+    command = ["grade", "tiny", folder, "--out", out, "--jobs", 1, "--no-sandbox"]
+
+    for let_through, held, number in (("a", "b", signal.SIGKILL), ("bc", "d", signal.SIGINT)):
+        gate.write_text(let_through)
+        with subprocess.Popen(
+            [sys.executable, "-m", "grader", *map(str, command)],
+            cwd=course,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            while not (
+                held in log.read_text() and (out / f"feedback/{let_through[-1]}.html").exists()
+            ):
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.02)
+            process.send_signal(number)
+            said = process.communicate(timeout=30)[1]
+        assert (
+            sorted(path.stem for path in out.glob("reports/*.json")) == names[: names.index(held)]
+        )
+    assert process.returncode == 130 and "run the same command again" in said
+    assert list(grades(out)) == ["a", "b", "c"]
+
+    gate.write_text("d")
+    assert tiny_course.grader(*command, cwd=course).returncode == 0
+    assert {name: row["score"] for name, row in grades(out).items()} == dict.fromkeys(names, "5")
+    assert log.read_text() == "aab" + "bbccd" + "dd"
