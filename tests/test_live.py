@@ -8,13 +8,14 @@ from released import handout_of
 
 from grader.student.handout import FILE, pack_handout
 
+GIVEN_PLOT = "plt.imshow(table, cmap='hot')\nplt.figure()\n"
 CELLS = [
     "import matplotlib.pyplot as plt\nimport numpy as np\nfrom sklearn.svm import SVC",
     "table = np.arange(6.0).reshape(3, 2)\nlabels = np.array([0, 1, 1])",
     "half = None\n" + region(1, "half = table / 2"),
     region(2, "def draw(points):\n    plt.scatter(*points.T)"),
     region(3, "print(int(half.sum() * 2))"),
-    region(4, "plt.imshow(half, cmap='hot')"),
+    GIVEN_PLOT + region(4, "plt.imshow(half, cmap='hot')"),
     region(5, "model = SVC().fit(table, labels)"),
     region(6, "last = 1"),
 ]
@@ -63,9 +64,9 @@ SESSION = [
     CELLS[5],
     "print('something else')",
     ("a plot", ask("q4")),
-    region(4, "plt.imshow(half)"),
+    "\n" + GIVEN_PLOT + region(4, "plt.imshow(half)"),
     ("a wrong plot", ask("q4")),
-    region(4, ""),
+    GIVEN_PLOT + region(4, ""),
     ("blank", ask("q4")),
     ("a call", ask("q2")),
     "model = SVC().fit(table[:2], labels[:2])",
@@ -100,7 +101,7 @@ def shown(room, tmp_path_factory):
         ("a last value", "Public checks: 1 of 1 point."),
         ("in the answer's cell", "The number that is printed is not right."),
         ("a plot", "Public checks: 1 of 1 point."),
-        ("a wrong plot", "Public checks: 0 of 1 point."),
+        ("a wrong plot", "<code>viridis</code>"),
         ("blank", "Not yet answered."),
         ("a call", "Public checks: 1 of 1 point."),
         ("a model", "only some of the rows"),

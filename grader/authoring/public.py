@@ -88,10 +88,12 @@ def make_handout(kit: Kit, sandbox: Sandbox, cache: Cache) -> Handout:
             has_reference=False,
         )
         _require_pass(public, examiner, sandbox, cache)
-    data_use = (
-        DataUse(use.uses_data, tuple(name for name in use.derived if name in names), ())
-        for use in trace_data(released.reference.plan, released.files)
-    )
+    data_use = []
+    for region, use in enumerate(trace_data(released.reference.plan, released.files)):
+        marked = {
+            n for check, read in sitting.read.items() if region in check.regions for n in read
+        }
+        data_use.append(DataUse(use.uses_data, tuple(n for n in use.derived if n in marked), ()))
     return Handout(public, tuple(data_use), second_dataset=len(kit.datasets) > 1)
 
 

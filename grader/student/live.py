@@ -5,6 +5,8 @@ import functools
 import io
 import re
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from grader.grading.sitting import Finding, Sitting
 from grader.messages import Call, Done, Failure
 from grader.notebook import Cell, Notebook
 from grader.plan import Place, Plan, Step, plan_notebook
+from grader.plot import Plot
 from grader.recording import Recording
 from grader.report import Concern
 from grader.reports.checkup import Checkup, render_card, render_text
@@ -30,11 +33,11 @@ from grader.rubric import label_of
 from grader.runtime.variables import Variables
 from grader.student.checking import decided
 from grader.student.handout import Handout, find_folder, read_handout
-from grader.student.watching import ANSWER, CellRun, Watcher
+from grader.student.watching import CellRun, Watcher
 from grader.submission import Student
 
 _FOOTER = "Checked against your variables as they are now. `grader check` runs the whole notebook."
-_OUR_LINES = re.compile(r"(?m)^\s*((import grader|grader\.feedback\(.*\))[ ;]*)+(#.*)?$")
+_OUR_LINES = re.compile(r"(?m)^[ \t]*((import grader|grader\.feedback\(.*\))[ ;]*)+(#.*)?$")
 _RECORDS = {PRINTED: "prints", PLOTS: "draws", FITS: "fits"}
 
 
@@ -85,9 +88,9 @@ def check_live(handout: Handout, question: str, shell: Any, watcher: Watcher) ->
     kit = handout.kit
     checks = questions_of(kit)[question]
     regions = {region for check in checks for region in check.regions}
-    runs, unseen, blank = _answer_runs(kit, regions, shell, watcher)
+    answer = _find_answer(kit, regions, shell, watcher)
     variables = Variables(shell.user_ns, kit.watched, watcher.fits.fitted_on)
-    recording = _recording(kit, variables, runs, blank)
+    recording = _recording(kit, variables, answer)
     student = Trace(recording, functools.partial(_call, variables, watcher), students=True)
     # Other questions are known to the checks, but are not run.
     others = tuple(replace(each, written=True) for each in kit.checks if each not in checks)
@@ -100,10 +103,10 @@ def check_live(handout: Handout, question: str, shell: Any, watcher: Watcher) ->
         findings = sitting.judge()
     warnings = [
         f"The cell stopped with an error ({run.error}) when it last ran."
-        for run in runs
+        for run in answer.runs
         if run.error
     ]
-    missed = {PRINTED, PLOTS, FITS} if unseen else set[str]()
+    missed = {PRINTED, PLOTS, FITS} if answer.unwatched else set[str]()
     for check, finding in findings.items():
         if not finding.verdict.credit and (needed := sitting.read[check] & missed):
             findings[check] = Finding(Verdict(undecided=True))
@@ -132,38 +135,70 @@ def _run_again(needed: set[str]) -> str:
     )
 
 
-def _answer_runs(
-    kit: Kit, regions: set[int], shell: Any, watcher: Watcher
-) -> tuple[list[CellRun], bool, bool]:
-    """The cells that hold the answer, whether one ran unwatched, and whether all are blank.
+@dataclass(frozen=True)
+class _Answer:
+    runs: list[CellRun]
+    """Of the cells that hold it."""
+    others: set[int]
+    """The stamps of their lines that are given code, or other answers."""
+    unwatched: bool
+    blank: bool
 
-    A cell is known by its markers. Without them, it is the one that ran last.
-    """
+
+def _find_answer(kit: Kit, regions: set[int], shell: Any, watcher: Watcher) -> _Answer:
+    """A cell is known by its markers. Without them, it is the one that ran last."""
     watched = {run.source.strip(): run for run in watcher.runs}
     history = (source.strip() for source in reversed(shell.history_manager.input_hist_raw))
     sources = [source for source in dict.fromkeys(history) if _OUR_LINES.sub("", source).strip()]
-    found: dict[int, tuple[str, Place]] = {}
+    plans: dict[str, Plan] = {}
+    missing, blank = set(regions), True
     for source in sources:
-        if found.keys() != regions and "TODO" in source:
-            cell = Notebook((Cell("code", _OUR_LINES.sub("", source)),))
-            places = plan_notebook(cell, kit.starter).places
-            found = {at: (source, places[at]) for at in regions if places[at].marked} | found
-    cells = list(dict.fromkeys(source for source, _ in found.values())) or sources[:1]
-    blank = bool(found) and not any(place.steps for _, place in found.values())
+        if missing and "TODO" in source:
+            plan = plan_notebook(Notebook((Cell("code", _OUR_LINES.sub("", source)),)), kit.starter)
+            if here := {at for at in missing if plan.places[at].marked}:
+                plans[source], missing = plan, missing - here
+                blank = blank and not any(plan.places[at].steps for at in here)
+    others = {
+        watched[source].base + line
+        for source, plan in plans.items()
+        # Under a cell magic, everything happens on the first line.
+        if source in watched and not source.startswith("%%")
+        for line in _other_lines(plan, regions)
+    }
+    cells, blank = list(plans) or sources[:1], blank and bool(plans)
     runs = [watched[source] for source in cells if source in watched]
-    return runs, len(runs) < len(cells) and not blank, blank
+    return _Answer(runs, others, len(runs) < len(cells) and not blank, blank)
 
 
-def _recording(kit: Kit, variables: Variables, runs: list[CellRun], blank: bool) -> Recording:
-    """The same variables stand before the answer and after it: no earlier ones were kept."""
-    values = variables.changes(0, "")
-    place = Place(ANSWER, ANSWER + 1, () if blank else (ANSWER,), True, (), "")
-    steps = (Step(1, 0, "", True, given=False), Step(2, 0, "", True, given=blank))
+def _other_lines(plan: Plan, regions: set[int]) -> Iterator[int]:
+    places = (place for at, place in enumerate(plan.places) if place.marked and at not in regions)
+    taken = {step for place in places for step in place.steps}
+    for at, step in enumerate(plan.steps):
+        if step.given or at in taken:
+            yield from range(step.offset + 1, step.offset + step.source.count("\n") + 2)
+
+
+def _recording(kit: Kit, variables: Variables, answer: _Answer) -> Recording:
+    """Two steps: all that came before the answer, and the answer. Both have today's variables."""
+
+    def own(plot: Plot) -> Plot:
+        parts = {
+            name: tuple(replace(part, step=1) for part in drawn if part.step not in answer.others)
+            for name in ("images", "contours", "points", "lines", "bars")
+            for drawn in [getattr(plot, name)]
+        }
+        return replace(plot, **parts)
+
+    runs = answer.runs
+    place = Place(1, 2, () if answer.blank else (1,), marked=True, cells=(), text="")
+    steps = (Step(1, 0, "", True, given=False), Step(2, 0, "", True, given=answer.blank))
     plan = Plan(steps, (place,) * len(kit.flow.needs), (), recognised=True, reordered=False)
-    plots = tuple(plot for run in runs for plot in run.plots.values())
-    answer = Done(plots=plots, fits=tuple(log for run in runs for log in run.fits))
-    outputs = tuple(output for run in runs for output in run.outputs)
-    return Recording(plan, (Done(values=values), answer), ((), outputs))
+    done = Done(
+        plots=tuple(own(plot) for run in runs for plot in run.plots.values()),
+        fits=tuple(log for run in runs for log in run.fits),
+    )
+    outputs = tuple(out for run in runs for stamp, out in run.outputs if stamp not in answer.others)
+    return Recording(plan, (Done(values=variables.changes(0, "")), done), ((), outputs))
 
 
 def _call(variables: Variables, watcher: Watcher, call: Call) -> Done:

@@ -1,10 +1,16 @@
 """Keeping what each cell of a live notebook printed, drew and fitted, for `grader.feedback`."""
 
 import contextlib
+import functools
+import itertools
+import sys
+import traceback
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+from matplotlib.artist import Artist
 
 from grader.messages import FitLog
 from grader.plot import Plot
@@ -12,8 +18,7 @@ from grader.report import Output
 from grader.runtime.figures import Figures
 from grader.runtime.fitlog import FitRecorder
 
-ANSWER = 1
-"""The step that a watched cell counts as. Step 0 stands for all that came before it."""
+_LINES = 1_000_000
 _KEPT_CELLS = 50
 _KEPT_CHARACTERS = 200_000
 
@@ -21,7 +26,9 @@ _KEPT_CHARACTERS = 200_000
 @dataclass
 class CellRun:
     source: str
-    outputs: list[Output] = field(default_factory=list)
+    base: int
+    """What is printed or drawn gets a stamp: this, plus the line of the cell that did it."""
+    outputs: list[tuple[int, Output]] = field(default_factory=list)
     characters: int = 0
     plots: dict[int, Plot] = field(default_factory=dict)
     fits: list[FitLog] = field(default_factory=list)
@@ -36,7 +43,8 @@ class Watcher:
         self._current: CellRun | None = None
         self._stdout, self._write = stdout, stdout.write
         self._format = shell.display_formatter.format
-        self.figures.step = ANSWER
+        self._namespace, self._bases = shell.user_global_ns, itertools.count(_LINES, _LINES)
+        self._stamp_artists()
         self.figures.install()
         self.fits.install()
         shell.display_formatter.format = self._formatted
@@ -58,7 +66,7 @@ class Watcher:
         self._collect()
         for earlier in [run for run in self.runs if run.source == info.raw_cell]:
             self.runs.remove(earlier)
-        self._current = CellRun(info.raw_cell)
+        self._current = CellRun(info.raw_cell, next(self._bases))
         self.runs.append(self._current)
         # For each cell anew: IPython puts its own `write` in and takes it out again.
         if self._stdout.write != self._written:
@@ -79,6 +87,22 @@ class Watcher:
             self._current.plots |= {plot.number: plot for plot in plots}
             self._current.fits += fits
 
+    def _stamp(self) -> int:
+        frames = traceback.walk_stack(sys._getframe())
+        lines = [line for frame, line in frames if frame.f_globals is self._namespace]
+        return self._current.base + lines[-1] if self._current and lines else 0
+
+    def _stamp_artists(self) -> None:
+        """`Figures` reports the stamp as the step that drew the artist."""
+        real = Artist.__init__
+
+        @functools.wraps(real)
+        def init(artist: Artist) -> None:
+            real(artist)
+            vars(artist)["_grader_step"] = self._stamp()
+
+        Artist.__init__ = init  # type: ignore[method-assign,assignment]
+
     def _written(self, text: str) -> Any:
         self._keep(Output("stdout", text))
         return self._write(text)
@@ -93,4 +117,4 @@ class Watcher:
     def _keep(self, output: Output) -> None:
         if self._current and self._current.characters < _KEPT_CHARACTERS:
             self._current.characters += 1 + len(output.text) + sum(map(len, output.rich.values()))
-            self._current.outputs.append(output)
+            self._current.outputs.append((self._stamp(), output))
