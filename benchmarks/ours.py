@@ -1,0 +1,58 @@
+"""`grader grade` as an instructor runs it: confined, on both data sets, with feedback pages."""
+
+import contextlib
+import itertools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from distributed import LocalCluster
+
+from benchmarks.classes import write_class
+from benchmarks.measure import Cost, measure
+from grader.assignment import Assignment
+from grader.notebook import Notebook
+from grader.reports.folder import Results
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Graded:
+    cost: Cost
+    outcomes: dict[str, object]
+    """For each notebook's digest: its status, and every check's mark and words."""
+
+    def agrees_with(self, other: "Graded") -> int:
+        return sum(other.outcomes[work] == outcome for work, outcome in self.outcomes.items())
+
+
+class Grader:
+    """Its cache is empty at first. Each run has a new results folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._runs = folder, itertools.count()
+
+    def grade(self, assignment: Assignment, notebooks: list[Notebook], *options: str) -> Graded:
+        run = self._folder / f"run-{next(self._runs)}"
+        command = [sys.executable, "-m", "grader", "grade", assignment.name]
+        command += [str(write_class(notebooks, run / "class")), "--out", str(run / "results")]
+        command += ["--course", str(assignment.course), *options]
+        cost = measure(command, ROOT, {"GRADER_CACHE": str(self._folder / "cache")})
+        outcomes: dict[str, object] = {
+            report.work_digest: (report.status, report.score, report.questions, report.problems)
+            for report in Results(run / "results").reports()
+            if report.score is not None
+        }
+        # Equal notebooks would be run once, which would flatter us.
+        if not len(outcomes) == len(list(run.glob("results/feedback/*.html"))) == len(notebooks):
+            raise SystemExit(f"{len(notebooks)} notebooks gave {len(outcomes)} distinct reports.")
+        return Graded(cost, outcomes)
+
+
+@contextlib.contextmanager
+def two_workers() -> Iterator[str]:
+    """Gives the scheduler's address."""
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+        yield cluster.scheduler_address
