@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure, FigureBase
 
 from grader import wire
@@ -29,6 +30,8 @@ class Figures:
         _before(Figure, "__init__", self._track)
         _before(FigureBase, "clear", self._look_at_figure)
         _before(Axes, "clear", self._look_at)
+        # Interactive mode repaints every open figure after each step, and there is no screen.
+        FigureCanvasBase.draw_idle = lambda *args, **kwargs: None  # type: ignore[method-assign]
 
     def changes(self) -> tuple[Plot, ...]:
         """The axes that look different since the last call."""
