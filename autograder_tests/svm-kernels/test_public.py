@@ -138,18 +138,13 @@ def require_training(model, X, y, at_least):
 
 
 def require_lines(plots, model, what, levels, X):
-    score, origin = model.decision_function, np.zeros((1, 2))
-    b = score(origin)
-    slope = score(origin + np.array([0, 1])) - b
-    mistakes = [
-        Mistake(lambda xy: score(xy) - 2 * b, f"In {what}, the intercept has the wrong sign."),
-        Mistake(
-            lambda xy: score(xy) / slope,
-            "The margins are drawn 1 above and below the boundary, not where the score is ±1.",
-        ),
-    ]
+    score = model.decision_function
+    shifted = Mistake(
+        lambda xy: score(xy) / np.diff(score(np.array([[0, 0], [0, 1]]))),
+        "The margins are drawn 1 above and below the boundary, not where the score is ±1.",
+    )
     expect(plots).shows_isolevels(
-        score, what, over=X, levels=levels, within=STRAIGHT, mistakes=mistakes
+        score, what, over=X, levels=levels, within=STRAIGHT, mistakes=[shifted]
     )
 
 
