@@ -24,8 +24,8 @@ def install_for_everyone(folder):
         pytest.skip(f"there is no {version} that an ordinary user can run")
     subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     packages = folder / "lib" / version / "site-packages"
-    # An editable install is a .pth file that leads to the checkout.
-    left_out = shutil.ignore_patterns("*.pth")
+    # An editable install is a .pth file that leads to the checkout. Draft bytecode may vanish.
+    left_out = shutil.ignore_patterns("*.pth", "*.pyc.*")
     source = sysconfig.get_path("purelib")
     shutil.copytree(source, packages, ignore=left_out, copy_function=_link, dirs_exist_ok=True)
     if not (packages / "grader").exists():
