@@ -76,8 +76,9 @@ def test_the_wheel_installs_and_the_pins_are_this_machines(room, course, tmp_pat
     (course / "solutions/tiny/tiny.ipynb").write_bytes(write_notebook(reference))
     out = release_tiny(room, course, tmp_path / "out")
     text = (out / "requirements.txt").read_text()
-    pins = dict(re.findall(r"(\S+)==(\S+)", text + (out / "checks/constraints.txt").read_text()))
+    pins = dict(re.findall(r"(\S+)[<=]=(\S+)", text + (out / "checks/constraints.txt").read_text()))
     assert {"numpy", "scikit-learn", "joblib", "hypothesis"} <= pins.keys()
+    assert f"scikit-learn=={metadata.version('scikit-learn')}" in text
     assert all(metadata.version(name) == version for name, version in pins.items())
     wheel = out / re.search(r"\S+\.whl", text)[0]
     zipfile.ZipFile(io.BytesIO(wheel.read_bytes())).extractall(tmp_path / "site")

@@ -17,6 +17,7 @@ from packaging.version import Version
 
 import grader
 from grader.assignment import Assignment
+from grader.grading.cache import LIBRARIES
 from grader.statements import imported_modules
 
 NAME = "notebook-grader"
@@ -36,18 +37,20 @@ def installer(assignment: Assignment, code: Iterable[str], folder: str) -> dict[
     modules -= {Path(name).parts[0].removesuffix(".py") for name in assignment.data}
     providers = _providers()
     imported = {canonicalize_name(name) for each in modules for name in providers.get(each, ())}
-    direct = (_needs(NAME) | imported) - {NAME}
-    every, waiting = set(direct), list(direct)
+    exact = {*LIBRARIES, *imported} - {NAME}
+    every = exact | _needs(NAME)
+    waiting = list(every)
     while waiting:
         fresh = _needs(waiting.pop()) - every
         every |= fresh
         waiting += fresh
     constraints = f"{folder}/constraints.txt"
     head = f"# The instructor's versions, on Python {PYTHON}.\n"
+    older = "# The instructor's versions, or older ones where this Python needs them.\n"
     tool = f"-c {constraints}\n./{folder}/{wheel_name()}\n"
     return {
-        "requirements.txt": (head + tool + _pins(direct)).encode(),
-        constraints: (head + _pins(every - direct)).encode(),
+        "requirements.txt": (head + tool + _pins(exact, "==")).encode(),
+        constraints: (older + _pins(every - exact, "<=")).encode(),
         f"{folder}/{wheel_name()}": wheel(),
     }
 
@@ -70,8 +73,9 @@ def _is_installed(name: str) -> bool:
     return any(metadata.distributions(name=name))
 
 
-def _pins(names: Iterable[str]) -> str:
-    return "".join(f"{name}=={Version(metadata.version(name)).public}\n" for name in sorted(names))
+def _pins(names: Iterable[str], relation: str) -> str:
+    versions = {name: Version(metadata.version(name)).public for name in sorted(names)}
+    return "".join(f"{name}{relation}{version}\n" for name, version in versions.items())
 
 
 @functools.cache

@@ -123,7 +123,7 @@ def decided(handout: Handout, report: Report) -> Checkup:
 def _typed_in(handout: Handout, marking: Marking) -> Iterator[Concern]:
     plan = marking.recording.plan
     own = trace_data(plan, handout.kit.datasets[0].files)
-    then = " On the second data set it would be wrong." if handout.second_dataset else ""
+    then = " If so, the second data set will show it." if handout.second_dataset else ""
     for question, checks in questions_of(handout.kit).items():
         findings = [marking.findings.get(check) for check in checks]
         if all(finding and not finding.verdict.credit for finding in findings):

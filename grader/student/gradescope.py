@@ -24,7 +24,7 @@ from grader.intake.entries import inside, on_disk
 from grader.report import Question, Report
 from grader.reports.checkup import render_text
 from grader.reports.ci import explained
-from grader.reports.text import number, visible_text
+from grader.reports.text import visible_text
 from grader.sandbox.sandbox import Sandbox
 from grader.sandbox.selftest import self_test
 from grader.student.checking import check_work, wanted_by
@@ -37,6 +37,7 @@ UNFINISHED = (
     "Grading did not finish. If your notebook is slow or has an endless loop, mend that and submit "
     "again. Otherwise tell your instructor."
 )
+_LATER = " Its marks are shown later. For feedback now, run `grader check`."
 _SHARED_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", "/run/lock", "/dev/mqueue")
 
 
@@ -59,7 +60,7 @@ def results_of(report: Report, visibility: str) -> dict[str, Any]:
     return {
         "score": report.score,
         "execution_time": round(report.seconds),
-        "output": "Your notebook was graded.",
+        "output": "Your notebook was graded." + ("" if visibility == "visible" else _LATER),
         "output_format": "text",
         "test_output_format": "text",
         "test_name_format": "text",
@@ -113,7 +114,7 @@ def rehearse(root: Path) -> None:
                         f"{verdict.error or verdict.reason} {verdict.seen}\nBundle on Linux, "
                         "loosen the check's tolerance, or give the autograder more memory."
                     )
-    print(f"The reference gets full marks here: {number(kit.points)}.")
+    print("The reference gets full marks here.")
 
 
 def grade(root: Path) -> None:
