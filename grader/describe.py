@@ -39,8 +39,8 @@ def describe(
 
 def is_a(value: object, module: str, *names: str) -> bool:
     """isinstance, without importing the module or asking the value."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and issubclass(type(value), tuple(getattr(loaded, n) for n in names))
+    loaded = sys.modules.get(module)  # Another thread may be halfway through importing it.
+    return any(issubclass(type(value), getattr(loaded, name, ())) for name in names)
 
 
 class _Describer:

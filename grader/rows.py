@@ -1,8 +1,8 @@
 """Fingerprints of a table's rows: enough to tell which rows a model saw, and no more."""
 
-import sys
-
 import numpy as np
+
+from grader.describe import is_a
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MAX_CELLS = 20_000_000
@@ -10,11 +10,10 @@ _MAX_CELLS = 20_000_000
 
 def fingerprints(table: object) -> np.ndarray:
     """One number for each row, equal for rows of equal value. Empty if `table` is not numeric."""
-    sparse = sys.modules.get("scipy.sparse")
     try:
         if np.prod(getattr(table, "shape", ())) > _MAX_CELLS:
             return np.empty(0, np.uint64)
-        if sparse and sparse.issparse(table):
+        if is_a(table, "scipy.sparse", "sparray", "spmatrix"):
             table = table.toarray()  # type: ignore[attr-defined]
         values = np.array(table, dtype=np.float64, order="C")
         bits = values.reshape(len(values), -1).view(np.uint64)

@@ -1,5 +1,8 @@
 """`expect` on plain values: what passes, and what each slip is called."""
 
+import sys
+import types
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -203,3 +206,8 @@ def test_random_results_are_judged_by_their_distribution():
     assert "distribution" in verdict(expect(rng.random((2000, 2))).distributed_like, sample).reason
     expect(0.5).between(0.4, 0.6)
     assert "outside" in verdict(expect(np.nan).between, 0.4, 0.6).reason
+
+
+def test_a_library_that_another_thread_is_still_importing_does_no_harm(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", types.ModuleType("pandas"))
+    assert expect([1.0, 2.0]).is_close([1.0, 2.0])

@@ -71,6 +71,9 @@ def test_a_rerun_executes_only_what_changed(examiner, tmp_path):
     assert scores == {"ada": "5", "bo": "3", "cy": "5", "di": "5"}
     assert tiny_course.report(out, "di")["source"].endswith("di.ipynb")
 
+    (folder / "ed.ipynb").write_bytes(answer({1: "import not_installed_yet"}))
+    assert executed(examiner, folder, out) == executed(examiner, folder, out) == ["ed"]
+
     another_rubric = replace(examiner.kit, digest="another")
     assert executed(examiner, folder, out, another_rubric)[:3] == ["ada", "bo", "cy"]
 

@@ -40,7 +40,7 @@ def report_on(
     usable = (
         earlier
         for earlier in stored(digests[0])
-        if earlier.score is not None and (earlier.work_digest, earlier.rubric_digest) == digests
+        if _is_settled(earlier) and (earlier.work_digest, earlier.rubric_digest) == digests
     )
     report = next(usable, None) or grade(student, notebook, work.helpers)
     report = replace(report, student=student, work_digest=digests[0], rubric_digest=digests[1])
@@ -61,6 +61,12 @@ def grade_notebook(
     except Exception:
         report = unscored(examiner.kit, student, "error", OUR_FAULT, traceback.format_exc())
     return replace(report, seconds=round(time.monotonic() - started, 2))
+
+
+def _is_settled(report: Report) -> bool:
+    """Trouble with the notebook as a whole, such as a missing package, may be gone by now."""
+    doubts = [c for c in report.concerns if c.question is None and not c.of_handing_in]
+    return report.score is not None and not doubts
 
 
 def _as_handed_in(report: Report, submission: Submission, deadline: Deadline | None) -> Report:
