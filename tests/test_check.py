@@ -9,8 +9,11 @@ from xml.etree import ElementTree
 import pytest
 import tiny_course as tiny
 import yaml
-from released import checkup_of, release_tiny
+from marking import assignment_of, region
+from released import checkup_of, handout_of, release_tiny
 
+from grader.notebook import write_notebook
+from grader.regions import fill
 from grader.reports.checkup import render_text
 from grader.student.handout import FILE, read_handout
 
@@ -57,6 +60,24 @@ def test_the_root_cause_comes_first(check):
     text = render_text(check(tiny.answer({1: "centred = values - values.meen()"}, written=True)))
     assert text.splitlines()[2].startswith("Cell 3, line 2: AttributeError")
     assert "This cost marks in Question 1, Question 3." in text
+
+
+def test_an_error_is_not_blamed_on_a_partly_right_answer_before_it(room):
+    cells = [region(1, "first = 1"), region(2, "second = first + 1")]
+    checks = """
+        @check("q1", points=2)
+        def test_first(student):
+            expect(student["first"]).equals(1, mistakes=[Mistake(5, "Five.", credit=1 / 2)])
+
+        @check("q2", points=1)
+        def test_second(student, own):
+            expect(student["second"]).equals(own["first"] + 1)
+    """
+    assignment = assignment_of(cells, checks)
+    for first, outcome in [("first = 5", "failed"), ("first = None", "blocked")]:
+        notebook = fill(assignment.reference, {0: first, 1: "second = first.plus(1)"})
+        checkup = checkup_of(room, handout_of(room, assignment), write_notebook(notebook))
+        assert checkup.report.questions[1].checks[0].outcome == outcome
 
 
 def test_a_typed_in_answer_passes_with_a_warning(check):

@@ -1,7 +1,6 @@
 """The folder that students get."""
 
 import contextlib
-import shlex
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -85,11 +84,11 @@ def _files(assignment: Assignment, handout: Handout) -> dict[str, bytes]:
         question=(public or kit.checks)[0].question,
         second_dataset=handout.second_dataset,
         wheel=tool.wheel_name(),
-        notebook=shlex.quote(_notebook(kit)),
     )
     made = {
         **public_core(assignment, handout),
         _README: b"\n".join([readme, *about]),
+        f"{CHECKS}/colab.txt": tool.form("colab.txt", needs=tool.needs_in_colab()),
         ".gitignore": tool.form("gitignore"),
         ".gitattributes": tool.form("gitattributes"),
         ".github/workflows/check.yml": tool.form("check.yml"),

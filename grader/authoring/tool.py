@@ -63,10 +63,20 @@ def code_of(assignment: Assignment, check_files: Mapping[str, bytes]) -> list[st
 _providers = functools.cache(metadata.packages_distributions)
 
 
-def _needs(name: str) -> set[str]:
+def needs_in_colab() -> list[str]:
+    """Colab's kernel stops working if its IPython or widgets are upgraded."""
+    return [str(each) for each in _requirements(NAME) if not each.name.startswith("ipy")]
+
+
+def _requirements(name: str) -> list[Requirement]:
     wanted = map(Requirement, metadata.requires(name) or ())
-    applying = (each for each in wanted if not each.marker or each.marker.evaluate({"extra": ""}))
-    return {canonicalize_name(each.name) for each in applying if _is_installed(each.name)}
+    return [each for each in wanted if not each.marker or each.marker.evaluate({"extra": ""})]
+
+
+def _needs(name: str) -> set[str]:
+    return {
+        canonicalize_name(each.name) for each in _requirements(name) if _is_installed(each.name)
+    }
 
 
 def _is_installed(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Running the public checks on a student's own notebook."""
 
 import contextlib
+import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from grader.errors import GraderError, Unreadable
 from grader.grading.cache import open_cache
+from grader.grading.causes import root_of
 from grader.grading.concerns import concerns_of
 from grader.grading.confinement import modules_of
 from grader.grading.examiner import Examiner, Marking
@@ -75,6 +77,7 @@ def check_work(handout: Handout, examiner: Examiner, work: Work) -> Checkup:
         return refused(handout, work.filename, str(error))
     except SandboxError as error:
         raise GraderError(f"The notebook could not be run. {error}") from None
+    _own_errors_first(marking)
     report = replace(scored(kit, student, marking), source=work.filename, diagnostics="")
     checkup = decided(handout, replace(report, seconds=time.monotonic() - started))
     if report.score is None:
@@ -85,6 +88,16 @@ def check_work(handout: Handout, examiner: Examiner, work: Work) -> Checkup:
     ]
     warnings = (*_typed_in(handout, marking), *_left_blank(handout, report), *concerns)
     return replace(checkup, warnings=warnings)
+
+
+def _own_errors_first(marking: Marking) -> None:
+    """An error in the answer itself is not put down to an earlier one that is partly right."""
+    for check, finding in marking.findings.items():
+        if finding.crashed and root_of(marking.recording, finding.at) == finding.at:
+            verdict = dataclasses.replace(finding.verdict, note="")
+            marking.findings[check] = dataclasses.replace(finding, verdict=verdict, blocked=False)
+        if not finding.verdict.credit:
+            return
 
 
 def refused(handout: Handout, filename: str, reason: str) -> Checkup:
