@@ -109,9 +109,10 @@ class _Describer:
         name = type(value).__name__
         if is_a(value, "pandas", "DataFrame"):
             columns = [value.iloc[:, at].to_numpy() for at in range(value.shape[1])]
-            return ["frame", *self.each([list(value), value.index.to_numpy(), columns], depth)]
+            parts = [list(value), value.index.to_numpy(), columns, list(value.index.names)]
+            return ["frame", *self.each(parts, depth)]
         if is_a(value, "pandas", "Series"):
-            parts = [value.name, value.index.to_numpy(), value.to_numpy()]
+            parts = [value.name, value.index.to_numpy(), value.to_numpy(), list(value.index.names)]
             return ["series", *self.each(parts, depth)]
         if is_a(value, "pandas", "Index") or is_a(value, "pandas.api.extensions", "ExtensionArray"):
             return self.array(value.to_numpy(), depth)

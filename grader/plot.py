@@ -87,3 +87,6 @@ class Plot(Struct, frozen=True):
     points: tuple[Points, ...] = ()
     lines: tuple[Line, ...] = ()
     bars: tuple[Bar, ...] = ()
+    xticks: dict[str, float] = {}
+    """Each label and its place, where the axis has categories or ticks that were set by hand."""
+    yticks: dict[str, float] = {}

@@ -211,3 +211,19 @@ def test_random_results_are_judged_by_their_distribution():
 def test_a_library_that_another_thread_is_still_importing_does_no_harm(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", types.ModuleType("pandas"))
     assert expect([1.0, 2.0]).is_close([1.0, 2.0])
+
+
+def test_the_sign_of_each_column_may_differ_but_not_that_of_one_entry():
+    expect(MATRIX * [1, -1, -1]).close_up_to_sign(MATRIX)
+    assert verdict(expect(MATRIX * np.where(np.eye(3), -1, 1)).close_up_to_sign, MATRIX).credit == 0
+
+
+@pytest.mark.parametrize("wrong", [[0, 1, 1, 2], [0, 0, 0, 1], [0, 1, 2, 3], [0, 0, 1]])
+def test_groups_may_have_any_names_but_not_other_members(wrong):
+    expect(["b", "b", "c", "a"]).groups_like([0, 0, 1, 2])
+    assert verdict(expect(wrong).groups_like, [0, 0, 1, 2]).credit == 0
+
+
+def test_a_wrong_table_is_told_which_column():
+    right = pd.DataFrame({"town": ["N", "S"], "mean": [1.5, 7.25], "size": [3, 4]})
+    assert "`mean`" in verdict(expect(right.assign(mean=[2.0, 3.1])).close_to, right).reason

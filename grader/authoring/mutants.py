@@ -22,10 +22,10 @@ _OPERATORS: dict[type, type] = {
     ast.In: ast.NotIn,
     ast.NotIn: ast.In,
 }
-# How a plot looks is nobody's mark.
-_LOOKS = frozenset({
+# How a plot looks is nobody's mark, and any seed is as good as another.
+_NO_MATTER = frozenset({
     "alpha", "figsize", "fontsize", "linewidth", "linewidths", "lw", "markersize", "ms", "s",
-    "zorder",
+    "zorder", "random_state", "seed", "default_rng", "RandomState",
 })  # fmt: skip
 
 
@@ -59,8 +59,10 @@ def mutants_of(reference: Notebook) -> list[Mutant]:
 def _nodes(node: Any) -> Iterator[Any]:
     yield node
     for child in ast.iter_child_nodes(node):
-        looks = isinstance(child, ast.keyword) and child.arg in _LOOKS
-        if not looks and not isinstance(child, ast.JoinedStr):
+        name = getattr(child, "arg", "")
+        if isinstance(child, ast.Call):
+            name = getattr(child.func, "attr", "")
+        if name not in _NO_MATTER and not isinstance(child, ast.JoinedStr):
             yield from _nodes(child)
 
 

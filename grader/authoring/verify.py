@@ -1,6 +1,7 @@
 """Testing the rubric itself."""
 
 import functools
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -68,7 +69,7 @@ class Verification:
         ]
         repair = f"is out of date. Run `grader release {assignment.name}`."
         stale = tuple(f"{file} {repair}" for file in stale_files(assignment, kit))
-        yield Result("rubric", "the released starter is up to date", stale)
+        yield Result("rubric", "no released file is out of date", stale)
         # Mutants are compared on all that students are told to make, not only what checks read.
         whole = prepare(assignment, self._sandbox, self._cache, strict=False)
         told = {word for cell in kit.starter.cells for word in words(cell.source)}
@@ -103,7 +104,7 @@ class Verification:
             return Result("mutants are accepted as right", mutant.text)
         fault = (
             f"It changes {changed[0]}, yet keeps full marks. Tighten a check or, if it is a right "
-            "answer, copy its text into `accepted_mutants` in assignment.toml."
+            f"answer, add {json.dumps(mutant.text)} to `accepted_mutants` in assignment.toml."
         )
         return Result("mutants survive", mutant.text, (fault,))
 

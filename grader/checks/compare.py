@@ -11,7 +11,7 @@ from grader.checks.naming import sentence
 from grader.checks.remote import Remote
 from grader.checks.verdict import CheckFault, Mistake, Wrong
 
-_TRY = "Work through one small case by hand, and compare it with what your code gives."
+_TRY = "Read the question again beside your code, and print what each step gives."
 
 
 @dataclass(frozen=True)
@@ -210,8 +210,33 @@ def _of_tables(value: Any, right: Any, name: str, tolerance: Tolerance) -> Wrong
         by_label = difference(
             _cells(value.loc[right.index], right), right.to_numpy(), name, tolerance
         )
-        return by_label if right.index.dtype.kind not in "iu" else by_label and by_position
-    return by_position
+        found = by_label if right.index.dtype.kind not in "iu" else by_label and by_position
+        return _for_a_table(found, value.loc[right.index], right, name, tolerance)
+    if not by_position and _mislabelled(value.index, right.index):
+        text = sentence(f"{name} has the right values, but other labels in its index.")
+        return Wrong(text, seen=kinds.shown(list(value.index)), credit=2 / 3)
+    return _for_a_table(by_position, value, right, name, tolerance)
+
+
+def _mislabelled(index: Any, right: Any) -> bool:
+    """Row numbers mean nothing, on either side."""
+    if right.dtype.kind in "iu" or list(index) == list(range(len(index))):
+        return False
+    same_text = list(map(str, index)) == list(map(str, right))
+    return not same_text and difference(list(index), list(right), "", Tolerance()) is not None
+
+
+def _for_a_table(
+    fault: Wrong | None, value: Any, right: Any, name: str, tolerance: Tolerance
+) -> Wrong | None:
+    """Where no cause is known, say which columns to look at."""
+    if not fault or fault.verdict.named:
+        return fault
+    if value.shape == right.shape and right.ndim == 2 and right.columns.is_unique:
+        off = [c for c in right if difference(value[c].tolist(), right[c].tolist(), "", tolerance)]
+        if 0 < len(off) < min(right.shape[1], 4):
+            name = f"{name}, in {' and '.join(f'`{column}`' for column in off)},"
+    return _not_right(name, kinds.shown(value))
 
 
 def _cells(table: Any, like: Any) -> Any:

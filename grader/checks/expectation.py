@@ -6,7 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from grader.checks import compare, curves, folds, images, kinds, markers, models, optimum, printed
+from grader.checks import (
+    charts,
+    compare,
+    curves,
+    folds,
+    images,
+    kinds,
+    markers,
+    models,
+    optimum,
+    printed,
+)
 from grader.checks.compare import EXACT, Tolerance
 from grader.checks.naming import name_of, sentence
 from grader.checks.remote import Model
@@ -47,6 +58,23 @@ class Expectation:
         first, *others = options
         if all(compare.difference(self.value, each, "", Tolerance(rtol)) for each in others):
             self.close_to(first, rtol=rtol, mistakes=mistakes)
+
+    def close_up_to_sign(self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0) -> None:
+        """Each column may be negated, as principal components and eigenvectors may."""
+        found, wanted = kinds.as_numbers(self.value), np.asarray(right, float)
+        if found is not None and found.shape == wanted.shape:
+            wanted = wanted * np.where(np.sum(found * wanted, axis=0) < 0, -1, 1)
+        self.close_to(wanted, rtol=rtol, atol=atol)
+
+    def groups_like(self, labels: Any) -> None:
+        """Labels that put the same items together, whatever each group is called."""
+        found, right = np.ravel(self.value).tolist(), np.ravel(labels).tolist()
+        if len(found) != len(right):
+            raise kinds.wrong_shape(self.name, (len(found),), (len(right),))
+        groups = set(map(str, found))
+        if not len(groups) == len(set(right)) == len({*zip(map(str, found), right, strict=True)}):
+            reason = sentence(f"{self.name} does not put the right items together.")
+            raise Wrong(reason, seen=f"{len(groups)} groups", named=False)
 
     def avoids(self, *mistakes: Mistake, rtol: float = 1e-5) -> None:
         """None of these wrong values: for those that a loose tolerance would let through."""
@@ -203,6 +231,23 @@ class Expectation:
     ) -> None:
         """y = function(x), across at least half of the range of `over`."""
         curves.require_curve(self.value, function, over, what, mistakes)
+
+    def shows_values(
+        self, x: Any, y: Any, what: str = "the values", *, mistakes: Mistakes = ()
+    ) -> None:
+        """y against x, as a line, markers or bars. `x` may hold labels."""
+        charts.require_values(self.value, x, y, what, mistakes)
+
+    def shows_histogram(
+        self,
+        values: Any,
+        what: str = "the values",
+        *,
+        bins: int | None = None,
+        mistakes: Mistakes = (),
+    ) -> None:
+        """Counts or densities, in any bins unless their number is given."""
+        charts.require_histogram(self.value, values, bins, what, mistakes)
 
     def has_axis_labels(self) -> None:
         if not any(plot.xlabel.strip() and plot.ylabel.strip() for plot in self.value):

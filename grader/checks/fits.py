@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grader.checks.verdict import CheckFault
 from grader.messages import FitLog
 from grader.rows import fingerprints
+
+UNRECORDED = "The record of fits needs a table with rows, of at most 20 million cells."
 
 
 class Event(NamedTuple):
@@ -51,7 +54,7 @@ class RowFinder:
     def __init__(self, table: Any) -> None:
         self._known, self._first = np.unique(fingerprints(table), return_index=True)
         if not len(self._known):
-            raise TypeError("expected a table of numbers")
+            raise CheckFault(UNRECORDED)
 
     def __call__(self, prints: np.ndarray) -> np.ndarray:
         at = np.searchsorted(self._known, prints).clip(max=len(self._known) - 1)

@@ -1,5 +1,6 @@
 """Telling kinds of values apart as a teacher would: a list of numbers is as good as an array."""
 
+import contextlib
 import numbers
 import reprlib
 from typing import Any
@@ -69,6 +70,7 @@ def wrong_kind(name: str, value: Any, like: Any) -> Wrong:
 
 def conform(value: Any, like: Any, name: str) -> Any:
     """The student's value in the form that the reference's has, so that one check suits both."""
+    value = _as_table(value, like) if is_table(like) else value
     kind, wanted = kind_of(value), kind_of(like)
     found = as_numbers(value) if type(value) is not type(like) else None
     if wanted == "a number" and found is not None and found.size == 1:
@@ -89,6 +91,31 @@ def conform(value: Any, like: Any, name: str) -> Any:
     if kind == wanted or like is None or {kind, wanted} in families:
         return value
     raise wrong_kind(name, value, like)
+
+
+def _as_table(value: Any, like: Any) -> Any:
+    """Plain values get the reference's labels, and labels may be in a column or in the index."""
+    import pandas as pd
+
+    if isinstance(value, dict) and like.ndim == 1:
+        return pd.Series(value)
+    if isinstance(value, list | tuple | np.ndarray):
+        with contextlib.suppress(ValueError):
+            if np.squeeze(value).shape == np.squeeze(like.to_numpy()).shape:
+                table = pd.DataFrame(np.reshape(value, (len(like), -1)), like.index)
+                return table[0] if like.ndim == 1 else table.set_axis(like.columns, axis=1)
+    if not is_table(value):
+        return value
+    have, wanted = (set(getattr(each, "columns", ())) for each in (value, like))
+    if set(like.index.names) <= have - wanted:
+        value = value.set_index(list(like.index.names))
+    elif set(value.index.names) <= wanted - have - {getattr(value, "name", None)}:
+        value = value.reset_index()
+    if (value.ndim, like.ndim) == (2, 1) and value.shape[1] == 1:
+        return value.iloc[:, 0]
+    if (value.ndim, like.ndim) == (1, 2) and like.shape[1] == 1:
+        return value.to_frame(like.columns[0])
+    return value
 
 
 def shape_of(value: Any) -> tuple[int, ...]:

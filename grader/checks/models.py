@@ -7,7 +7,7 @@ import numpy as np
 
 from grader.checks import kinds
 from grader.checks.compare import Tolerance, difference
-from grader.checks.fits import Fits, RowFinder
+from grader.checks.fits import UNRECORDED, Fits, RowFinder
 from grader.checks.naming import sentence
 from grader.checks.remote import Model, Remote
 from grader.checks.verdict import CheckFault, Mistake, Wrong
@@ -17,6 +17,8 @@ from grader.rows import fingerprints
 _INCIDENTAL = frozenset({
     "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
     "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
+    "force_int_remainder_cols", "handle_unknown", "remainder", "sparse_output", "sparse_threshold",
+    "verbose_feature_names_out",
 })  # fmt: skip
 _UNUSED_BY_KERNEL = {
     "linear": ("coef0", "degree", "gamma"),
@@ -38,7 +40,7 @@ def require_model(
         )
     for key, right in params.items():
         found = model.attributes.get(key)
-        if difference(found, right, key, Tolerance(1e-3)):
+        if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
             raise Wrong(
                 sentence(f"{name} has another `{key}` than the question asks for."),
                 seen=f"{key}={kinds.shown(found)}",
@@ -63,14 +65,21 @@ def require_like(value: Any, name: str, right: Any) -> None:
             and setting != "deprecated"
         }
         model = require_model(value, name, [part.kind], params, _is_fitted(part))
-        if part is right.parts[0] and part.fitted_rows is not None:
-            _require_rows(model, name, part.fitted_rows)
+        if part is right.parts[0]:
+            moved = _other_order(model, _columns(part))
+            if part.fitted_rows is not None and not moved:
+                _require_rows(model, name, part.fitted_rows)
     found, wanted = (_learnt(each.parts[-1]) for each in (value, right))
+    steps = len(right.parts) > 1
     for key in found.keys() & wanted.keys():
-        if difference(found[key], wanted[key], key, Tolerance(0.02, 0.02 * abs(wanted[key]).max())):
+        pair = [
+            np.sort(each[key], None) if moved or steps else each[key] for each in (found, wanted)
+        ]
+        if difference(pair[0], pair[1], key, Tolerance(0.02, 0.02 * abs(wanted[key]).max())):
+            before = "what the earlier steps do to each column, and " if steps else ""
             raise Wrong(
                 sentence(f"{name} has the right settings, but has learnt something else."),
-                help="Check the labels or targets that it is fitted on, and their order.",
+                help=f"Check {before}the labels or targets that it is fitted on.",
             )
 
 
@@ -80,11 +89,16 @@ def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mist
     first = value.parts[0]
     if not _is_fitted(first):
         raise Wrong(sentence(f"{name} has not been fitted."), help="Call its `fit` method.")
-    if not _same_rows(first.fitted_rows, fingerprints(table)):
+
+    def rows_of(table: Any) -> np.ndarray:
+        moved = _other_order(first, list(getattr(table, "columns", ())))
+        return fingerprints(table[_columns(first)] if moved else table)
+
+    if not _same_rows(first.fitted_rows, rows_of(table)):
         for mistake in mistakes:
-            if _same_rows(first.fitted_rows, fingerprints(mistake.wrong_value())):
+            if _same_rows(first.fitted_rows, rows_of(mistake.wrong_value())):
                 raise mistake.found()
-    _require_rows(first, name, fingerprints(table))
+    _require_rows(first, name, rows_of(table))
 
 
 def require_learnt(value: Any, name: str, table: Any, labels: Any, share: float) -> None:
@@ -108,13 +122,14 @@ def require_applied_to(fits: Fits, table: Any, what: str) -> None:
 
 
 def require_never_fitted_on(fits: Fits, table: Any, what: str) -> None:
-    # Not "any row": two sets may share a few by chance.
-    for event in fits.events(table):
-        if event.applied is None and len(set(event.trained.tolist()) - {-1}) > len(table) / 2:
-            raise Wrong(
-                f"A model is fitted on {what}, so its errors there say nothing about new data.",
-                help=f"Use {what} only to predict.",
-            )
+    trained = {id(e.trained): e.trained for e in fits.events(table) if e.applied is None}
+    used = {row for rows in trained.values() for row in rows.tolist()} - {-1}
+    # Not "any row": in data that was drawn with replacement, two parts share up to two thirds.
+    if len(used) > 0.85 * len(np.unique(fingerprints(table))):
+        raise Wrong(
+            f"A model is fitted on {what}, so its errors there say nothing about new data.",
+            help=f"Use {what} only to predict.",
+        )
 
 
 def require_agreement(
@@ -167,6 +182,14 @@ def _is_fitted(model: Model) -> bool:
     return any(key.endswith("_") for key in model.attributes)
 
 
+def _columns(model: Model) -> list[str]:
+    return list(map(str, np.ravel(model.attributes.get("feature_names_in_", ()))))
+
+
+def _other_order(model: Model, columns: list[Any]) -> bool:
+    return _columns(model) != columns and sorted(_columns(model)) == sorted(map(str, columns))
+
+
 def _learnt(model: Model) -> dict[str, np.ndarray]:
     """Fitted attributes that do not depend on the order of the rows."""
     keys = ("coef_", "intercept_", "mean_", "scale_")
@@ -180,6 +203,8 @@ def _same_rows(rows: np.ndarray | None, right: np.ndarray) -> bool:
 
 def _require_rows(model: Model, name: str, right: np.ndarray) -> None:
     rows = model.fitted_rows
+    if not len(right):
+        raise CheckFault(UNRECORDED)
     if rows is None or _same_rows(rows, right):
         return
     if len(rows) > len(right) and np.isin(right, rows).all():

@@ -195,12 +195,16 @@ def _build(tree: Any, source: Source, depth: int) -> Any:
     raise ValueError("not a description")
 
 
-def _table(kind: str, names: Any, index: Any, content: Any) -> Any:
+def _table(kind: str, names: Any, index: Any, content: Any, levels: Any) -> Any:
     import pandas as pd
 
     arrays = content if kind == "frame" else [content]
     if any(not isinstance(part, np.ndarray) or part.shape != np.shape(index) for part in arrays):
         raise ValueError("columns of unequal length")
+    if len(levels) > 1:
+        index = pd.MultiIndex.from_tuples(index, names=levels)
+    else:
+        index = pd.Index(index, name=levels[0])
     if kind == "series":
         return pd.Series(content, index, name=names)
     return pd.DataFrame(dict(enumerate(content)), index).set_axis(names, axis=1)

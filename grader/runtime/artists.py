@@ -5,13 +5,21 @@ import zlib
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection, PathCollection, PolyQuadMesh, QuadMesh
+from matplotlib.category import StrCategoryLocator
+from matplotlib.collections import (
+    LineCollection,
+    PathCollection,
+    PolyCollection,
+    PolyQuadMesh,
+    QuadMesh,
+)
 from matplotlib.colors import to_rgba
 from matplotlib.contour import ContourSet
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from matplotlib.patches import Ellipse, Rectangle
+from matplotlib.patches import Ellipse, Polygon, Rectangle, StepPatch
 from matplotlib.path import Path
+from matplotlib.ticker import FixedLocator
 
 from grader.plot import Bar, Contour, Image, Line, Plot, Points
 
@@ -56,7 +64,17 @@ def describe_axes(axes: Any, number: int) -> Plot:
         tuple(part for part in parts if isinstance(part, Points)),
         tuple(part for part in parts if isinstance(part, Line)),
         tuple(part for part in parts if isinstance(part, Bar)),
+        _ticks(axes.xaxis),
+        _ticks(axes.yaxis),
     )
+
+
+def _ticks(axis: Any) -> dict[str, float]:
+    if not isinstance(axis.get_major_locator(), FixedLocator | StrCategoryLocator):
+        return {}
+    places = list(map(float, axis.get_majorticklocs()[:_MAX_ARTISTS]))
+    labels = map(_short, axis.get_major_formatter().format_ticks(places))
+    return dict(zip(labels, places, strict=True))
 
 
 def _cover(artist: Any) -> np.ndarray | None:
@@ -101,7 +119,10 @@ def _parts(artist: Any, step: int) -> list[Any]:
         return [Line(step, _xy(segment), "-", "") for segment in artist.get_segments()[:500]]
     if isinstance(artist, Rectangle):
         sizes = *artist.get_xy(), artist.get_width(), artist.get_height()
-        return [Bar(step, *map(float, sizes))]
+        return [Bar(step, *map(float, sizes))] if any(sizes[2:]) else []
+    if isinstance(artist, Polygon | StepPatch | PolyCollection):
+        paths = artist.get_paths() if isinstance(artist, PolyCollection) else [artist.get_path()]
+        return _stairs(_vertices(paths[0]), step) if len(paths) == 1 else []
     if isinstance(artist, Ellipse):
         style = _style(artist.get_width(), artist.get_edgecolor())
         return [Points(step, _xy(artist.get_center()), np.array([style]))]
@@ -157,6 +178,15 @@ def _line(artist: Any, step: int) -> list[Any]:
         style = _style(artist.get_marker(), artist.get_markersize(), colours)
         parts.append(Points(step, xy, np.full(len(xy), style)))
     return parts
+
+
+def _stairs(xy: np.ndarray, step: int) -> list[Any]:
+    """A histogram that is drawn as one outline has a bar under each step."""
+    if not (np.diff(xy, axis=0) == 0).any(axis=1).all():
+        return []
+    edges = zip(xy[:-1].tolist(), xy[1:].tolist(), strict=True)
+    tops = [(min(x, to), abs(to - x), y) for (x, y), (to, _) in edges if to != x and y > 0]
+    return [Bar(step, left, 0.0, width, top) for left, width, top in tops[:_MAX_ARTISTS]]
 
 
 def _vertices(path: Path) -> np.ndarray:
