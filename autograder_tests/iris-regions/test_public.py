@@ -1,5 +1,5 @@
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 from grader import Mistake, Wrong, check, expect
 
@@ -130,7 +130,7 @@ def other_problem(rng):
     """Three classes, away from where the irises are, with a model and some test rows."""
     y = np.arange(45) % 3
     X = rng.normal(np.array([[6, -4], [8, -4.5], [7.5, -2.5]])[y], 0.4)
-    return LogisticRegression().fit(X, y), X, y, np.sort(rng.choice(45, 11, replace=False))
+    return GaussianNB().fit(X, y), X, y, np.sort(rng.choice(45, 11, replace=False))
 
 
 def require_training(model, name, own):

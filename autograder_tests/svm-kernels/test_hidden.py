@@ -47,14 +47,18 @@ def test_search(student, solution, own, data):
         return
     costs, sigmas = tuple(solution["C_values"]), solution["sigma_values"]
 
-    def search(gammas, fitted="", scored="val"):
-        return accuracies(data, costs, tuple(gammas), fitted, scored)
+    def suspected(gammas, fitted="", scored="val"):
+        """The table of a faulty search, unless one row is enough to rule it out."""
+        way, at = (tuple(gammas), fitted, scored), len(costs) // 2
+        row = accuracies(data, costs[at : at + 1], *way)
+        likely = np.shape(found.value) == right.shape and expect(found.value[at]).is_close(row)
+        return accuracies(data, costs, *way) if likely else None
 
     gammas = own.get("gamma_values") or []
     if len(gammas) != len(sigmas) or not all(0 < gamma < np.inf for gamma in gammas):
         gammas = solution["gamma_values"]
     if not np.allclose(gammas, solution["gamma_values"]) and not found.is_close(right.T):
-        right = search(gammas)
+        right = accuracies(data, costs, tuple(gammas), "", "val")
     size = len(solution["yval"])
     found.close_to(
         right,
@@ -64,16 +68,17 @@ def test_search(student, solution, own, data):
             Mistake(right * size, "`val_scores` holds counts, not fractions.", 2 / 3),
             Mistake(size - right * size, "`val_scores` holds counts of errors.", 1 / 2),
             Mistake(
-                lambda: search(gammas, scored=""),
+                lambda: suspected(gammas, scored=""),
                 "The accuracies are measured on the training set, not on the validation set.",
                 1 / 3,
             ),
             Mistake(
-                lambda: search(gammas, fitted="val"), "The models are fitted on the validation set."
+                lambda: suspected(gammas, fitted="val"),
+                "The models are fitted on the validation set.",
             ),
             *(
                 Mistake(
-                    lambda rule=rule: search(map(rule, sigmas)),
+                    lambda rule=rule: suspected(map(rule, sigmas)),
                     f"The search uses gamma = {text}, not 1/(2σ²).",
                     2 / 3,
                     help="`gamma_values` holds the gamma for each sigma.",

@@ -58,14 +58,14 @@ def require_isolevels(
     area = _Area(over, reach)
     if not any(plot.contours or plot.lines for plot in plots):
         raise Wrong(f"The plot does not show {what}.", help="Draw with `contour` or `plot`.")
-    found = _levels_drawn(plots, function, area, levels)
-    if found and all(found):
+    found = _levels_drawn(plots, function, area, levels, unseen=True)
+    if all(found):
         return
     swapped = Mistake(
         lambda xy: function(xy[:, ::-1]), f"The plot has {what} with x and y swapped."
     )
     for mistake in (*mistakes, swapped):
-        if (wrong := _levels_drawn(plots, mistake.value, area, levels)) and all(wrong):
+        if all(_levels_drawn(plots, mistake.value, area, levels, unseen=False)):
             raise mistake.found()
     if any(found):
         raise Wrong(f"The plot shows only part of {what}.", credit=sum(found) / len(found))
@@ -131,7 +131,7 @@ def require_curve(
 def _across(xy: np.ndarray, low: float, high: float) -> np.ndarray:
     """The vertices in this range. A straight line may have none but its ends, beyond it."""
     xy = xy[np.isfinite(xy).all(axis=1)]
-    return xy if len(xy) <= _FEW else xy[(xy[:, 0] >= low) & (xy[:, 0] <= high)]
+    return np.asarray(xy if len(xy) <= _FEW else xy[(xy[:, 0] >= low) & (xy[:, 0] <= high)])
 
 
 def _straight_between(xy: np.ndarray, curve: Callable[[np.ndarray], Any]) -> bool:
@@ -149,6 +149,12 @@ def _astray(plots: Sequence[Plot], area: _Area, what: str) -> Wrong:
             f"The plot has {what} in other coordinates than the data's.",
             help="Pass the grid's x and y along with the values, or set `extent`.",
         )
+    lines = _joined([line.xy for plot in plots for line in plot.lines])
+    if len(lines) and not drawn and not any(_pieces(plot, area, lines=True) for plot in plots):
+        return Wrong(
+            f"The plot does not show {what}: its lines lie outside the range of the data.",
+            help="Check each sign in the equation of a line, by putting one point into it.",
+        )
     return Wrong(
         f"What is drawn does not follow {what}.",
         help="Check which model the values come from, and that they have the grid's shape.",
@@ -157,9 +163,12 @@ def _astray(plots: Sequence[Plot], area: _Area, what: str) -> Wrong:
 
 
 def _levels_drawn(
-    plots: Sequence[Plot], function: Field, area: _Area, levels: Sequence[float]
+    plots: Sequence[Plot], function: Field, area: _Area, levels: Sequence[float], unseen: bool
 ) -> list[bool]:
-    """For each of `levels`, whether it is drawn. Without levels, one answer for any."""
+    """For each of `levels`, whether it is drawn. Without levels, one answer for any.
+
+    `unseen` is the answer for a level that the function never reaches in the area.
+    """
     grid = _numbers(function(area.grid.reshape(-1, 2)), _GRID**2).reshape(_GRID, _GRID)
     best: list[bool] = []
     for plot in plots:
@@ -168,6 +177,8 @@ def _levels_drawn(
         if levels:
             found = [
                 area.covered(grid > level, _joined([xy for at, xy in following if at == level]))
+                if grid.min() <= level < grid.max()
+                else unseen
                 for level in levels
             ]
         else:
@@ -175,8 +186,10 @@ def _levels_drawn(
                 (any((grid > at).any() and (grid < at).any() and area.covered(grid > at, xy)
                     for at, xy in following)
                 and len(following) >= sum(len(c.xy) > 0 for c in plot.contours[:_MOST_PIECES]) / 4)
-                or _rightly_empty(plot, grid)
+                or (unseen and _rightly_empty(plot, grid))
             ]  # fmt: skip
+        if all(found):
+            return found
         best = found if sum(found) >= sum(best) else best
     return best
 

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from grader import Mistake, Wrong, check, expect
+
+# Each email needs one rule and no other, so that a slip costs only that rule's points.
+EMAILS = {
+    "Case": (["Call NOW for a Free gift"], "Put the whole text in lower case first."),
+    "Words": (
+        ["well, don't-stop...now!", "(top_deal)\nand\ta  gift?", "?!"],
+        "Keep the runs of letters, and nothing else: no punctuation, and no empty strings.",
+    ),
+    "Stems": (
+        ["offers offered offering a gift and a gift", "generously discounted watches"],
+        "Stem every word with `stemmer.stemWord`, and keep order and repeats.",
+    ),
+}
+
+
+@check("q1", points=3)
+@pytest.mark.parametrize("rule", EMAILS)
+def test_normalise(student, solution, rule):
+    """`normalise`"""
+    require_rule(student, solution, rule, *EMAILS[rule])
+
+
+@check("q3", points=2)
+def test_svm(student, solution):
+    """A linear SVM"""
+    svm, X = student["svm"], solution["X_train"]
+    if expect(svm).is_model("SVC", "LinearSVC", C=0.1).kind == "SVC":
+        expect(svm).is_model("SVC", kernel="linear")
+    on_test = Mistake(solution["X_test"], "`svm` is fitted on the test set.")
+    expect(svm).fitted_on(X, mistakes=[on_test])
+    expect(svm).has_learnt(X[:200], solution["y_train"][:200], at_least=0.85)
+
+
+@check("q4", points=2)
+def test_accuracy(student, solution, own):
+    """Accuracy on the test set"""
+    X, y, svm = solution["X_test"], solution["y_test"], own["svm"]
+    right = np.mean(svm.predict(X) == y)
+    mistakes = [
+        Mistake(right * len(y), "`test_accuracy` is a count of emails, not a fraction.", 1 / 2),
+        Mistake(
+            lambda: svm.score(solution["X_train"], solution["y_train"]),
+            "`test_accuracy` is the accuracy on the training set.",
+            help="Use `X_test` and `y_test`.",
+        ),
+    ]
+    expect(student.fits).never_fitted_on(X)
+    expect(student["test_accuracy"]).close_to(right, atol=0.51 / 1000, mistakes=mistakes)
+
+
+def require_rule(student, solution, rule, emails, hint):
+    for email in emails:
+        words, right = student["normalise"](email), solution["normalise"](email)
+        if not isinstance(words, list | tuple | np.ndarray):
+            expect(words).equals(right)
+        if rule != "Words":
+            words = [word for word in words if word != ""]
+        if list(words) != right:
+            seen = f"{list(words)!r:.200} for {email!r}"
+            raise Wrong(f"`normalise` does not follow the rule for {rule}.", seen=seen, help=hint)
