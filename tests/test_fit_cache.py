@@ -2,7 +2,6 @@
 
 import contextlib
 import pickle
-import sys
 import warnings
 
 import numpy as np
@@ -15,10 +14,11 @@ from scipy import sparse
 from sklearn import base, metrics, svm, utils
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from watching_fits import counting, exactly, filled, observe, running
 
 from grader import fitpack
 from grader.runtime import shortcuts
-from grader.runtime.fitcache import CACHEABLE, SWEEP, Cacheable, FitCache
+from grader.runtime.fitcache import CACHEABLE, SWEEP, Cacheable
 
 X = np.random.default_rng(0).normal(size=(30, 3))
 Y = np.arange(30) % 2
@@ -26,76 +26,6 @@ COSTS = np.logspace(-1, 2, SWEEP)
 seeded = settings(
     max_examples=60, derandomize=True, phases=[Phase.generate], deadline=None, database=None
 )
-
-
-@contextlib.contextmanager
-def running(pack=None, collect=False, timing=False, kinds=CACHEABLE):
-    """As in a notebook's process. Afterwards scikit-learn is as it was."""
-    cache = FitCache(kinds)
-    with pytest.MonkeyPatch.context() as patch:
-        for holder, name, _ in cache._shortcuts:
-            patch.setattr(holder, name, vars(holder)[name])
-        for kind in kinds:
-            for owner in kind.cls.__mro__:
-                for name in vars(owner).keys() & {"fit", *kind.methods}:
-                    patch.setattr(owner, name, vars(owner)[name])
-        cache.install()
-        cache.start(pack, collect, timing)
-        yield cache
-
-
-def filled(action, **options):
-    """A dictionary serves as a pack."""
-    with running(collect=True, timing=True, **options) as cache:
-        observe(action)
-    return cache.harvest()
-
-
-def exactly(value):
-    if isinstance(value, np.ndarray):
-        layout = value.flags.c_contiguous, value.flags.writeable
-        return value.dtype, value.shape, layout, pickle.dumps(value.tolist())
-    if isinstance(value, base.BaseEstimator):
-        state = vars(value)
-        arrays = {name: held for name, held in state.items() if isinstance(held, np.ndarray)}
-        shared = [(a, b) for a in arrays for b in arrays if np.shares_memory(state[a], state[b])]
-        return type(value).__name__, [(name, exactly(state[name])) for name in state], shared
-    if isinstance(value, list | tuple):
-        return type(value), [exactly(item) for item in value]
-    if sparse.issparse(value):
-        return type(value), exactly(value.toarray())
-    if isinstance(value, np.random.RandomState):
-        return pickle.dumps(value)
-    return type(value), repr(value)
-
-
-def observe(action):
-    """All that a notebook could see of a call: result or error, warnings, and the next draw."""
-    np.random.seed(0)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            result = exactly(action())
-        except Exception as error:
-            result = type(error), str(error)
-    return result, [(each.category, str(each.message)) for each in caught], np.random.random()
-
-
-@contextlib.contextmanager
-def counting():
-    """Counts calls of libsvm by watching: to patch anything would turn the cache off."""
-    calls, earlier = [], sys.getprofile()
-    names = ("_dense_fit", "_dense_predict", "_dense_decision_function")
-
-    def watch(frame, event, argument):
-        if event == "call" and frame.f_code.co_name in names:
-            calls.append(frame.f_code.co_name)
-
-    sys.setprofile(watch)
-    try:
-        yield calls
-    finally:
-        sys.setprofile(earlier)
 
 
 def sweep(make=svm.SVC, features=X, labels=Y, **given):
@@ -281,6 +211,39 @@ def test_what_a_notebook_changes_in_a_model_counts_and_goes_no_further(pack):
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model._intercept_.fill(9),
+        lambda model: setattr(model, "_gamma", 90.0),
+        lambda model: setattr(model, "kernel", "linear"),
+        lambda model: setattr(model, "classes_", np.array([5, 6])),
+        lambda model: setattr(model.classes_, "dtype", "f8"),
+    ],
+)
+def test_a_change_straight_after_a_hit_counts(pack, change):
+    def action():
+        model = svm.SVC(C=COSTS[-1]).fit(X, Y)
+        change(model)
+        return model.predict(X)
+
+    real = observe(action)
+    assert real != observe(lambda: svm.SVC(C=COSTS[-1]).fit(X, Y).predict(X))
+    with running(pack):
+        assert observe(action) == real
+
+
+@pytest.mark.parametrize("rule", ["ignore", "error", "always"])
+def test_a_search_obeys_the_notebooks_warning_filters(pack, rule):
+    def action():
+        warnings.simplefilter(rule)
+        return cross_val_score(svm.SVC(max_iter=2), X, Y, cv=2, error_score="raise")
+
+    real = observe(action)
+    with running(pack):
+        assert observe(action) == real
+
+
+@pytest.mark.parametrize(
     ("owner", "name"),
     [
         (svm.SVC, "_validate_targets"),
@@ -366,6 +329,8 @@ def test_shortcuts_give_what_the_helpers_give(first, second, options):
         lambda: utils._safe_indexing(X, first),
         lambda: utils._safe_indexing(second, first),
         lambda: base.clone(first, safe=False),
+        lambda: base.clone(svm.SVC(C=first, gamma=np.float64(2))),
+        lambda: base.clone(svm.SVC(shrinking=options.get("normalize"))),
         lambda: svm.SVC().fit(X[:24], first),
         lambda: svm.SVR(max_iter=99).fit(X[:24], first),
     )

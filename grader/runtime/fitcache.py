@@ -6,6 +6,7 @@ warned or failed when the cache was filled.
 
 import functools
 import hashlib
+import operator
 import platform
 import sys
 import time
@@ -13,7 +14,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,6 +25,7 @@ from sklearn.utils import check_random_state
 
 from grader.fitpack import FitPack
 from grader.runtime import shortcuts
+from grader.runtime.recent import layout, remembering
 
 SWEEP = 8
 """Only calls that one step made on the same data with this many settings are stored.
@@ -65,8 +67,7 @@ CACHEABLE = (
 
 _VERSIONS = f"{sklearn.__version__} {np.__version__} {scipy.__version__} {platform.machine()}"
 _PLAIN = frozenset({type(None), bool, int, float, str})
-_LAYOUT = 0x403
-"""NumPy's flags for C order, Fortran order and writeable."""
+_NUMBERS_OR_TEXT = "biufU"
 _PASSING = frozenset({"_parent_callback_ctx"})
 """What a search sets on an estimator while it fits it."""
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
@@ -80,29 +81,45 @@ class _Known:
     """What an estimator looks like when nobody has touched it."""
 
     def __init__(self, kind: Cacheable) -> None:
-        self.kind = kind
+        self.kind, self.name = kind, f"{kind.cls.__name__} {_VERSIONS}"
         self.parameters = tuple(vars(model := kind.cls()))
         self.fitted = vars(model.fit(np.eye(4), np.arange(4) % 2)).keys() - self.parameters
         self.attributes = {*self.parameters, *self.fitted, *_PASSING}
-        self._spaces: list[tuple[Any, dict[str, Any]]] = []
+        unseeded = [name for name in self.parameters if name != "random_state"]
+        self.settings = operator.itemgetter(*unseeded)
+        self.state = operator.itemgetter(*unseeded, *sorted(self.fitted))
 
     def look(self) -> None:
-        classes = self.kind.cls.__mro__[:-1]
-        names = {cls.__module__ for cls in classes}
-        modules = [sys.modules[name] for name in names]
-        spaces = [*classes, *modules, svm._libsvm]
+        cls = self.kind.cls
+        package = cls.__module__.rpartition(".")[0]
+        names = {each.__module__ for each in cls.__mro__ if each.__module__.startswith(package)}
+        spaces = [*cls.__mro__[:-1], *map(sys.modules.__getitem__, names), svm._libsvm]
         self._spaces = [(vars(space), dict(vars(space))) for space in spaces]
+        self._views = [live.values() for live, _ in self._spaces]
+        self._members = [*map(list, self._views)]
 
     def is_untouched(self) -> bool:
+        if (members := [*map(list, self._views)]) == self._members:
+            return True
         for live, original in self._spaces:
+            # Pickling and warning leave notes of their own on classes and modules.
+            for note in ("__slotnames__", "__warningregistry__", "__annotations__"):
+                if note in live:
+                    original[note] = live[note]
             if live != original:
-                # Pickling and warning leave notes of their own on classes and modules.
-                for note in ("__slotnames__", "__warningregistry__", "__annotations__"):
-                    if note in live:
-                        original[note] = live[note]
-                if live != original:
-                    return False
+                return False
+        self._members = members
         return True
+
+
+class _Hit(NamedTuple):
+    """The model that the last hit made. While it stays so, it need not be hashed to predict."""
+
+    known: _Known
+    state: tuple[Any, ...]
+    arrays: list[np.ndarray]
+    contents: list[Any]
+    digest: bytes
 
 
 class FitCache:
@@ -113,6 +130,7 @@ class FitCache:
         self._collecting = self._timing = self._inside = False
         self._used: dict[bytes, bytes] = {}
         self._collected = 0
+        self._last: _Hit | None = None
         self._sweeps: defaultdict[tuple[int, bytes], set[bytes]] = defaultdict(set)
         self._known = {kind.cls: _Known(kind) for kind in kinds}
         self._shortcuts = shortcuts.replacements()
@@ -162,7 +180,7 @@ class FitCache:
                     self.saved_seconds += seconds or 0
                     if self._timing:
                         self._keep(key, entry)
-                    return self._refit(model, stored) if name == "fit" else _restore(stored)
+                    return self._refit(model, *stored) if name == "fit" else _restore(*stored)
             self._inside = True  # A predict calls its base class's, which is wrapped too.
             try:
                 call = functools.partial(real, model, *args, **kwargs)
@@ -178,25 +196,39 @@ class FitCache:
         known, state = self._known.get(type(model)), vars(model)
         if not (known and known.attributes.issuperset(state) and known.is_untouched()):
             raise _Uncacheable
-        state = {key: state[key] for key in known.parameters} if name == "fit" else dict(state)
-        if type(seed := state.get("random_state")) is int and 0 <= seed < 2**32:
-            state["random_state"] = None
-        settings = [value if type(value) in _PLAIN else _flat(value) for value in state.values()]
+        seed = state.get("random_state")
+        if not (seed is None or (type(seed) is int and 0 <= seed < 2**32)):
+            raise _Uncacheable
+        if name == "fit":
+            settings: Any = [v if type(v) in _PLAIN else _flat(v) for v in known.settings(state)]
+        else:
+            settings = self._digest_of(known, known.state(state))
         if not known.kind.applies(model) or shortcuts.uses_array_api():
             raise _Uncacheable
-        given = [(key, _flat(value)) for key, value in kwargs.items()]
-        data = hashlib.sha256(_encode([name, [*map(_flat, args)], given])).digest()
-        whole = _encode([_VERSIONS, known.kind.cls.__name__, data, " ".join(state), settings])
-        return data, hashlib.sha256(whole).digest()[:20]
+        data = _encode([name, *map(_flat, args), _flat(kwargs) if kwargs else None])
+        return data, hashlib.sha256(_encode([known.name, data, settings])).digest()[:20]
 
-    def _refit(self, model: Any, stored: list[tuple[str, str, Any]]) -> Any:
-        state = vars(model)
-        for key, same_as, value in stored:
-            if same_as:
-                state[key] = state[same_as]
+    def _digest_of(self, known: _Known, state: tuple[Any, ...]) -> bytes:
+        last = self._last
+        same = last and last.known is known and all(map(operator.is_, state, last.state))
+        if last and same and _contents(last.arrays) == last.contents:
+            return last.digest
+        return hashlib.sha256(_encode(_flat(state))).digest()
+
+    def _refit(self, model: Any, digest: bytes, stored: list[list[Any]]) -> Any:
+        known, attributes = self._known[type(model)], vars(model)
+        for key, kind, shape, content in stored:
+            if kind is None:
+                attributes[key] = content
+            elif kind == "same as":
+                attributes[key] = attributes[content]
             else:
-                state[key] = _restore(value) if type(value) is list else value
-        self._known[type(model)].kind.after_hit(model)
+                attributes[key] = _restore(kind, shape, content)
+        known.kind.after_hit(model)
+        state = known.state(attributes)
+        if dict not in map(type, state):
+            arrays = [value for value in state if type(value) is np.ndarray]
+            self._last = _Hit(known, state, arrays, _contents(arrays), digest)
         return model
 
     def _collect(self, model: Any, name: str, key: bytes, call: Callable[[], Any]) -> Any:
@@ -209,7 +241,7 @@ class FitCache:
             seconds = time.thread_time() - started
             if caught:
                 raise _Uncacheable
-            stored = self._fitted_state(model) if name == "fit" else _store(result)
+            stored: Any = self._fitted_state(model) if name == "fit" else _store(result)
         except Exception:
             stored = None
         if stored is None:
@@ -226,35 +258,42 @@ class FitCache:
             self._used[key] = entry
             self._collected += len(entry)
 
-    def _fitted_state(self, model: Any) -> list[tuple[str, str, Any]]:
-        known, stored, first_name = self._known[type(model)], [], dict[int, str]()
+    def _fitted_state(self, model: Any) -> tuple[bytes, list[tuple[Any, ...]]]:
+        known, first_name = self._known[type(model)], dict[int, str]()
         if vars(model).keys() - known.parameters - _PASSING != known.fitted:
             raise _Uncacheable
+        stored = []
         for key, value in vars(model).items():
             if key in known.fitted:
-                shared = first_name.setdefault(id(value), key) if type(value) is np.ndarray else key
-                stored.append((key, "", _store(value)) if shared == key else (key, shared, None))
-        return stored
+                first = first_name.setdefault(id(value), key) if type(value) is np.ndarray else key
+                stored.append((key, *(_store(value) if first == key else ("same as", None, first))))
+        return self._digest_of(known, known.state(vars(model))), stored
 
 
-@functools.lru_cache(100)
-def _dtype_name(dtype: np.dtype[Any]) -> str:
-    if dtype.kind not in "biufU":
+def _contents(arrays: list[np.ndarray]) -> list[Any]:
+    return [(array.dtype, array.shape, array.tobytes()) for array in arrays]
+
+
+@remembering
+def _array_digest(array: np.ndarray) -> bytes:
+    if array.dtype.kind not in _NUMBERS_OR_TEXT:
         raise _Uncacheable
-    return dtype.str
+    digest = hashlib.sha256(_encode([array.dtype.str, array.shape, layout(array)]))
+    digest.update(array.tobytes())
+    return digest.digest()
 
 
 def _flat(value: Any) -> Any:
     """The value for a key: equal only where scikit-learn cannot tell the difference."""
     kind = type(value)
     if kind is np.ndarray:
-        return _dtype_name(value.dtype), value.shape, value.flags.num & _LAYOUT, value.tobytes()
-    if kind in _PLAIN:
-        return value
+        return _array_digest(value)
     if kind is np.float64:
         return float(value)
+    if kind in _PLAIN:
+        return value
     if kind is tuple:
-        return ["tuple", *map(_flat, value)]
+        return ["tuple", *(item if type(item) in _PLAIN else _flat(item) for item in value)]
     if kind is dict:
         return ["dict", *map(_flat, value.items())]
     if kind in (np.int64, np.int32, np.float32):
@@ -262,12 +301,12 @@ def _flat(value: Any) -> Any:
     raise _Uncacheable
 
 
-def _store(value: Any) -> Any:
+def _store(value: Any) -> tuple[str | None, Any, Any]:
     kind = type(value)
     if kind in _PLAIN:
-        return value
-    if kind is np.ndarray and value.flags.c_contiguous:
-        return _dtype_name(value.dtype), value.shape, value.tobytes()
+        return None, None, value
+    if kind is np.ndarray and value.dtype.kind in _NUMBERS_OR_TEXT and value.flags.c_contiguous:
+        return value.dtype.str, value.shape, value.tobytes()
     if kind is np.float64:
         return "float64", None, float(value)
     if kind is tuple and all(type(item) is int for item in value):
@@ -275,11 +314,10 @@ def _store(value: Any) -> Any:
     raise _Uncacheable
 
 
-def _restore(stored: Any) -> Any:
+def _restore(kind: str | None, shape: list[int] | None, content: Any) -> Any:
     """A new object each time: scikit-learn and notebooks change fitted arrays in place."""
-    if type(stored) is not list:
-        return stored
-    dtype, shape, content = stored
     if shape is not None:
-        return np.ndarray(shape, dtype, content).copy()
-    return tuple(content) if dtype == "tuple" else np.float64(content)
+        return np.ndarray(shape, kind, content).copy()
+    if kind is None:
+        return content
+    return tuple(content) if kind == "tuple" else np.float64(content)

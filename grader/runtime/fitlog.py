@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 
 from grader.messages import FitLog, Use
 from grader.rows import fingerprints
+from grader.runtime.recent import remembering
 
 _METHODS = ("fit", "fit_transform", "predict", "decision_function", "transform")
 # What happens inside these is the student's doing. Inside other estimators it is machinery.
@@ -23,7 +24,6 @@ _CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
 _STEP_BYTES = 20_000_000
 _STEP_EVENTS = 200_000
 _STEP_USES = 5_000
-_SMALL_TABLE = 50_000
 _SIMPLE = {bool: bool, int: int, float: float, str: str, np.float64: float, np.int64: int}
 
 _Use = tuple[str, tuple[str, ...], tuple[Any, ...]]
@@ -110,16 +110,18 @@ class FitRecorder:
                 result = method(model, *args, **kwargs)
             finally:
                 busy.inside = False
-            with contextlib.suppress(Exception):  # The record must never break a notebook.
+            try:
                 self._note(model, name, rows, result)
+            except Exception:  # The record must never break a notebook.
+                return result
             return result
 
         return recorded
 
     def _note(self, model: Any, method: str, rows: bytes, result: Any) -> None:
         if method.startswith("fit"):
-            self._fitted[model] = _use(model), rows
-            event: _Event = (*self._fitted[model], None, None)
+            self._fitted[model] = fit = _use(model), rows
+            event: _Event = (*fit, None, None)
         else:
             use, trained = self._fitted.get(model) or (_use(model), b"")
             event = use, trained, rows, _predictions(model, method, result)
@@ -154,16 +156,9 @@ class FitRecorder:
             self._from_children.truncate(0)
 
 
+@remembering
 def _rows(table: Any) -> bytes:
-    """A search shows the same few tables thousands of times."""
-    if type(table) is np.ndarray and table.dtype.kind in "biuf" and table.nbytes < _SMALL_TABLE:
-        return _remembered_rows(table.dtype, table.shape, table.tobytes())
     return fingerprints(table).tobytes()
-
-
-@functools.lru_cache(64)
-def _remembered_rows(dtype: np.dtype[Any], shape: tuple[int, ...], content: bytes) -> bytes:
-    return fingerprints(np.frombuffer(content, dtype).reshape(shape)).tobytes()
 
 
 @functools.cache

@@ -6,6 +6,7 @@ thousands of times. No model is computed here. Any other input goes to the real 
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,8 @@ from sklearn import base, metrics, svm, utils
 _ASK = object()
 """From a shortcut: let the real helper answer."""
 _SVMS = (svm.SVC, svm.NuSVC, svm.SVR)
-_IMMUTABLE = frozenset({type(None), bool, int, float, str})
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64})
+_CLONE = base.BaseEstimator.__sklearn_clone__
 _FLOAT = np.dtype(np.float64)
 _AS_LIBSVM_WANTS = {
     "dtype": np.float64,
@@ -40,6 +42,8 @@ def replacements() -> list[Replacement]:
     ):
         if real := getattr(svm._base, name, None):
             found.append((svm._base, name, _before(real, shortcut)))
+    task = utils.parallel._FuncWrapper
+    found.append((task, "__call__", _in_place(task.__call__)))
     holders = [module for name, module in sys.modules.items() if name.startswith("sklearn.")]
     holders += [sklearn, *metrics._scorer._SCORERS.values()]
     for real, general in (
@@ -81,6 +85,23 @@ def _parameter_names() -> Any:
         return list(remembered(cls, cls.__init__))
 
     return classmethod(names)
+
+
+def _in_place(real: Callable[..., Any]) -> Callable[..., Any]:
+    """A search rebuilds its caller's warning filters for each fit, even where they are in force."""
+
+    @functools.wraps(real)
+    def call(task: Any, /, *args: Any, **kwargs: Any) -> Any:
+        config = getattr(task, "config", None)
+        if (
+            not (config and warnings.filters)
+            or vars(task).get("warning_filters") != warnings.filters
+        ):
+            return real(task, *args, **kwargs)
+        with sklearn.config_context(**config), warnings.catch_warnings():
+            return task.function(*args, **kwargs)
+
+    return call
 
 
 def _is_column(y: Any) -> bool:
@@ -140,5 +161,11 @@ def _rows(table: Any, indices: Any, /) -> Any:
     return table[indices, ...] if plain and indices.dtype.kind == "i" else _ASK
 
 
-def _clone(value: Any, /, *, safe: bool) -> Any:
-    return value if safe is False and type(value) in _IMMUTABLE else _ASK
+def _clone(value: Any, /, *, safe: bool = True) -> Any:
+    if type(value) in _IMMUTABLE:
+        return value if safe is False else _ASK
+    usual = type(value) in _SVMS and type(value).__sklearn_clone__ is _CLONE
+    if usual and _IMMUTABLE.issuperset(map(type, vars(value).values())):
+        # No fit, and nothing else that a clone would take along.
+        return type(value)(**value.get_params(deep=False))
+    return _ASK
