@@ -41,7 +41,7 @@ def test_the_starter_fails_with_useful_words(check):
     assert (checkup.status, checkup.report.score) == ("failed", 0)
     text = render_text(checkup)
     assert text.count("Not yet answered.") == 2
-    assert "Question 2 has no answer yet." in text
+    assert "\nWarning: Question 2 has no answer yet.\n" in text
     assert "Question 4 has no answer yet." in text
 
 

@@ -89,7 +89,8 @@ def render_text(checkup: Checkup, like: Console | None = None) -> str:
     )
     report = checkup.report
     title = f"{report.title}: public checks of {report.source}"
-    print_report(replace(report, title=title, concerns=report.concerns + checkup.warnings), console)
+    warnings = (Concern(f"Warning: {each.reason}") for each in checkup.warnings)
+    print_report(replace(report, title=title, concerns=(*report.concerns, *warnings)), console)
     text = file.getvalue() + visible_text("".join(f"{line}\n" for line in checkup.limits))
     return _no_commands(re.sub(r"(?m) +$", "", text))
 

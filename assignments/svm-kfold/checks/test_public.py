@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 
 from grader import Mistake, Wrong, check, expect
@@ -34,9 +36,17 @@ def test_error_matrix(student, solution):
 def test_best_pair(student, solution, own):
     """The pair with the smallest error"""
     matrix, right = own["cv_error"], solution["cv_error"]
-    expect((student["gamma"], student["cost"])).minimises(
-        matrix, upright(matrix, right), right, over=(own["gamma_range"], own["cost_range"])
-    )
+    tables = matrix, upright(matrix, right), right
+    ranges = own["gamma_range"], own["cost_range"]
+    try:
+        expect((student["gamma"], student["cost"])).minimises(*tables, over=ranges)
+    except Wrong:
+        # The pair may have names of the student's own, and reach the tuned model all the same.
+        with contextlib.suppress(Wrong):
+            tuned = expect(student.at("q1c").get("svm")).is_model("SVC")
+            expect((tuned.gamma, tuned.C)).minimises(*tables, over=ranges)
+            return
+        raise
 
 
 @check("q1c", points=2)
@@ -99,13 +109,18 @@ def upright(matrix, right):
 
 def unit_mistakes(right, fold_size):
     rates = "`cv_error` holds error rates. The question counts misclassified labels."
+    whole, running = "`cv_error` has lost its decimals.", np.cumsum(right).reshape(right.shape)
+    so_far = np.arange(1, right.size + 1).reshape(right.shape)
+    carried = "The errors of one pair are carried over into the next."
+    reset = "Start counting afresh for each pair."
     units = [
         Mistake(right * K, "`cv_error` holds the sum over the folds, not the mean.", 2 / 3),
         Mistake(right / fold_size, rates, 2 / 3, slip="rates"),
         Mistake(100 * right / fold_size, rates, 2 / 3, slip="rates"),
-        Mistake(
-            np.floor(right), "`cv_error` has lost its decimals.", 2 / 3, help="Divide with `/`."
-        ),
+        Mistake(np.floor(right), whole, 2 / 3, help="Divide with `/`."),
+        Mistake(np.round(right), whole, 2 / 3, help="Do not round."),
+        Mistake(running, carried, 1 / 3, help=reset),
+        Mistake(running / so_far, carried, 1 / 3, help=reset),
         Mistake(fold_size - right, "`cv_error` counts right labels, not errors.", 1 / 2, "hits"),
         Mistake(1 - right / fold_size, "`cv_error` holds accuracies.", 1 / 3, ("hits", "rates")),
     ]
