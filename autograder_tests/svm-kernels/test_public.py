@@ -149,7 +149,11 @@ def require_lines(plots, model, what, levels, X):
 
 
 def require_boundary(plots, model, X):
-    expect(plots).shows_isolevels(model.decision_function, "the boundary", over=X, levels=[0])
+    """Two coloured regions show their boundary as well as a line does."""
+    if any(plot.images for plot in plots) and not any(plot.contours for plot in plots):
+        expect(plots).shows_regions(model.predict, over=X)
+    else:
+        expect(plots).shows_isolevels(model.decision_function, "the boundary", over=X, levels=[0])
 
 
 def upright(scores, right):

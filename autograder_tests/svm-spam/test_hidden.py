@@ -38,27 +38,21 @@ EMAILS = {
 }
 
 
-@check("q1", points=3.75)
+@check("q1", points=4)
 @pytest.mark.parametrize("rule", EMAILS)
 def test_normalise(student, solution, rng, rule):
     """`normalise`, on other emails"""
     forms, hint = EMAILS[rule]
     emails = [form.format(*rng.permutation(WORDS)) for form in forms]
     require_rule(student, solution, rule, emails, hint)
-
-
-@check("q1", points=0.25)
-def test_no_spaces_are_added(student, rng):
-    """`normalise`, on a price"""
-    words = student["normalise"](f"${rng.integers(10, 999)}")
-    split = Mistake(
-        ["dollar", "number"],
-        "A price becomes two words, but the vocabulary has it as one.",
-        help="Put no spaces around `dollar` and `number`.",
-    )
-    if not isinstance(words, list | tuple | np.ndarray) or not len(words):
-        expect(words).equals(["dollarnumb"])
-    expect([word for word in words if word]).avoids(split)
+    if rule == "Currency":
+        split = Mistake(
+            ["dollar", "number"],
+            "A price becomes two words, but the vocabulary has it as one.",
+            1 / 2,
+            help="Put no spaces around `dollar` and `number`.",
+        )
+        expect([word for word in student["normalise"]("$20") if word]).avoids(split)
 
 
 @check("q2", points=3)

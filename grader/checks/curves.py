@@ -149,8 +149,13 @@ def _astray(plots: Sequence[Plot], area: _Area, what: str) -> Wrong:
             f"The plot has {what} in other coordinates than the data's.",
             help="Pass the grid's x and y along with the values, or set `extent`.",
         )
-    lines = _joined([line.xy for plot in plots for line in plot.lines])
-    if len(lines) and not drawn and not any(_pieces(plot, area, lines=True) for plot in plots):
+    if not drawn and any(_pieces(plot, area, lines=True) for plot in plots):
+        return Wrong(
+            f"No line of the plot follows {what}.",
+            help="Check that nothing is left out, and which model each line comes from.",
+            named=False,
+        )
+    if not drawn:
         return Wrong(
             f"The plot does not show {what}: its lines lie outside the range of the data.",
             help="Check each sign in the equation of a line, by putting one point into it.",
