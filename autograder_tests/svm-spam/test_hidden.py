@@ -10,7 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 
 from grader import Mistake, check, expect
 
-from .test_public import require_rule
+from .test_public import require_rule, shifts
 
 # Each email needs one rule and no other. Stemming leaves all of these words as they are.
 WORDS = ["cash", "gift", "bank", "click", "win", "fast", "shop", "deal", "loan", "gold", "text"]
@@ -55,30 +55,19 @@ def test_normalise(student, solution, rng, rule):
         expect([word for word in student["normalise"]("$20") if word]).avoids(split)
 
 
-@check("q2", points=3)
+@check("q2", points=2)
 def test_email_features(student, solution, rng):
     """`email_features`, on other emails"""
     vocabulary, right = solution["vocabulary"], solution["email_features"]
     some = rng.choice(vocabulary[1:-1], 30).tolist()
     emails = [some[:12] + some[:4], [*some[12:], "zzzqx", some[12]], some[:1] * 2]
     emails += [[vocabulary[0], *some[:2], *some[:2], vocabulary[-2]]]
-    mistakes = [
-        Mistake(
-            lambda words: [words.count(word) for word in vocabulary],
-            "The vector counts each word. An entry is 1 however often its word occurs.",
-            2 / 3,
-        ),
-        *(
-            Mistake(
-                lambda words, shift=shift: np.roll(right(words), shift),
-                "Each 1 is one place away from its word.",
-                1 / 2,
-                help="Entry `i` stands for `vocabulary[i]`, and both count from 0.",
-            )
-            for shift in (1, -1)
-        ),
-    ]
-    expect(student["email_features"]).agrees_with(right, emails, mistakes=mistakes)
+    counted = Mistake(
+        lambda words: [words.count(word) for word in vocabulary],
+        "The vector counts each word. An entry is 1 however often its word occurs.",
+        1 / 2,
+    )
+    expect(student["email_features"]).agrees_with(right, emails, mistakes=[counted, *shifts(right)])
 
 
 @check("q5", points=3)

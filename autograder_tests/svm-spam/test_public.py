@@ -24,6 +24,14 @@ def test_normalise(student, solution, rule):
     require_rule(student, solution, rule, *EMAILS[rule])
 
 
+@check("q2", points=1)
+def test_email_features(student, solution):
+    """`email_features`, on a few words"""
+    right, vocabulary = solution["email_features"], solution["vocabulary"]
+    emails = [vocabulary[5:40:9], [vocabulary[-3], vocabulary[2]]]
+    expect(student["email_features"]).agrees_with(right, emails, mistakes=shifts(right))
+
+
 @check("q3", points=2)
 def test_svm(student, solution):
     """A linear SVM"""
@@ -50,6 +58,18 @@ def test_accuracy(student, solution, own):
     ]
     expect(student.fits).never_fitted_on(X)
     expect(student["test_accuracy"]).close_to(right, atol=0.51 / 1000, mistakes=mistakes)
+
+
+def shifts(right):
+    return [
+        Mistake(
+            lambda words, shift=shift: np.roll(right(words), shift),
+            "Each 1 is one place away from its word.",
+            1 / 2,
+            help="Entry `i` stands for `vocabulary[i]`, and both count from 0.",
+        )
+        for shift in (1, -1)
+    ]
 
 
 def require_rule(student, solution, rule, emails, hint):

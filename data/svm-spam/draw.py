@@ -34,6 +34,9 @@ def draw(rng, released, out):
     """Any corpus will do: split it anew, spoil a few labels, and deal the samples out again."""
     train, test = loadmat(released / "spamTrain.mat"), loadmat(released / "spamTest.mat")
     X, y = np.vstack([train["X"], test["Xtest"]]), np.vstack([train["y"], test["ytest"]])
+    stems = (released / "vocab.txt").read_text(encoding="utf-8").split()[1::2]
+    if len(stems) != X.shape[1] or not all(stem.isalpha() and stem.islower() for stem in stems):
+        raise ValueError(f"vocab.txt needs {X.shape[1]} lines, each a number, a space and a stem.")
     order, size = rng.permutation(len(y)), len(train["y"])
     X, y = X[order], y[order]
     # Only test labels, so that the accuracy is surely another and the fit takes no longer.
