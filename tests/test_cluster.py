@@ -168,11 +168,12 @@ def test_a_lost_scheduler_ends_the_run_and_gives_no_mark(course, cluster, tmp_pa
     assert not list((tmp_path / "out/reports").glob("*.json"))
 
 
-def test_a_wrong_address_is_named(course, tmp_path):
+@pytest.mark.parametrize("scheme", ["", "http://"])
+def test_a_wrong_address_is_named(course, tmp_path, scheme):
     add(tmp_path / "class", "ada")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        address = f"{scheme}127.0.0.1:{closed.getsockname()[1]}"
         done = grader(
             *("grade", "sweep", tmp_path / "class", "--out", tmp_path / "out"),
             *("--scheduler", address),
@@ -181,6 +182,7 @@ def test_a_wrong_address_is_named(course, tmp_path):
         )
     assert done.returncode == 2
     assert f"Cannot reach a Dask scheduler at {address}" in done.stderr
+    assert "Traceback" not in done.stderr
     assert not (tmp_path / "out").exists()
 
 

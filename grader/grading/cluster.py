@@ -27,16 +27,23 @@ ATTEMPTS = 3
 _PAUSE_SECONDS = 1.0
 
 
+class _Client(Client):
+    def __del__(self) -> None:
+        """Dask's own holds up the exit for a minute, if the client never came to connect."""
+
+
 @contextlib.contextmanager
 def connect(address: str, tell: Callable[[str], None]) -> Iterator[Client]:
+    if not address.strip():
+        raise GraderError("--scheduler is empty. Give an address such as tls://HOST:8786.")
     # Whatever Dask would log about a lost connection, the error that ends the run says once.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)
     try:
-        client = Client(address.strip(), set_as_default=False)
+        client = _Client(address.strip(), set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise GraderError(
-            f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that it "
-            "printed when it started, such as tls://HOST:8786. See docs/cluster.md."
+            f"Cannot reach a Dask scheduler at {address}: {error}\nGive the address that it "
+            "printed when it started. For tls://, set the certificates as in docs/cluster.md."
         ) from None
     with contextlib.closing(client):
         parts = urlsplit(str(client.scheduler_info()["address"]))
