@@ -227,3 +227,7 @@ def test_groups_may_have_any_names_but_not_other_members(wrong):
 def test_a_wrong_table_is_told_which_column():
     right = pd.DataFrame({"town": ["N", "S"], "mean": [1.5, 7.25], "size": [3, 4]})
     assert "`mean`" in verdict(expect(right.assign(mean=[2.0, 3.1])).close_to, right).reason
+
+
+def test_a_credit_worked_out_with_numpy_is_a_plain_number():
+    assert type(Wrong("Half right.", credit=np.mean([0, 1])).verdict.credit) is float

@@ -32,7 +32,7 @@ def check(question: str, *, points: float, region: int | None = None) -> Callabl
     def declare(test: _Test) -> _Test:
         title = (inspect.getdoc(test) or "").partition("\n")[0]
         title = title or test.__name__.removeprefix("test_").replace("_", " ").capitalize()
-        vars(test)["declaration"] = Declaration(question, points, title, region)
+        vars(test)["declaration"] = Declaration(question, float(points), title, region)
         return test
 
     return declare

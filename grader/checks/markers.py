@@ -50,7 +50,7 @@ def require_classes(plots: Sequence[Plot], xy: Any, labels: Any) -> None:
         raise Wrong("The plot has the points with x and y swapped.", credit=1 / 2)
     if any(plot.points for plot in plots):
         raise Wrong("The plot does not show all the points.", named=False)
-    raise Wrong("The points are not drawn.", help=_DRAW)
+    raise Wrong("No points can be seen in the plot.", help=_DRAW)
 
 
 def _markers(plot: Plot) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

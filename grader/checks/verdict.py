@@ -50,6 +50,7 @@ class Wrong(AssertionError):
             raise ValueError(f"credit is a share of the check's points, from 0 to 1, not {credit}")
         super().__init__(" ".join(filter(None, (reason, seen and f"Seen: {seen}", help))))
         slips = frozenset([slip] if isinstance(slip, str) else slip)
+        credit = float(credit)  # NumPy's numbers cannot be stored.
         self.verdict = Verdict(credit, reason, seen, help, "", named, slips, degenerate, review)
 
 

@@ -58,7 +58,7 @@ class Sitting:
         for check in sorted(self._kit.checks, key=lambda check: check.regions[-1]):
             if not check.written:
                 finding = self._with_blockers(check, self._judge(check))
-                self._findings[check] = _charged_once(finding, paid)
+                self._findings[check] = _charged_once(finding, paid, check.question)
                 paid = dict.fromkeys(finding.verdict.slips, check.question) | paid
         return self._findings
 
@@ -237,10 +237,11 @@ class Sitting:
         return replace(own, steps=steps, replaced=frozenset(replaced), earlier=True)
 
 
-def _charged_once(finding: Finding, paid: dict[str, str]) -> Finding:
+def _charged_once(finding: Finding, paid: dict[str, str], question: str) -> Finding:
     slips = finding.verdict.slips
     if not slips or not slips <= paid.keys():
         return finding
-    where = label_of(paid[min(slips)])
+    first = paid[min(slips)]
+    where = "the check above" if first == question else label_of(first)
     note = f"{finding.verdict.reason} That slip cost points in {where}, and costs none here."
     return replace(finding, verdict=Verdict(1.0, note=note))
