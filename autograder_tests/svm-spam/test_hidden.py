@@ -121,7 +121,13 @@ def test_probabilities(student, solution, own, data):
     )
     model = svm.parts[-1]
     if model.kind == "LinearSVC" or model.attributes.get("kernel") == "linear":
-        right = platt(data, model.kind, model.C).predict_proba(rows)[:, 1]
+        # scikit-learn's default, an ensemble, is as good, and can differ by 0.2.
+        right, by_ensemble = (
+            platt(data, model.kind, model.C, ensemble).predict_proba(rows)[:, 1]
+            for ensemble in (False, True)
+        )
+        if any(found.is_close(p, atol=0.06) for p in (by_ensemble, 1 - by_ensemble)):
+            right = by_ensemble
     column = "`predict_proba` has a column for each class, and spam is class 1."
     mistakes = [
         Mistake(1 - right, "These are the probabilities of not being spam.", 1 / 2, help=column),
@@ -129,15 +135,15 @@ def test_probabilities(student, solution, own, data):
             np.c_[1 - right, right], "Both classes' probabilities are there.", 2 / 3, help=column
         ),
     ]
-    # Other folds, an ensemble, or libsvm's own Platt scaling all move the result a little.
+    # Other folds, or libsvm's own Platt scaling, move the result by about 0.05.
     found.close_to(right, atol=0.12, mistakes=mistakes)
 
 
 @functools.lru_cache(maxsize=16)
-def platt(data, kind, C):
+def platt(data, kind, C, ensemble):
     """The student's own kind of model, calibrated. A class has only a few kinds."""
     train = loadmat(data / "spamTrain.mat")
     model = (
         sklearn.svm.LinearSVC(C=C) if kind == "LinearSVC" else sklearn.svm.SVC(kernel="linear", C=C)
     )
-    return CalibratedClassifierCV(model, ensemble=False).fit(train["X"], train["y"].ravel())
+    return CalibratedClassifierCV(model, ensemble=ensemble).fit(train["X"], train["y"].ravel())
