@@ -39,7 +39,7 @@ def connect(address: str, tell: Callable[[str], None]) -> Iterator[Client]:
     # Whatever Dask would log about a lost connection, the error that ends the run says once.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)
     try:
-        client = _Client(address.strip(), set_as_default=False)
+        client = _Client(address.strip(), set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise GraderError(
             f"Cannot reach a Dask scheduler at {address}: {error}\nGive the address that it "
