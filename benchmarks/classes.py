@@ -109,7 +109,8 @@ _FOLDS = "KFold(n_splits=K)"
 def svm_student(reference: Notebook, number: int, shuffles: bool = False) -> Notebook:
     """One in four makes a slip. One who `shuffles` has folds that nobody else has."""
     choose = random.Random(number).choice
-    search = SEARCHES[number % 10].format(**{key: choose(names) for key, names in _NAMES.items()})
+    names = {key: choose(usual) for key, usual in _NAMES.items()}
+    search = SEARCHES[number % 10].format(**names | {"model": f"{names['model']}{number}"})
     regions = [search, *map(choose, _OTHER_REGIONS)]
     if number % 4 == 3:
         region, slip = _SLIPS[number // 4 % len(_SLIPS)]
