@@ -40,6 +40,7 @@ _PRELOADED = (
     "sklearn.model_selection",
     "sklearn.preprocessing",
 )
+_USUAL_PICTURE = {"fmt": "png", "base64": True, "bbox_inches": "tight"}
 _WARM_UP = """%%time
 import numpy as np, matplotlib.pyplot as plt, sklearn.svm
 sklearn.svm.SVC().fit(np.eye(2), np.arange(2)).score(np.eye(2), np.arange(2))
@@ -189,9 +190,15 @@ class Session:
     def _draw_inline(self) -> None:
         render: Any = pylabtools.print_figure
 
-        def render_while_wanted(*args: Any, **kwargs: Any) -> Any:
+        def render_while_wanted(figure: Any, *args: Any, **kwargs: Any) -> Any:
             self._renders_left -= 1
-            return render(*args, **kwargs) if self._renders_left >= 0 else None
+            if self._renders_left < 0:
+                return None
+            # Left to find the same box, matplotlib would draw the figure twice.
+            if kwargs == _USUAL_PICTURE and figure.axes and not figure.get_layout_engine():
+                margin = matplotlib.rcParams["savefig.pad_inches"]
+                kwargs["bbox_inches"] = figure.get_tightbbox().padded(margin)
+            return render(figure, *args, **kwargs)
 
         # Every format that `%config InlineBackend` can choose goes through this function.
         pylabtools.print_figure = render_while_wanted

@@ -5,6 +5,7 @@ thousands of times. No model is computed here. Any other input goes to the real 
 """
 
 import functools
+import inspect
 import sys
 import warnings
 from collections.abc import Callable
@@ -44,6 +45,8 @@ def replacements() -> list[Replacement]:
             found.append((svm._base, name, _before(real, shortcut)))
     task = utils.parallel._FuncWrapper
     found.append((task, "__call__", _in_place(task.__call__)))
+    signatures = functools.lru_cache(100)(inspect.signature)
+    found.append((utils._param_validation, "signature", signatures))
     holders = [module for name, module in sys.modules.items() if name.startswith("sklearn.")]
     holders += [sklearn, *metrics._scorer._SCORERS.values()]
     for real, general in (
