@@ -101,7 +101,7 @@ def mark(room):
         (2, f"plt.plot([2, 4], [5, 9]); {WAVE}", 1, "No line"),
         (2, "plt.plot(x, 2 * x + 1); plt.plot([0, 1], np.sin([0, 5]))", 1, "No line"),
         (3, "plt.contour(u, v, u + v, [1])", 1, ""),
-        (3, "plt.plot(x, 1.012 - x)", 0, "does not follow"),
+        (3, "plt.plot(x, 1.012 - x)", 0, "No line"),
         (3, "plt.plot(x, -1 - x)", 0, "outside the range"),
         (4, "svm = SVC(kernel='linear', C=1e3, gamma=3, degree=1).fit(X, y)", 1, ""),
         (4, "svm = SVC(kernel='linear', C=1001).fit(X, y)", 0, "`C`"),
