@@ -1,5 +1,6 @@
 """The `grader` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -45,6 +46,8 @@ def _grader(
 
 
 def main() -> None:
+    # Each core has a notebook already, and a check's own threads would only wait for each other.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
