@@ -201,7 +201,7 @@ class Session:
             return render(figure, *args, **kwargs)
 
         # Every format that `%config InlineBackend` can choose goes through this function.
-        pylabtools.print_figure = render_while_wanted
+        vars(pylabtools)["print_figure"] = render_while_wanted
         plt.switch_backend("module://matplotlib_inline.backend_inline")
         matplotlib.interactive(True)
         backend_inline.configure_inline_support(self._shell, "inline")
