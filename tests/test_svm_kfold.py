@@ -17,6 +17,7 @@ def values():
     """For the released and the hidden data, each variable as the reference leaves it."""
     assignment = load_assignment(Path(__file__).parents[1], "svm-kfold")
     with open_cache() as cache, open_sandbox([assignment], cache, "where possible") as sandbox:
+        prepare(assignment, sandbox, cache)  # What this stores has only what the checks read.
         kit = prepare(assignment, sandbox, cache, strict=False)
 
     def reader(recording):

@@ -37,7 +37,10 @@ def prepare(
     tell: Callable[[str], None] = lambda text: None,
     strict: bool = True,
 ) -> Kit:
-    """Raises `GraderError`, with the file and the repair, for a fault in the assignment."""
+    """Raises `GraderError`, with the file and the repair, for a fault in the assignment.
+
+    Without `strict`, the checks are not tried on the reference, and all its variables are kept.
+    """
     settings, keys = assignment.settings, _data_keys(assignment)
     marks = (settings.title, settings.seed, settings.limits)
     key = digest(assignment.reference, assignment.check_files, marks, keys, code_digest())
@@ -45,7 +48,7 @@ def prepare(
         key = digest(key, "without the fit cache")
     filled = [_has_fits(cache, each) for each in keys]
     with contextlib.suppress(WireError):
-        if all(filled):
+        if strict and all(filled):
             return unpack_kit(cache.read(key))
     checks = _collect(assignment)
     tell(f"Running the reference of {assignment.name}")
