@@ -1,7 +1,7 @@
 """Quick answers from scikit-learn's helpers, where the input plainly needs none of their checks.
 
-Checking its input costs a small SVM about as much as solving it, and a search repeats both
-thousands of times. No model is computed here. Any other input goes to the real helper.
+A search repeats those checks thousands of times, and they cost far more than a fit that comes from
+the cache. No model is computed here. Any other input goes to the real helper.
 """
 
 import functools
