@@ -95,6 +95,8 @@ class FitLog(Struct, frozen=True):
     events: np.ndarray
     """Rows of: use, rows fitted on, rows applied to, predictions. The last three index `arrays`,
     or are -1. A fit is an event that was applied to nothing."""
+    complete: bool = True
+    """False if the step did more than there was room to record."""
 
     def __post_init__(self) -> None:
         events, bounds = self.events, [len(self.uses)] + [len(self.arrays)] * 3

@@ -38,6 +38,8 @@ def rebuild_search(
     fits: Fits, table: Any, labels: Any, grid: Mapping[str, Any], folds: int, loss: Loss
 ) -> Search | None:
     """Raises `Wrong` for a faulty scheme. None if the record does not show the search."""
+    if not all(log.complete for log in fits.logs):  # Its end would look like folds left out.
+        return None
     shape = tuple(len(values) for values in grid.values())
     cells = _scorings(fits, table, np.ravel(labels), grid, loss)
     if len(cells) < np.prod(shape) / 2:

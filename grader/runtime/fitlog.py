@@ -21,7 +21,7 @@ from grader.runtime.recent import remembering
 _METHODS = ("fit", "fit_transform", "predict", "decision_function", "transform")
 # What happens inside these is the student's doing. Inside other estimators it is machinery.
 _CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
-_STEP_BYTES = 20_000_000
+_STEP_BYTES = 60_000_000
 _STEP_EVENTS = 200_000
 _STEP_USES = 5_000
 _SIMPLE = {bool: bool, int: int, float: float, str: str, np.float64: float, np.int64: int}
@@ -77,6 +77,7 @@ class FitRecorder:
             tuple(Use(kind, _params(names, values)) for kind, names, values in self._uses),
             tuple(np.frombuffer(content, dtype) for dtype, content in self._arrays),
             np.array(self._events, np.int32),
+            self._complete,
         )
         self._reset()
         return (log,)
@@ -86,6 +87,7 @@ class FitRecorder:
         self._arrays: dict[tuple[str, bytes], int] = {}
         self._events: list[tuple[int, int, int, int]] = []
         self._bytes = 0
+        self._complete = True
 
     def _wrap_class(self, cls: type) -> None:
         for owner in cls.__mro__:
@@ -136,6 +138,8 @@ class FitRecorder:
         if not full and self._bytes + len(trained) + 2 * len(rows or b"") < _STEP_BYTES:
             indices = self._keep("u8", trained), self._keep("u8", rows), self._keep("f8", predicted)
             self._events.append((self._uses.setdefault(use, len(self._uses)), *indices))
+        else:
+            self._complete = False
 
     def _keep(self, dtype: str, content: bytes | None) -> int:
         if content is None:
