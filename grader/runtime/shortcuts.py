@@ -15,6 +15,8 @@ import numpy as np
 import sklearn
 from sklearn import base, metrics, svm, utils
 
+_KNOWN = ("1.6.", "1.7.", "1.8.", "1.9.")
+"""These reach into scikit-learn's private parts, which a later version may change."""
 _ASK = object()
 """From a shortcut: let the real helper answer."""
 _SVMS = (svm.SVC, svm.NuSVC, svm.SVR)
@@ -34,6 +36,8 @@ Replacement = tuple[Any, str, Any]
 
 def replacements() -> list[Replacement]:
     """Nothing changes until they are set."""
+    if not sklearn.__version__.startswith(_KNOWN):
+        return []
     found: list[Replacement] = [(base.BaseEstimator, "_get_param_names", _parameter_names())]
     for name, shortcut in (
         ("validate_data", _validate_data),
