@@ -95,9 +95,12 @@ def test_test_error(student, solution, own):
 
 
 def could_be_reshuffled(matrix, right):
-    """Other folds move the matrix by about 0.3 in the median, and by up to 4 in a cell."""
+    """Other folds move the matrix by about 0.3 in the median, and by up to 4 in a cell.
+
+    Stratified ones move it far more in the few cells where the model only guesses the larger class.
+    """
     moved = np.abs(matrix - right)
-    return np.median(moved) < 1 and moved.max() < 10
+    return np.median(moved) < 1 and np.mean(moved < 4) > 0.8
 
 
 def upright(matrix, right):
