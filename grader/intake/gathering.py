@@ -125,7 +125,9 @@ def _with_roster(
         )
     taken = {position for match in matches for position in match.rows}
     absent = (row for position, row in enumerate(roster.rows) if position not in taken)
-    return result + [Submission(row.student, None, concerns=_not_found(row)) for row in absent]
+    return result + [
+        Submission(row.student, None, concerns=_not_found(row), due_at=row.due_at) for row in absent
+    ]
 
 
 def _not_found(row: RosterRow) -> tuple[str, ...]:
@@ -159,6 +161,8 @@ def _as_listed(submission: Submission, row: RosterRow, *, as_group: bool) -> Sub
         marked_late=submission.marked_late or " late" in status,
         marked_extended="extension" in status,
         concerns=submission.concerns + draft,
+        due_at=row.due_at,
+        unread_due=row.unread_due,
     )
 
 

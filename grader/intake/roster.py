@@ -34,6 +34,7 @@ _HEADINGS = {
     "section": "section, sections",
     "status": "status",
     "time": "submitted at, submission time, last modified (submission)",
+    "due": "due at, due date",
     "grade": "grade",
     "maximum": "maximum grade",
     "changeable": "grade can be changed",
@@ -56,6 +57,8 @@ class RosterRow:
     submitted_at: datetime | None
     unread_time: str
     status: str
+    due_at: datetime | None
+    unread_due: str
 
 
 @dataclass(frozen=True)
@@ -203,16 +206,26 @@ def _row(
         own = f"{label}_{ids[kind]}"
     elif names.slug(own := next(iter(ids.values()), name)) in _NOBODY and name in ("", own):
         return None
-    spelled = said.get("time", "").strip("-")
+    time, unread_time = _time(path, line, kind, said.get("time", ""))
+    due, unread_due = _time(path, line, kind, said.get("due", ""))
+    student = Student(own, name, ids, said.get("group", ""))
+    status = said.get("status", "") if kind == "moodle" else ""
+    return RosterRow(line, student, spellings, cells, time, unread_time, status, due, unread_due)
+
+
+def _time(path: Path, line: int, kind: Kind, cell: str) -> tuple[datetime | None, str]:
+    spelled = cell.strip("-")
     time = parse_time(spelled) if spelled else None
     if spelled and not time and kind != "moodle":
         raise GraderError(
             f'{path}, line {line}: "{spelled}" is not clearly one day and time. '
             "Write it like 2031-02-03 16:05."
         )
-    student = Student(own, name, ids, said.get("group", ""))
-    status = said.get("status", "") if kind == "moodle" else ""
-    return RosterRow(line, student, spellings, cells, time, "" if time else spelled, status)
+    return time, "" if time else spelled
+
+
+def _facts(row: RosterRow) -> tuple[object, ...]:
+    return row.student, row.submitted_at, row.due_at
 
 
 def _distinct(path: Path, rows: list[RosterRow]) -> list[RosterRow]:
@@ -220,7 +233,7 @@ def _distinct(path: Path, rows: list[RosterRow]) -> list[RosterRow]:
     kept: dict[str, RosterRow] = {}
     for row in rows:
         earlier = kept.setdefault(row.student.id, row)
-        same = (earlier.student, earlier.submitted_at) == (row.student, row.submitted_at)
+        same = _facts(earlier) == _facts(row)
         if earlier is not row and not (same and row.student.ids):
             raise GraderError(
                 f'{path}, lines {earlier.line} and {row.line}: both are "{row.student.id}". '

@@ -67,11 +67,13 @@ def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | Non
         return None, ()
     if submission.submitted_at is None:
         return None, _doubts_without_time(deadline, submission)
-    granted = [who for who in _names(submission.student) if who in deadline.extensions]
-    due = max(
-        (_extended(deadline, deadline.extensions[who]) for who in granted),
-        default=_local(deadline, deadline.due),
-    )
+    if submission.unread_due and _penalises(deadline):
+        return None, (
+            f'The due date in the LMS, "{submission.unread_due}", could not be read, '
+            "so no late penalty was worked out.",
+        )
+    granted = _granted(deadline, submission.student)
+    due = due_for(deadline, submission)
     handed_in = _local(deadline, submission.submitted_at)
     # In UTC, since Python subtracts two times of one zone by the clock on the wall.
     seconds = (handed_in.astimezone(UTC) - due.astimezone(UTC)).total_seconds()
@@ -83,6 +85,12 @@ def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | Non
     if late.fraction and submission.marked_extended and not granted:
         return late, ("The LMS shows an extension that the late penalty does not allow for.",)
     return late, ()
+
+
+def due_for(deadline: Deadline, submission: Submission) -> datetime:
+    """Give a student's due time: the LMS's, or else `due`, unless an extension ends later."""
+    own = _local(deadline, submission.due_at or deadline.due)
+    return max([own, *_granted(deadline, submission.student)])
 
 
 def unknown_extensions(deadline: Deadline, submissions: Sequence[Submission]) -> tuple[str, ...]:
@@ -110,6 +118,12 @@ def unknown_extensions(deadline: Deadline, submissions: Sequence[Submission]) ->
             'To apply one, give a roster with a "Submitted at" column.'
         )
     return tuple(notices)
+
+
+def _granted(deadline: Deadline, student: Student) -> list[datetime]:
+    """Give the end of each extension that assignment.toml has for this student."""
+    listed = _names(student) & deadline.extensions.keys()
+    return [_extended(deadline, deadline.extensions[who]) for who in listed]
 
 
 def _doubts_without_time(deadline: Deadline, submission: Submission) -> tuple[str, ...]:

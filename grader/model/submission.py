@@ -69,6 +69,10 @@ class Submission:
     """The LMS says that this student has an extension."""
     unread_time: str = ""
     """The time as the source spells it, where that could not be understood."""
+    due_at: datetime | None = None
+    """This student's own due time in the LMS, which wins over the assignment's `due`."""
+    unread_due: str = ""
+    """That due time as the source spells it, where it could not be understood."""
 
 
 def submission_of(
