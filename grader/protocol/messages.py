@@ -48,6 +48,8 @@ class Setup(Struct, frozen=True, tag=True):
     watched: tuple[str, ...] | None
     """The variables to report. None for all of them, with pickles for follow-through."""
     data_names: tuple[str, ...]
+    shared_data: tuple[str, ...]
+    """The read-only files that some of those are links to."""
     shown: bool
     """Someone will see the output, so figures are worth rendering."""
     fit_cache: str | None
@@ -218,6 +220,8 @@ class Done(Struct, frozen=True, tag=True):
     """A call showed something, which is not kept."""
     changed: bool | None = None
     """Whether a call changed the notebook's objects. None unless changes are tracked."""
+    needs_own_data: bool = False
+    """It may have tried to change a shared data file, so it must start again with copies."""
 
 
 Reply = Shown | Signal | Captured | Callback | Done

@@ -1,24 +1,17 @@
 """One run of one notebook: answering the grader's requests until it hangs up."""
 
-import base64
 import contextlib
 import functools
 import importlib
-import io
 import os
-import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-import matplotlib
-import matplotlib.pyplot as plt
 import msgspec
-from IPython.core import pylabtools
-from matplotlib_inline import backend_inline
 
 from grader.cache.fitpack import FitPack
 from grader.notebook.alignment import Step
@@ -41,19 +34,19 @@ from grader.protocol.messages import (
     Signal,
 )
 from grader.runtime import libraries
+from grader.runtime.alarm import alarm
 from grader.runtime.compat import colab, seeding, workers
 from grader.runtime.compat.paths import redirect_paths
 from grader.runtime.libraries.matplotlib.figures import Figures
+from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictures
 from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
+from grader.runtime.shared_data import SharedData
 from grader.runtime.shell import Shell
 from grader.runtime.variables import Variables
 from grader.runtime.visits import Visits
-
-MAX_RENDERED = 40
-MAX_CALL_PICTURES = 3
 
 _PRELOADED = (
     "scipy.io",
@@ -62,7 +55,6 @@ _PRELOADED = (
     "sklearn.model_selection",
     "sklearn.preprocessing",
 )
-_USUAL_PICTURE = {"fmt": "png", "base64": True, "bbox_inches": "tight"}
 _WARM_UP = """%%time
 import numpy as np, matplotlib.pyplot as plt, sklearn.svm
 sklearn.svm.SVC().fit(np.eye(2), np.arange(2)).score(np.eye(2), np.arange(2))
@@ -86,17 +78,15 @@ class Session:
         workers.keep_joblib_in_process()
         workers.fork_workers()
         workers.fix_core_count()
-        self._renders_left = MAX_RENDERED
         self._depth = self._cell = 0
-        self._shown_by_call: list[Any] = []
-        self._draw_inline()
+        self._pictures = InlinePictures(self._shell)
 
     def warm_up(self) -> None:
         """Load fonts and fill caches now, rather than once in every fork."""
         errors = os.dup(2)
         self._shell.outputs = Outputs(lambda output: None)
         self._shell.run_step(Step(0, 0, _WARM_UP, ends_cell=True, given=True))
-        backend_inline.flush_figures()
+        self._pictures.end_cell()
         self._shell.reset()  # type: ignore[no-untyped-call]
         os.dup2(errors, 2)
         os.close(errors)
@@ -120,13 +110,16 @@ class Session:
             request: Request = wire.decode(frame, Request, sys.maxsize)
             if isinstance(request, CallbackResult):
                 return request.content
-            self._send(self._answer(request))
+            reply = self._answer(request)
+            if self._shared_data.is_in_the_way(reply.failure):
+                reply = msgspec.structs.replace(reply, needs_own_data=True)
+            self._send(reply)
 
     def _call_back(self, callback: Callback) -> bytes:
         """Ask the grader. The call's alarm waits meanwhile, so that it cuts no message in two."""
         if os.getpid() != self._pid:
             raise RuntimeError("a function of the grader's cannot be used in another process")
-        with self._asking, _alarm(0):
+        with self._asking, alarm(0):
             self._send(callback)
             return self._answer_requests()
 
@@ -175,7 +168,7 @@ class Session:
         outputs = self._shell.outputs = Outputs(lambda output: self._send(Shown(output)))
         sys.stdout, sys.stderr = Stream(outputs, "stdout"), Stream(outputs, "stderr")
         sys.argv = ["ipykernel_launcher.py"]
-        self._renders_left = MAX_RENDERED if setup.shown else 0
+        self._pictures.renders_left = MAX_RENDERED if setup.shown else 0
         self._keyboard = colab.Keyboard()
         colab.imitate_colab(setup.folder, setup.data_names)
         colab.imitate_otter()
@@ -183,6 +176,7 @@ class Session:
         redirect_paths(setup.folder, setup.data_names)
         seeding.seed_everything()
         libraries.for_loaded("seed")
+        self._shared_data = SharedData(setup.shared_data)
         self._figures.install()
         self._fits.start()
         self._cache.start(pack, setup.collect_fits, timing=setup.watched is None)
@@ -221,7 +215,7 @@ class Session:
             os._exit(0)
         plots = self._figures.changes()
         if step.ends_cell:
-            backend_inline.flush_figures()
+            self._pictures.end_cell()
         cut = self._shell.outputs.finish_step(traceback, step.ends_cell)
         for name, frame in self._variables.changes(request.index, step.source):
             self._send(Captured(name, frame))
@@ -254,12 +248,12 @@ class Session:
         self._depth += 1
         outermost = self._depth == 1 and call.visit != STAND_INS
         if outermost:
-            self._renders_left, self._cache.saved_seconds = 0, 0.0
+            self._cache.saved_seconds = 0.0
             self._figures.step += 1
-            self._shown_by_call = []
+            self._pictures.begin_call()
         changed = None
         try:
-            with _alarm(call.seconds):
+            with alarm(call.seconds):
                 frame, changed, error = self._visits.call(call)
             self._send(Captured("", frame))
         except BaseException as stop:
@@ -270,8 +264,7 @@ class Session:
         if not outermost:  # What it draws or prints belongs to the step or call that it is part of.
             return Done(failure, changed=changed)
         plots = self._figures.changes()
-        pictures = _pictures(self._shown_by_call) if call.renders and self._setup.shown else ()
-        plt.close("all")
+        pictures = self._pictures.end_call(wanted=call.renders and self._setup.shown)
         self._shell.outputs.finish_step()
         saved = self._cache.saved_seconds
         return Done(
@@ -282,63 +275,3 @@ class Session:
             pictures=pictures,
             changed=changed,
         )
-
-    def _draw_inline(self) -> None:
-        render: Any = pylabtools.print_figure
-
-        def render_while_wanted(figure: Any, *args: Any, **kwargs: Any) -> Any:
-            if self._depth:
-                self._shown_by_call = [*self._shown_by_call, figure][:MAX_CALL_PICTURES]
-            self._renders_left -= 1
-            if self._renders_left < 0:
-                return None
-            # Left to find the same box, matplotlib would draw the figure twice.
-            if kwargs == _USUAL_PICTURE and figure.axes and not figure.get_layout_engine():
-                margin = matplotlib.rcParams["savefig.pad_inches"]
-                kwargs["bbox_inches"] = figure.get_tightbbox().padded(margin)
-            return render(figure, *args, **kwargs)
-
-        # Every format that `%config InlineBackend` can choose goes through this function.
-        vars(pylabtools)["print_figure"] = render_while_wanted
-        plt.switch_backend("module://matplotlib_inline.backend_inline")
-        matplotlib.interactive(True)
-        backend_inline.configure_inline_support(self._shell, "inline")
-        # Figures are shown when a cell ends, which may be several steps later.
-        callbacks = self._shell.events.callbacks["post_execute"]
-        callbacks[:] = [c for c in callbacks if c is not backend_inline.flush_figures]
-        vars(matplotlib)["use"] = plt.switch_backend = lambda *args, **kwargs: None
-
-
-def _pictures(shown: list[Any]) -> tuple[str, ...]:
-    """Draw the figures that a call has shown or left open."""
-    found = []
-    for figure in [*shown, *map(plt.figure, plt.get_fignums())][:MAX_CALL_PICTURES]:
-        with contextlib.suppress(Exception):  # They only illustrate a mark, and do not decide it.
-            figure.savefig(file := io.BytesIO(), format="png", dpi=80)
-            found.append(base64.b64encode(file.getvalue()).decode())
-    return tuple(found)
-
-
-class CallTimeout(BaseException):
-    """Not an `Exception`, so that few functions catch it."""
-
-
-@contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    """Interrupt the block after this much processor time, so that load does not change a mark.
-
-    0 is no alarm. One that was already set is held until the block ends.
-    """
-
-    def ring(*args: object) -> None:
-        raise CallTimeout("it ran out of time")
-
-    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signal.signal(signal.SIGPROF, ring)
-    held = signal.setitimer(signal.ITIMER_PROF, seconds)[0]
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, held)

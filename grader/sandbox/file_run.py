@@ -123,6 +123,9 @@ class FileRun:
         if call.visit != STAND_INS and (self._process is None or call.at >= self._steps_run):
             self._run_steps(self._steps.stop)
         reply = self._visit(call, earlier, call_back)
+        if call.visit != STAND_INS and self._takes_own_data(reply):
+            self._run_steps(self._steps.stop)
+            reply = self._visit(call, earlier, call_back)
         if reply.failure and reply.failure.kind == MOVED_ON and call.visit != STAND_INS:
             # The object has no copy, so only a run that ends at that step has it as it was.
             self._run_steps(call.at + 1)
@@ -205,6 +208,9 @@ class FileRun:
                 self._blame(index, stop)
                 self._last_words[index] = outputs[-1]
                 return None
+            if self._takes_own_data(reply):
+                self.close()
+                return None
             if reply.failure:
                 require_room(process.folder)
             reply = self._checked(reply, step.file, step.cell)
@@ -217,6 +223,13 @@ class FileRun:
             substituted,
             dict(self._fatal),
         )
+
+    def _takes_own_data(self, reply: Done) -> bool:
+        """Give later attempts their own copies of all data, if this reply shows the need."""
+        changes = reply.needs_own_data and self._job.shares_data
+        if changes:
+            self._job = dataclasses.replace(self._job, shares_data=False)
+        return changes
 
     def _checked(self, reply: Done, file: str, cell: int) -> Done:
         """The notebook says how and where it failed, and may name a place that it does not have."""

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import secrets
+import shutil
 import sys
 import tempfile
 import threading
@@ -22,15 +23,20 @@ from grader.runtime.folder import remove_tree
 from grader.sandbox import policy
 from grader.sandbox.launch import Launcher, SandboxError
 from grader.sandbox.process import Process, Stopped
+from grader.sandbox.shelf import Shelf
 
 _STARTING_SECONDS = 300
+SHARED_BYTES = 4_000_000
+"""A data file of this size is shared by all runs. Each has its own copy of a smaller one."""
 
 
 @dataclass(frozen=True)
 class Job:
     """What a run needs besides its code."""
 
-    data: Mapping[str, bytes] = field(default_factory=dict)
+    data: Mapping[str, bytes | Path] = field(default_factory=dict)
+    shares_data: bool = True
+    """Large files may be read-only links."""
     helpers: Mapping[str, bytes] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     seconds: float = 60.0
@@ -75,6 +81,7 @@ class Sandbox:
         self.closed = False
         self._processes = weakref.WeakSet[Process]()
         self._lock = threading.Lock()
+        self._shelf = Shelf(self.scratch)
         path = policy.import_path(hidden)
         self._launcher = Launcher(self.scratch, cache.resolve(), path, modules)
         if self.confinement and self.confinement.user is not None:
@@ -98,7 +105,7 @@ class Sandbox:
         if self.closed:
             raise SandboxError("Grading was interrupted.")
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
-        write_files(folder, job.data)
+        shared = self._lay_out_data(job, folder)
         for name, content in job.helpers.items():
             try:
                 write_files(folder, {name: content})
@@ -107,10 +114,12 @@ class Sandbox:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise
         confinement = self.confinement
+        if confinement:
+            confinement = replace(confinement, readable=(*confinement.readable, *shared))
         if confinement and confinement.user is not None and sys.platform == "linux":
             confinement = replace(confinement, user=(user := _unused_user()))
             for path in (folder, *folder.rglob("*")):
-                os.chown(path, user, user)
+                os.chown(path, user, user, follow_symlinks=False)
         process = Process(self._launcher.launch(), folder, job.limits)
         with self._lock:
             self._processes.add(process)
@@ -125,6 +134,7 @@ class Sandbox:
             tracks_changes=job.tracks_changes,
             watched=job.watched,
             data_names=tuple(job.data),
+            shared_data=shared,
             shown=job.shown,
             fit_cache=str(job.fit_cache) if job.fit_cache and job.fit_cache.exists() else None,
             collect_fits=job.collect_fits,
@@ -139,6 +149,22 @@ class Sandbox:
             raise SandboxError(f"A process could not be set up: {problem}") from None
         process.seconds = 0.0
         return process
+
+    def _lay_out_data(self, job: Job, folder: Path) -> tuple[str, ...]:
+        """Put the data in a run's folder, and list the shared files that it links to."""
+        write_files(folder, {n: b"" if isinstance(d, Path) else d for n, d in job.data.items()})
+        shared = []
+        for name, source in job.data.items():
+            if not isinstance(source, Path):
+                continue
+            # Without confinement, nothing would keep one notebook from changing it for all.
+            if self.confinement and job.shares_data and source.stat().st_size >= SHARED_BYTES:
+                shared.append(str(self._shelf.copy_of(source)))
+                (folder / name).unlink()
+                (folder / name).symlink_to(shared[-1])
+            else:
+                shutil.copyfile(source, folder / name)
+        return tuple(shared)
 
 
 def _unused_user() -> int:

@@ -20,7 +20,8 @@ from grader.checks.verdict import CheckFault, Unsure
 from grader.checks.view import Trace
 from grader.model.settings import Limits
 from grader.protocol import wire
-from grader.runtime import output, session
+from grader.runtime import output
+from grader.runtime.libraries.matplotlib import inline
 from grader.sandbox import watchdog
 from grader.sandbox.file_run import MAX_STOPS
 from grader.sandbox.launch import SandboxError
@@ -246,7 +247,7 @@ def test_only_so_many_figures_are_drawn(sandbox):
             plt.axes().set_axis_off()
             plt.show()"""
     shown = run_cells(sandbox, cell).outputs[0]
-    assert sum("image/png" in each.rich for each in shown) == session.MAX_RENDERED
+    assert sum("image/png" in each.rich for each in shown) == inline.MAX_RENDERED
 
 
 def test_a_forged_failure_is_cut_down_to_the_notebook(sandbox):
