@@ -33,14 +33,22 @@ def export(
     unreviewed: Annotated[
         bool, typer.Option("--unreviewed", help="Include marks that still wait for review.")
     ] = False,
+    out_of: Annotated[
+        float | None,
+        typer.Option(metavar="POINTS", help="The LMS's maximum, if the roster does not give it."),
+    ] = None,
 ) -> None:
     """Write grades or feedback as a file to upload to an LMS."""
     from grader.files import write_atomically
     from grader.lms.upload import prepare
     from grader.render.text import counted, visible_text
 
+    if out_of is not None and not 0 < out_of < float("inf"):
+        raise GraderError("--out-of must be a number of points above 0.")
     _refuse_to_overwrite(output, results, roster)
-    upload = prepare(results, to.value, roster=roster, column=column, unreviewed=unreviewed)
+    upload = prepare(
+        results, to.value, roster=roster, column=column, unreviewed=unreviewed, out_of=out_of
+    )
     try:
         write_atomically(output, upload.content)
     except (OSError, ValueError) as error:

@@ -5,32 +5,17 @@ Each reader takes a folder's items by name, removes those that it knows, and ret
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import datetime
 
 from grader.errors import Unreadable
-from grader.intake import names
-from grader.intake.entries import MB, Entry, inside
-from grader.intake.found import Found, could_be_graded
+from grader.intake import canvas
+from grader.intake.entries import MB, Entry, Items, inside
+from grader.intake.found import Found
 from grader.intake.times import parse_time
 from grader.model.submission import Student
 
-Items = dict[str, list[Entry]]
-
-_CANVAS_END = r"_(?:(?P<attachment>{0})_(?P<file>.+)|(?P<entry>(?:text|link)\.html))"
-_CANVAS = tuple(
-    re.compile(pattern)
-    for pattern in (
-        r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{5})" + _CANVAS_END.format(r"\d+"),
-        # Long numbers first, for a group named like team_1.
-        *(
-            rf"(?P<name>[^ A-Z.]*?)(?P<late>_LATE|_late)?_(?P<id>{number})"
-            + _CANVAS_END.format(number)
-            for number in (r"[1-9]\d{2,18}", r"[1-9]\d{0,18}")
-        ),
-    )
-)
 _MOODLE = re.compile(
     r"(?P<name>.*?)(?:_(?P<id>\d+))?_+assignsubmission_(?P<plugin>[a-z]+)(?:_(?P<file>.*))?"
 )
@@ -43,15 +28,15 @@ _BRIGHTSPACE = re.compile(
 
 
 def is_download_name(name: str) -> bool:
-    return any(each.fullmatch(name) for each in (_MOODLE, _BLACKBOARD, _BRIGHTSPACE, *_CANVAS))
+    return any(each.fullmatch(name) for each in (_MOODLE, _BLACKBOARD, _BRIGHTSPACE, *canvas.NAMES))
 
 
-def read_downloads(items: Items, place: str) -> list[Found]:
-    readers = {
+def read_downloads(items: Items, place: str, users: Collection[str]) -> list[Found]:
+    readers: dict[Callable[[Items, str], Iterable[Found]], tuple[re.Pattern[str], ...]] = {
         _moodle: (_MOODLE,),
         _blackboard: (_BLACKBOARD,),
         _brightspace: (_BRIGHTSPACE,),
-        _canvas: _CANVAS,
+        lambda items, place: canvas.read_canvas(items, place, users): canvas.NAMES,
     }
     # The end of each name is the student's own, and may look like another LMS's. So the reader
     # that knows the most names goes first.
@@ -127,51 +112,3 @@ def _brightspace(items: Items, place: str) -> Iterable[Found]:
 
 def _order(time: datetime | None) -> float | None:
     return (time.replace(tzinfo=None) - datetime.min).total_seconds() if time else None
-
-
-def _canvas(items: Items, place: str) -> Iterable[Found]:
-    files = {name: entries for name, entries in items.items() if len(entries[0].parts) == 1}
-    matches = _matches(files, *_CANVAS)
-    students: dict[str, list[re.Match[str]]] = {}
-    for match in matches:
-        students.setdefault(match["id"], []).append(match)
-    # People name files like ada_2031_11_lab.ipynb too. Canvas gives an id to one name only.
-    people = {(match["name"], match["id"]) for match in matches}
-    others = sum(map(could_be_graded, items.values())) - sum(
-        could_be_graded(items[match.string]) for match in matches
-    )
-    notebooks = {names.original(names.stem(m["file"])) for m in matches if _is_notebook(m)}
-    one_prefix = len(people) == 1 and len(notebooks) > 2
-    if len(people) > len(students) or others > len(matches) or one_prefix:
-        return
-    for number, own in students.items():
-        name = own[0]["name"]
-        student = Student(f"{name}_{number}", name, {"canvas": number})
-        if own[0].re is _CANVAS[0]:
-            student = Student(f"anon_{number}", ids={"canvas_anonymous": number})
-        taken = {match: _take(items, match, match["file"] or match["entry"]) for match in own}
-        current = _current_attachments(own)
-        last = next((match for match in reversed(current) if _is_notebook(match)), current[-1])
-        yield Found(
-            student,
-            [entry for match in current for entry in taken[match]],
-            place + last.string,
-            marked_late=any(match["late"] for match in current),
-            attempt=int(current[-1]["attachment"] or 0),
-        )
-
-
-def _is_notebook(match: re.Match[str]) -> bool:
-    return names.is_notebook(match["file"] or "")
-
-
-def _current_attachments(matches: list[re.Match[str]]) -> list[re.Match[str]]:
-    """Oldest first, without those that were uploaded again: lab.ipynb, then lab-1.ipynb."""
-    files = {match["file"] for match in matches}
-    current = {}
-    for match in sorted(matches, key=lambda each: int(each["attachment"] or 0)):
-        file = match["file"] or match["entry"]
-        stem = names.stem(file)
-        first = names.original(stem) + file[len(stem) :]
-        current[first if first in files else file] = match
-    return sorted(current.values(), key=lambda each: int(each["attachment"] or 0))

@@ -171,6 +171,10 @@ def _text(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
+Items = dict[str, list[Entry]]
+"""What a folder holds, by the name of each file or folder at its top."""
+
+
 def by_top(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     """Entries under the first part of their path."""
     groups: dict[str, list[Entry]] = {}

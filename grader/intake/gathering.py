@@ -8,13 +8,14 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace as altered
 
 from grader.errors import GraderError
-from grader.intake import layout, names
+from grader.intake import layout, names, worksheet
 from grader.intake.found import Found, latest
 from grader.intake.matching import match_all
+from grader.intake.pulled import take_pulled
 from grader.intake.roster import Roster, RosterRow, read_roster
 from grader.intake.wanted import Wanted
 from grader.intake.work import choose_work
-from grader.model.submission import Student, Submission
+from grader.model.submission import HandedFile, Student, Submission
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,23 @@ def gather(
     """Find who handed in what. `ignore` holds folders to pass over, such as the results."""
     listed = read_roster(roster) if roster else None
     notices: list[str] = []
-    places = layout.find(paths, wanted, [*ignore, *filter(None, [roster])], notices)
+    users = {row.student.ids.get("canvas", "") for row in listed.rows} if listed else set()
+    pulled, others = take_pulled(paths, wanted)
+    places = layout.find(others, wanted, [*ignore, *filter(None, [roster])], notices, users)
     found = _latest_attempts(places, wanted)
-    if not found:
+    if not found and not pulled:
         where = names.some(map(str, paths)) or "the call"
         raise GraderError(f"No submission was found in {where}. Name notebooks, folders or zips.")
+    students = [*(each.student for each in found), *(each.student for each in pulled)]
+    if listed and all("canvas_anonymous" in student.ids for student in students):
+        notices.append(
+            f"The download is anonymous, so {listed.path} was not used, and nobody is listed as "
+            "missing."
+        )
+        listed = None
     if listed:
         found = _with_copies_joined(found, listed, wanted)
-    submissions = [_submission(each, wanted) for each in found]
+    submissions = [*pulled, *(_submission(each, wanted) for each in found)]
     if listed:
         submissions = _with_roster(submissions, listed, wanted.name, notices)
     submissions = _with_distinct_ids(submissions, notices)
@@ -58,8 +68,14 @@ def _latest_attempts(places: list[list[Found]], wanted: Wanted) -> list[Found]:
             student = found.student
             known = bool(student.ids) and "nbgrader" not in student.ids
             key = (student.id, None if known else number, tuple(student.ids))
-            attempts.setdefault(key, []).append(found)
+            attempts.setdefault(_lms_number(student) or key, []).append(found)
     return [own[0] if len(own) == 1 else latest(own, wanted) for own in attempts.values()]
+
+
+def _lms_number(student: Student) -> tuple[str, str] | None:
+    """Give the number that stays when a student's name changes. Moodle's may be a group's."""
+    kinds = ("canvas", "brightspace")
+    return next(((kind, student.ids[kind]) for kind in kinds if kind in student.ids), None)
 
 
 def _with_copies_joined(found: list[Found], roster: Roster, wanted: Wanted) -> list[Found]:
@@ -90,6 +106,7 @@ def _submission(found: Found, wanted: Wanted) -> Submission:
         concerns=found.concerns + concerns,
         marked_late=found.marked_late,
         unread_time=found.unread_time,
+        files=tuple(HandedFile(e.path, e.size, e.read) for e in found.files if e.kind == "file"),
     )
 
 
@@ -97,6 +114,8 @@ def _with_roster(
     submissions: list[Submission], roster: Roster, assignment: str, notices: list[str]
 ) -> list[Submission]:
     matches = match_all([each.student for each in submissions], roster, assignment)
+    times = [roster.cell(row, "time") for row in roster.rows]
+    states = worksheet.read_states([row.status for row in roster.rows], times)
     result = []
     strangers, unknown_groups = [], []
     for submission, match in zip(submissions, matches, strict=True):
@@ -106,13 +125,13 @@ def _with_roster(
             concern = "It is not certain whose submission this is."
             result.append(replace(submission, concerns=(*submission.concerns, concern)))
         elif not match.rows:
-            strangers.append(submission.source)
+            strangers += [submission.source] if submission.read else []
             result.append(submission)
         for row in (roster.rows[position] for position in match.rows):
-            result.append(_as_listed(submission, row, as_group=match.as_group))
+            result.append(_as_listed(submission, row, states, as_group=match.as_group))
             label = names.slug(submission.student.name)
             if "canvas" in submission.student.ids and not (
-                match.as_group or label in row.spellings
+                match.as_group or label in map(names.slug, row.spellings)
             ):
                 unknown_groups.append(submission.student.id)
     if strangers:
@@ -126,42 +145,44 @@ def _with_roster(
     taken = {position for match in matches for position in match.rows}
     absent = (row for position, row in enumerate(roster.rows) if position not in taken)
     return result + [
-        Submission(row.student, None, concerns=_not_found(row), due_at=row.due_at) for row in absent
+        Submission(row.student, None, concerns=_not_found(row, states), due_at=row.due_at)
+        for row in absent
     ]
 
 
-def _not_found(row: RosterRow) -> tuple[str, ...]:
-    if row.status.lower().startswith("submitted"):
+def _not_found(row: RosterRow, states: worksheet.States) -> tuple[str, ...]:
+    if states.is_submitted(row.status):
         return ("Moodle shows a submission, but none was found in the download.",)
     return ()
 
 
-def _as_listed(submission: Submission, row: RosterRow, *, as_group: bool) -> Submission:
+def _as_listed(
+    submission: Submission, row: RosterRow, states: worksheet.States, *, as_group: bool
+) -> Submission:
     """A roster adds to what is known. It keeps the id, to which a person's marks are tied."""
     found, listed = submission.student, row.student
     ids = found.ids
     if as_group:
         ids = {kind: value for kind, value in ids.items() if kind == "moodle_folder"}
     # Older Moodle gives each member a copy of the group's work, as GROUP-NAME.
-    shared = as_group or (bool(listed.group) and found.name.startswith(f"{listed.group}-"))
+    start = f"{names.in_moodle(listed.group)}-"
+    shared = as_group or (bool(listed.group) and names.in_moodle(found.name).startswith(start))
     student = Student(
         listed.id if as_group else found.id,
         listed.name or found.name,
         listed.ids | ids,
         listed.group if shared else found.group,
     )
-    status = row.status.lower()
-    draft = ("Moodle shows this as a draft that was never submitted.",) if "draft" in status else ()
+    doubt = states.doubt(row.status) if submission.read else ""
     time = row.submitted_at or submission.submitted_at
     return replace(
         submission,
         student=student,
         submitted_at=time,
         unread_time="" if time else row.unread_time or submission.unread_time,
-        marked_late=submission.marked_late or " late" in status,
-        marked_extended="extension" in status,
-        concerns=submission.concerns + draft,
-        due_at=row.due_at,
+        marked_late=submission.marked_late or " late" in row.status,
+        concerns=(*submission.concerns, doubt) if doubt else submission.concerns,
+        due_at=row.due_at or submission.due_at,
         unread_due=row.unread_due,
     )
 

@@ -6,8 +6,7 @@ from typing import Any
 import yaml
 
 from grader.errors import GraderError, Unreadable
-from grader.intake.downloads import Items
-from grader.intake.entries import MB, inside
+from grader.intake.entries import MB, Items, inside
 from grader.intake.found import Found
 from grader.intake.times import parse_time
 from grader.model.submission import Student

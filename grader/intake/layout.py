@@ -10,8 +10,7 @@ from pathlib import Path
 
 from grader.errors import GraderError, Unreadable
 from grader.intake import downloads, gradescope, modules, names, nbgrader
-from grader.intake.downloads import Items
-from grader.intake.entries import TOOL_FOLDERS, Entry, by_top, in_zip, inside, on_disk
+from grader.intake.entries import TOOL_FOLDERS, Entry, Items, by_top, in_zip, inside, on_disk
 from grader.intake.found import Found, could_be_graded
 from grader.intake.plain import read_plain
 from grader.intake.recognising import recognise
@@ -24,9 +23,16 @@ FEW = 5
 
 
 def find(
-    paths: Sequence[Path], wanted: Wanted, ignore: Sequence[Path], notices: list[str]
+    paths: Sequence[Path],
+    wanted: Wanted,
+    ignore: Sequence[Path],
+    notices: list[str],
+    users: Collection[str],
 ) -> list[list[Found]]:
-    """The hand-ins of each place. Single submissions with one parent folder make one place."""
+    """The hand-ins of each place. Single submissions with one parent folder make one place.
+
+    `users` holds the roster's Canvas ids, which settle a name that can be read in two ways.
+    """
     ignored = {os.path.realpath(path) for path in ignore}
     places: list[list[Found]] = []
     singles: dict[Path, list[Entry]] = {}
@@ -37,7 +43,7 @@ def find(
     classes = _classes(listed, wanted, alone=alone)
     for path, given in distinct.items():
         if path in classes:
-            places.append(_read_place(classes[path], f"{_shown(given)}/", wanted, notices))
+            places.append(_read_place(classes[path], f"{_shown(given)}/", wanted, notices, users))
             continue
         if alone and (path.is_dir() or names.suffix(path.name) == ".zip"):
             notices.append(f"{_shown(given)} was read as the work of one student.")
@@ -45,7 +51,7 @@ def find(
         shown[path.parent] = "" if given.parent == Path() else f"{_shown(given.parent)}/"
     for parent, entries in singles.items():
         items = by_top(entries)
-        found = downloads.read_downloads(items, shown[parent])
+        found = downloads.read_downloads(items, shown[parent], users)
         rest = [entry for each in items.values() for entry in each]
         if len(items) > 1 and _is_one_set(rest, wanted):
             notices.append(f"{names.some(items)} were read as the work of one student.")
@@ -184,7 +190,9 @@ def _is_in_place(entry: Entry, wanted: Wanted) -> bool:
     )
 
 
-def _read_place(held: list[Entry], place: str, wanted: Wanted, notices: list[str]) -> list[Found]:
+def _read_place(
+    held: list[Entry], place: str, wanted: Wanted, notices: list[str], users: Collection[str]
+) -> list[Found]:
     items = by_top(held)
     while wrapper := _wrapper(items, place, wanted):
         if beside := [name for name in items if name != wrapper and name not in TOOL_FOLDERS]:
@@ -195,7 +203,7 @@ def _read_place(held: list[Entry], place: str, wanted: Wanted, notices: list[str
     elif not _is_download(items) and nbgrader.is_nbgrader(items, place):
         found = nbgrader.read_nbgrader(items, place, wanted)
     else:
-        found = downloads.read_downloads(items, place)
+        found = downloads.read_downloads(items, place, users)
     return found + read_plain(items, place, notices)
 
 

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from grader.intake import names
-from grader.intake.roster import Roster
+from grader.intake.names import Likeness
+from grader.intake.roster import Roster, RosterRow
 from grader.model.submission import Student
 
 # Numbers that one system hands out. Another system's 731 is someone else.
@@ -32,7 +34,7 @@ class RosterMatch:
 
 def match_all(students: Sequence[Student], roster: Roster, assignment: str) -> list[RosterMatch]:
     """A match for each student. No row is given twice."""
-    index = _Index(roster, assignment)
+    index = _Index(roster, assignment, students)
     fits = [index.fit(student) for student in students]
     claims: dict[int, list[tuple[Evidence, int]]] = {}
     for position, (rows, _) in enumerate(fits):
@@ -57,15 +59,15 @@ def _key(text: str) -> str:
 
 
 class _Index:
-    def __init__(self, roster: Roster, assignment: str) -> None:
+    def __init__(self, roster: Roster, assignment: str, students: Sequence[Student]) -> None:
         self.roster = roster
         words = names.words_pattern(assignment)
         self.affix = re.compile(rf"^{words}[\W_]+|[\W_]+{words}$", re.IGNORECASE)
         self.rows: dict[tuple[str, str], set[int]] = {}
         for position, row in enumerate(roster.rows):
             student = row.student
-            keys = [("name", spelling) for spelling in row.spellings]
-            keys.append(("group", names.slug(student.group)))
+            keys = [("name", names.slug(spelling)) for spelling in row.spellings]
+            keys.append(("group", names.slug(student.group) or student.group))
             keys.append(("mailbox", _key(student.ids.get("email", "").partition("@")[0])))
             for kind, value in student.ids.items():
                 keys.append((kind, _key(value)))
@@ -74,17 +76,21 @@ class _Index:
             for key in keys:
                 if key[1]:
                     self.rows.setdefault(key, set()).add(position)
+        self.prefix = self._prefix_of_clones([each.id for each in students if not each.ids], words)
 
     def find(self, kind: str, value: str) -> set[int]:
         return self.rows.get((kind, value), set())
 
     def fit(self, student: Student) -> tuple[dict[int, Evidence], str]:
         labels = self._labels(student)
-        named = self._first("name", [names.slug(label) for label in labels])
+        named = self._named(student, labels)
         by_id = self._by_id(student, labels, named)
         # A group column may hold tutorial groups, so work is shared only under the group's name.
-        members = self._first("group", [names.slug(label) for label in labels])
+        members = self._members(student, labels, by_id)
         if members and not (named or (by_id and "canvas" not in student.ids)):
+            groups = sorted({self.roster.rows[row].student.group for row in members})
+            if len(groups) > 1:
+                return {}, f"it fits more than one group: {names.some(groups)}"
             if by_id <= members:
                 return dict.fromkeys(sorted(members), Evidence.GROUP), ""
             return {}, "the member who handed it in is not in that group on the roster"
@@ -100,7 +106,70 @@ class _Index:
         if student.name:
             return [student.name]
         bare = self.affix.sub("", names.without_number(student.id))
-        return [student.id, bare]
+        return [student.id, student.id.removeprefix(self.prefix), bare]
+
+    def _prefix_of_clones(self, folders: list[str], assignment: str) -> str:
+        """Find the `CLASSROOM-ASSIGNMENT-` that stands before each username in a class of clones.
+
+        All three may hold hyphens, so it is the start that leaves the most usernames.
+        """
+        shared, fitting = Counter[str](), Counter[str]()
+        for folder in folders:
+            for hyphen in re.finditer("-", folder):
+                start, rest = folder[: hyphen.end()], folder[hyphen.end() :]
+                shared[start] += 1
+                fitting[start] += any(self.find(kind, _key(rest)) for kind in ("github", "login"))
+        for start in sorted(+fitting, key=lambda start: (-fitting[start], len(start))):
+            is_common = fitting[start] > 1 and shared[start] > len(folders) / 2
+            if is_common or re.search(rf"-{assignment}-$", start, re.IGNORECASE):
+                return start
+        return ""
+
+    def _named(self, student: Student, labels: list[str]) -> set[int]:
+        """Find those whose name it bears. Only an LMS can be trusted with the order of a name."""
+        rows = self._closest(
+            "name", student, labels, lambda row: row.spellings, Likeness.SAME_WORDS
+        )
+        exact = {row for row in rows if self.roster.rows[row].student.name == student.name}
+        numbered = self.find("moodle", student.ids.get("moodle", ""))
+        return rows if rows & numbered else exact or rows
+
+    def _members(self, student: Student, labels: list[str], by_id: set[int]) -> set[int]:
+        """Find the members of each group whose name it bears."""
+        if "canvas" in student.ids:
+            # Canvas leaves only letters and digits of the name, but says which member handed in.
+            own = {self.roster.rows[row].student.group for row in by_id}
+            spelled = self.find("group", names.slug(student.name))
+            if members := {row for row in spelled if self.roster.rows[row].student.group in own}:
+                return members
+        return self._closest(
+            "group", student, labels, lambda row: [row.student.group], Likeness.EXACT
+        )
+
+    def _closest(
+        self,
+        kind: str,
+        student: Student,
+        labels: list[str],
+        spellings: Callable[[RosterRow], Iterable[str]],
+        enough: Likeness,
+    ) -> set[int]:
+        """Find the rows that the first label to fit any spells best, or well enough."""
+
+        def likeness(label: str, name: str) -> Likeness:
+            # Moodle gives `Team_1` and `Team 1` one folder name, so neither has the better claim.
+            if "moodle" in student.ids and names.in_moodle(label) == names.in_moodle(name):
+                return enough
+            return min(names.likeness(label, name), enough)
+
+        for label in labels:
+            fits = {
+                row: max(likeness(label, name) for name in spellings(self.roster.rows[row]))
+                for row in self.find(kind, names.slug(label) or label)
+            }
+            if best := max(fits.values(), default=Likeness.NONE):
+                return {row for row, fit in fits.items() if fit == best}
+        return set()
 
     def _first(self, kind: str, values: list[str]) -> set[int]:
         return next(filter(None, (self.find(kind, value) for value in values)), set())
@@ -133,10 +202,17 @@ class _Index:
         listed = self.roster.rows[row]
         slug = names.slug(student.name)
         anonymous = names.slug(self.roster.cell(listed, "moodle"))
+        if not listed.student.name:
+            # Marking is blind. Only older Moodle numbers a group's work by member, as GROUP-NAME.
+            group = listed.student.group
+            return not group or student.name.startswith(f"{names.in_moodle(group)}-")
         return (
             row in named
             or anonymous in (slug, slug + student.ids["moodle"])
-            or ("-" in student.name and any(slug.endswith(each) for each in listed.spellings))
+            or (
+                "-" in student.name
+                and any(slug.endswith(names.slug(each)) for each in listed.spellings)
+            )
         )
 
     def _contradicts(self, student: Student, row: int) -> bool:

@@ -5,8 +5,7 @@ from datetime import UTC
 
 from grader.errors import GraderError, Unreadable
 from grader.intake import names
-from grader.intake.downloads import Items
-from grader.intake.entries import MB, TOOL_FOLDERS, Entry, by_top, inside
+from grader.intake.entries import MB, TOOL_FOLDERS, Entry, Items, by_top, inside
 from grader.intake.found import Found
 from grader.intake.times import parse_time
 from grader.intake.wanted import RESEMBLES, Wanted, content

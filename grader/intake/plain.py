@@ -4,8 +4,7 @@ from contextlib import suppress
 
 from grader.errors import Unreadable
 from grader.intake import modules, names
-from grader.intake.downloads import Items
-from grader.intake.entries import TOOL_FOLDERS, Entry, inside
+from grader.intake.entries import TOOL_FOLDERS, Entry, Items, inside
 from grader.intake.found import Found, could_be_graded
 from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from grader.errors import GraderError
-from grader.intake import names
+from grader.intake import names, worksheet
 from grader.intake.table import points
-from grader.intake.times import parse_time
+from grader.intake.times import is_day_first, parse_time
 from grader.model.submission import Student
 
 MAX_TITLE_ROWS = 30
@@ -42,7 +42,6 @@ _HEADINGS = {
 }
 _FIELDS = {names.slug(each): field for field, text in _HEADINGS.items() for each in text.split(",")}
 _NOBODY = ("", "total", "average")
-_PARTICIPANT = re.compile(r"\D+?(\d+)")
 
 Kind = Literal["canvas", "moodle", "blackboard", "brightspace", "plain"]
 
@@ -52,7 +51,7 @@ class RosterRow:
     line: int
     student: Student
     spellings: frozenset[str]
-    """The slugs of the name, family name first and last."""
+    """The name, family name first and last."""
     cells: list[str]
     submitted_at: datetime | None
     unread_time: str
@@ -79,6 +78,8 @@ class Roster:
 def read_roster(path: Path) -> Roster:
     header, lines = _table(path)
     kind, columns = _columns(header, [cells for _, cells in lines])
+    dated = [columns[field] for field in ("time", "due") if field in columns]
+    day_first = is_day_first(cells[at] for _, cells in lines for at in dated)
     rows, points = [], []
     for line, cells in lines:
         if any(cells[len(header) :]) and kind == "plain":
@@ -92,7 +93,9 @@ def read_roster(path: Path) -> Roster:
             )
         if names.slug(cells[columns.get("name", columns.get("last", 0))]) == "pointspossible":
             points = cells
-        elif cells != header and (row := _row(path, line, kind, cells, columns)):
+        elif cells != header and (
+            row := _row(f"{path}, line {line}", line, kind, cells, columns, day_first)
+        ):
             rows.append(row)
     if not rows:
         raise GraderError(f"{path} has a header but lists no student.")
@@ -121,7 +124,7 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
 
 def _clarity(cells: list[str], below: list[str]) -> int:
     fields = {_FIELDS.get(names.slug(cell)) for cell in cells} - {None}
-    if _worksheet_columns(cells, [below]):
+    if worksheet.find_columns(cells, [below]):
         return len(cells)
     return len(fields) if fields & {*ID_KINDS, "name", "last"} else 0
 
@@ -135,9 +138,10 @@ def _columns(header: list[str], rows: list[list[str]]) -> tuple[Kind, dict[str, 
             columns.setdefault("sis" if field == "id" and "id" in columns else field, index)
     if "graded_at" in columns and "moodle" in columns:
         return "moodle", columns
-    if translated := _worksheet_columns(header, rows):
-        columns.pop("id", None)
-        return "moodle", columns | translated
+    if translated := worksheet.find_columns(header, rows):
+        taken = translated.values()
+        ids = {field: at for field, at in columns.items() if field in ID_KINDS and at not in taken}
+        return "moodle", ids | translated
     if "id" in slugs and ("sisloginid" in slugs or {"student", "section"} <= set(slugs)):
         columns.pop("id")
         return "canvas", columns | {"canvas": slugs.index("id")}
@@ -158,22 +162,13 @@ def _columns(header: list[str], rows: list[list[str]]) -> tuple[Kind, dict[str, 
     return "plain", columns
 
 
-def _worksheet_columns(header: list[str], rows: list[list[str]]) -> dict[str, int]:
-    """The columns of a Moodle worksheet in any language, known by their order."""
-    times = [index for index, cell in enumerate(header) if re.search(r"\(\D+\)$", cell)]
-    rows = [cells for cells in rows if len(cells) >= len(header)]
-    if len(times) != 2 or not rows or not all(_PARTICIPANT.fullmatch(row[0]) for row in rows):
-        return {}
-    for index in range(times[0] - 1, 3, -1):
-        if re.fullmatch(r"\d+[.,]\d+", rows[0][index]) and len({row[index] for row in rows}) == 1:
-            emails = [("email", at) for at in range(2, index) if "@" in rows[0][at]]
-            grades = {"grade": index - 1, "maximum": index, "graded_at": times[1]}
-            return {"moodle": 0, "name": 1, "time": times[0]} | dict(emails) | grades
-    return {}
-
-
 def _row(
-    path: Path, line: int, kind: Kind, cells: list[str], columns: dict[str, int]
+    place: str,
+    line: int,
+    kind: Kind,
+    cells: list[str],
+    columns: dict[str, int],
+    day_first: bool | None,
 ) -> RosterRow | None:
     said = {
         field: " ".join(unicodedata.normalize("NFC", cells[at]).split())
@@ -183,12 +178,12 @@ def _row(
     ids = {each: re.sub(r"^(\d+)\.0$", r"\1", said[each]) for each in ID_KINDS if said.get(each)}
     if kind == "brightspace":
         ids = {each: value.removeprefix("#") for each, value in ids.items() if value != "#"}
-    if participant := _PARTICIPANT.fullmatch(ids.get("moodle", "")):
-        ids["moodle"] = participant[1]
+    if participant := worksheet.PARTICIPANT.fullmatch(ids.get("moodle", "")):
+        ids["moodle"] = participant[2]
     for value in ids.values():
         if re.fullmatch(r"\d[.,]\d+E\+\d+", value):
             raise GraderError(
-                f"{path}, line {line}: a spreadsheet has rounded an id to {value}. "
+                f"{place}: a spreadsheet has rounded an id to {value}. "
                 "Export the roster again, or format that column as text."
             )
     first, last = said.get("first", ""), said.get("last", "")
@@ -197,29 +192,36 @@ def _row(
         last, comma, first = (part.strip() for part in name.partition(","))
         if not comma:
             first, _, last = name.rpartition(" ")
-    spellings = frozenset(map(names.slug, (name, first + last, last + first))) - {""}
+    spellings = frozenset(map(str.strip, (name, f"{first} {last}", f"{last} {first}"))) - {""}
     if kind in ("canvas", "moodle"):
-        if not ids.get(kind, "").isdecimal() or (name == "Student, Test" and "sis" not in ids):
+        if not ids.get(kind, "").isdecimal() or (kind == "canvas" and _is_test(spellings, ids)):
             return None
         # As the download spells it, so that an id stays the same when a missing student hands in.
-        label = names.slug(last + first) if kind == "canvas" else name or "Participant"
+        anonymous = names.in_moodle(participant[1]) if participant else "Participant"
+        label = names.slug(last + first) if kind == "canvas" else name or anonymous
         own = f"{label}_{ids[kind]}"
     elif names.slug(own := next(iter(ids.values()), name)) in _NOBODY and name in ("", own):
         return None
-    time, unread_time = _time(path, line, kind, said.get("time", ""))
-    due, unread_due = _time(path, line, kind, said.get("due", ""))
-    student = Student(own, name, ids, said.get("group", ""))
     status = said.get("status", "") if kind == "moodle" else ""
+    time, unread_time = _time(place, kind, said.get("time", ""), day_first)
+    spelled_due = worksheet.extension_of(status) or said.get("due", "")
+    due, unread_due = _time(place, kind, spelled_due, day_first)
+    student = Student(own, name, ids, said.get("group", ""))
     return RosterRow(line, student, spellings, cells, time, unread_time, status, due, unread_due)
 
 
-def _time(path: Path, line: int, kind: Kind, cell: str) -> tuple[datetime | None, str]:
+def _is_test(spellings: frozenset[str], ids: dict[str, str]) -> bool:
+    """Tell Canvas's test student, whose name is translated but whose login is always a hash."""
+    is_hash = re.fullmatch(r"[0-9a-f]{40}", ids.get("login", ""))
+    return "sis" not in ids and bool(is_hash or "Test Student" in spellings)
+
+
+def _time(place: str, kind: Kind, cell: str, day_first: bool | None) -> tuple[datetime | None, str]:
     spelled = cell.strip("-")
-    time = parse_time(spelled) if spelled else None
+    time = parse_time(spelled, day_first=day_first) if spelled else None
     if spelled and not time and kind != "moodle":
         raise GraderError(
-            f'{path}, line {line}: "{spelled}" is not clearly one day and time. '
-            "Write it like 2031-02-03 16:05."
+            f'{place}: "{spelled}" is not clearly one day and time. Write it like 2031-02-03 16:05.'
         )
     return time, "" if time else spelled
 

@@ -42,9 +42,9 @@ def find_column(
     if asked and not columns:
         match = _HEADINGS[lms].fullmatch(asked)
         return _column(match, None, None) if match else None
-    wanted = {names.slug(each) for each in ([asked] if asked else [mark.title, mark.assignment])}
+    wanted = [asked] if asked else [mark.title, mark.assignment]
     fitting = [each for each in columns if each.heading == asked] or [
-        each for each in columns if names.slug(each.title) in wanted
+        each for each in columns if any(_is_titled(each, title) for title in wanted)
     ]
     if len(fitting) == 1:
         return fitting[0]
@@ -56,6 +56,10 @@ def find_column(
         + names.some((f'"{each.heading}"' for each in fitting or columns), 30)
         + ". If it is none of them, create it in the LMS and export the gradebook again."
     )
+
+
+def _is_titled(column: Column, title: str) -> bool:
+    return bool(names.likeness(title, column.title) or names.likeness(column.title, title))
 
 
 def _column(match: re.Match[str], roster: Roster | None, index: int | None) -> Column:

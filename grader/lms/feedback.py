@@ -25,12 +25,20 @@ def moodle_zip(
         if folder := mark.student.ids.get("moodle_folder"):
             folders.setdefault(folder, []).append(mark)
     others = [mark for mark in marks if "moodle_folder" not in mark.student.ids]
-    unknown = []
+    unknown, ungrouped = [], []
     for mark in with_rows(others, roster, notices) if roster else others:
-        if number := mark.student.ids.get("moodle"):
+        number = mark.student.ids.get("moodle")
+        if number and (mark.student.group or (mark.row and mark.row.student.group)):
+            ungrouped.append(mark.student.id)
+        elif number:
             folders.setdefault(f"{mark.student.name}_{number}", []).append(mark)
         else:
             unknown.append(mark.student.id)
+    if ungrouped:
+        notices.append(
+            "Left out, since Moodle's download gives their group no number, and Moodle would take "
+            f"their own for another group's: {some(ungrouped, 200)}. Attach their pages by hand."
+        )
     if unknown:
         notices.append(
             f"Left out, since they did not come from Moodle: {some(unknown, 200)}. "

@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from grader.errors import GraderError
 from grader.intake.names import some
 from grader.intake.roster import Roster
+from grader.intake.worksheet import is_no
 from grader.lms.columns import Column, find_column, parse_number
 from grader.lms.marks import FinalMark
 from grader.render.text import number, spreadsheet_text
@@ -20,11 +22,18 @@ _EXCUSED = frozenset({"ex", "n/a", "exempt", "excused"})
 
 
 def table(
-    to: str, marks: list[FinalMark], roster: Roster | None, asked: str | None, notices: list[str]
+    to: str,
+    marks: list[FinalMark],
+    roster: Roster | None,
+    asked: str | None,
+    out_of: float | None,
+    notices: list[str],
 ) -> tuple[bytes, int]:
     """The file, and the number of marks in it."""
     if asked and to in ("moodle", "nbgrader"):
         raise GraderError(f"A file for {to} has one place for a mark. Leave out --column.")
+    if out_of and to in ("moodle", "nbgrader"):
+        raise GraderError(f"A file for {to} has its own maximum. Leave out --out-of.")
     if to == "moodle":
         head, rows = _moodle(marks, roster, notices)
     elif to == "nbgrader":
@@ -32,13 +41,35 @@ def table(
     else:
         column = find_column(to, roster, asked, marks[0])
         write = {"canvas": _canvas, "blackboard": _blackboard, "brightspace": _brightspace}[to]
-        title = asked or marks[0].title
-        head, rows = write(marks, roster, column or Column("", title, None, None), notices)
+        column = column or Column("", asked or marks[0].title, None, None)
+        own_export = roster if roster and roster.kind == to else None
+        column = _with_maximum(column, own_export, out_of, marks[0].max_score)
+        head, rows = write(marks, roster, column, notices)
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL if to == "blackboard" else csv.QUOTE_MINIMAL)
     # Moodle writes a lone dash for "never", and needs it back.
     writer.writerows([c if c == "-" else spreadsheet_text(c) for c in row] for row in head + rows)
     return text.getvalue().encode(), len(rows)
+
+
+def _with_maximum(
+    column: Column, roster: Roster | None, out_of: float | None, own: float
+) -> Column:
+    """Settle what the LMS marks out of. Its own export must say, or else the instructor."""
+    if out_of and column.points and out_of != column.points:
+        raise GraderError(
+            f'The LMS has "{column.title}" out of {number(column.points)}, not {number(out_of)}. '
+            "Leave out --out-of, or change the maximum in the LMS and export it again."
+        )
+    if roster and not (out_of or column.points):
+        lacks = ' It has no "Points Possible" row.' * (
+            roster.kind == "canvas" and not roster.points
+        )
+        raise GraderError(
+            f'{roster.path} gives no maximum for "{column.title}".{lacks} Give the maximum that '
+            f"the LMS has with --out-of POINTS. The marks here are out of {number(own)}."
+        )
+    return replace(column, points=column.points or out_of)
 
 
 def _canvas(
@@ -109,13 +140,7 @@ def _moodle(marks: list[FinalMark], roster: Roster | None, notices: list[str]) -
             f"{roster.path} gives no maximum grade. Set the assignment's grade type in Moodle "
             "to Point, and download the worksheet again."
         )
-    locked = {
-        mark.student.id
-        for mark in marks
-        if mark.row and roster.cell(mark.row, "changeable").casefold() == "no"
-    }
-    if locked:
-        notices.append(f"Left out, since Moodle has locked the grade: {some(sorted(locked), 200)}.")
+    locked = _locked(marks, roster, notices)
     fields = [each for each in ("moodle", "name", "grade", "graded_at") if each in roster.columns]
     column = Column("", "", maximum, roster.columns["grade"])
     unlocked = [mark for mark in marks if mark.student.id not in locked]
@@ -125,6 +150,25 @@ def _moodle(marks: list[FinalMark], roster: Roster | None, notices: list[str]) -
         if mark.row
     ]
     return [[roster.header[roster.columns[field]] for field in fields]], rows
+
+
+def _locked(marks: list[FinalMark], roster: Roster, notices: list[str]) -> set[str]:
+    """Name those whose grade Moodle will not change."""
+    answers = {m.student.id: roster.cell(m.row, "changeable") for m in marks if m.row}
+    locked = {student for student, answer in answers.items() if is_no(answer)}
+    if locked:
+        notices.append(f"Left out, since Moodle has locked the grade: {some(sorted(locked), 200)}.")
+    counts = Counter(filter(None, (roster.cell(row, "changeable") for row in roster.rows)))
+    if len(counts) > 1 and not any(map(is_no, counts)):
+        # Moodle passes over a locked row, so it is safe to send both kinds.
+        rare = counts.most_common()[-1][0]
+        few = [student for student, answer in answers.items() if answer == rare]
+        notices.append(
+            f'Moodle has locked some grades, and will pass over those. Under "'
+            f'{roster.header[roster.columns["changeable"]]}" the worksheet says "{rare}" for '
+            f"{some(few, 200) or 'nobody in this upload'}, and otherwise for the rest."
+        )
+    return locked
 
 
 def _nbgrader(marks: list[FinalMark]) -> Table:
@@ -170,7 +214,7 @@ def _scores(
     if marks and not column.points:
         notices.append(
             f"The marks are out of {number(marks[0].max_score)}. Check that the LMS has the same "
-            "maximum, or give its whole gradebook export as --roster to have them scaled."
+            "maximum, or give its maximum with --out-of to have them scaled."
         )
     elif marks and column.points and marks[0].max_score not in (0, column.points):
         scale = column.points / marks[0].max_score

@@ -29,6 +29,7 @@ def prepare(
     roster: Path | None = None,
     column: str | None = None,
     unreviewed: bool = False,
+    out_of: float | None = None,
 ) -> Upload:
     """The file to upload. A student without a final mark has no row, so keeps any grade."""
     results = Results(folder)
@@ -36,6 +37,13 @@ def prepare(
     notices = _about_the_unscored(marks, unreviewed=unreviewed)
     ready = {"graded", "needs_review"} if unreviewed else {"graded"}
     handed_in = [mark for mark in marks if mark.status != "missing"]
+    if to == "canvas" and handed_in and all("canvas_anonymous" in m.student.ids for m in handed_in):
+        raise GraderError(
+            "These submissions are anonymous, and Canvas refuses to import an anonymous "
+            "assignment's marks until they are posted. No roster can change that. Enter them in "
+            "SpeedGrader. Or post the assignment's marks in Canvas, which shows the names, then "
+            "download the submissions again and grade those."
+        )
     listed = read_roster(roster) if roster else None
     if to == "moodle-feedback":
         content, count = feedback.moodle_zip(results, handed_in, ready, listed, notices)
@@ -44,7 +52,7 @@ def prepare(
         placed = with_rows(handed_in, listed, notices) if listed else handed_in
         chosen = [mark for mark in placed if mark.status in ready]
         content, count = (
-            gradebooks.table(to, chosen, listed, column, notices) if chosen else (b"", 0)
+            gradebooks.table(to, chosen, listed, column, out_of, notices) if chosen else (b"", 0)
         )
     if not count:
         raise GraderError("\n".join((f"{folder} has nothing to upload.", *notices)))

@@ -50,6 +50,14 @@ def work_from(name: str, notebook: Notebook, helpers: Mapping[str, bytes] | None
 
 
 @dataclass(frozen=True)
+class HandedFile:
+    path: str
+    size: int
+    read: Callable[[int], bytes]
+    """Takes a limit in bytes. Raises `Unreadable`."""
+
+
+@dataclass(frozen=True)
 class Submission:
     student: Student
     read: Callable[[], Work] | None
@@ -73,6 +81,8 @@ class Submission:
     """This student's own due time in the LMS, which wins over the assignment's `due`."""
     unread_due: str = ""
     """That due time as the source spells it, where it could not be understood."""
+    files: tuple[HandedFile, ...] = ()
+    """All that was handed in, as it came, for a person to open."""
 
 
 def submission_of(

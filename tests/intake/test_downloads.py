@@ -60,6 +60,51 @@ def test_of_two_canvas_downloads_the_later_attempt_counts(tmp_path):
     assert authors(second, first) == {"quillada_4021": "ada", "bob_7": "bob"}
 
 
+def test_a_student_whose_name_changed_is_still_one(tmp_path):
+    rest = {f"s{'abcdefghij'[n]}_50{n}_60{n}_a.ipynb": BOB for n in range(10)}
+    old, new = {"orreve_4021_100_a.ipynb": OLD}, {"foxeve_4021_200_a.ipynb": ADA}
+    apart = put(tmp_path / "1.zip", old), put(tmp_path / "2.zip", new)
+    assert authors(*apart) == {"foxeve_4021": "ada"}
+    together = authors(put(tmp_path / "in", rest | old | new))
+    assert (len(together), together["foxeve_4021"]) == (11, "ada")
+
+
+@pytest.mark.parametrize(
+    ("stems", "users"),
+    [
+        (["lab_team_204_7001_91000_a", "lab_team_205_7002_91001_a"], ["7001", "7002"]),
+        (["team_204_7001_91000_a", "team_205_7002_91001_a"], ["7001", "7002"]),
+        (["team_204_LATE_7001_91000_a", "team_2_7002_91001_a"], ["7001", "7002"]),
+        (["team_2031_7001_91000_a", "orreve_7002_91001_a"], ["7001", "7002"]),
+        (["foxdi_7001_91000_20310203_a", "orreve_7002_91001_a"], ["7001", "7002"]),
+        (["foxdi_7001_91000_555001_a", "orreve_7002_91001_555002_a"], ["7001", "7002"]),
+        (
+            ["fox_di7001_question_33_91000_a", "orr-eeve7002_question_33_91001_1_2_a"],
+            ["7001", "7002"],
+        ),
+        (["foxdi_7001_91000_lab1_question_2_3_a"], ["7001"]),
+    ],
+)
+def test_numbers_in_a_canvas_name_are_not_taken_for_the_user(tmp_path, stems, users):
+    files = {f"{stem}.ipynb": answer(user) for stem, user in zip(stems, users, strict=True)}
+    found = by_id(put(tmp_path / "in.zip", files)).values()
+    assert {each.student.ids["canvas"]: author(each) for each in found} == {n: n for n in users}
+
+
+@pytest.mark.parametrize("stem", ["team_204_7001_91000_a", "fox27001_question_33_91000_a"])
+def test_the_roster_settles_which_number_is_the_user(tmp_path, stem):
+    roster = write_table(tmp_path / "r.csv", [CANVAS_HEADER, ["Fox, Di", "7001", "1", "df", "A"]])
+    (found,) = intake(put(tmp_path / "in.zip", {f"{stem}.ipynb": ADA}), roster=roster).submissions
+    assert (found.student.name, author(found)) == ("Fox, Di", "ada")
+
+
+def test_an_anonymous_download_makes_nobody_missing(tmp_path):
+    roster = write_table(tmp_path / "r.csv", [CANVAS_HEADER, ["Fox, Di", "7001", "1", "df", "A"]])
+    result = intake(put(tmp_path / "in.zip", {"anon_Qq1Zz_5_a.ipynb": ADA}), roster=roster)
+    assert [each.student.id for each in result.submissions] == ["anon_Qq1Zz"]
+    assert "anonymous" in result.notices[0]
+
+
 def test_anonymous_canvas_ids_are_not_user_ids(tmp_path):
     files = {"LATE_anon_aB3x9_100_a.ipynb": ADA, "anon_12345_101_a.ipynb": BOB}
     found = by_id(put(tmp_path / "in.zip", files))
@@ -190,15 +235,17 @@ def test_brightspace(tmp_path):
         "1234-5678 - Ada Quill-Roe - Feb 3, 2031 405 PM/lab.ipynb": ADA,
         "1235-5678 - Bob Wit- Feb 4, 2031 1205 AM - my - lab.ipynb": BOB,
         "1236-5678 - Cy Roe - 4 févr. 2031 1205/lab.ipynb": OLD,
+        "1237-5678 - Di Fox - 4 Qzx 2031 1205/lab.ipynb": OLD,
     }
     found = by_id(put(tmp_path / "in.zip", files))
     assert {own: (author(each), each.submitted_at) for own, each in found.items()} == {
         "Ada Quill-Roe_1234": ("ada", datetime(2031, 2, 3, 16, 5)),
         "Bob Wit_1235": ("bob", datetime(2031, 2, 4, 0, 5)),
-        "Cy Roe_1236": ("old", None),
+        "Cy Roe_1236": ("old", datetime(2031, 2, 4, 12, 5)),
+        "Di Fox_1237": ("old", None),
     }
     assert found["Ada Quill-Roe_1234"].read().helpers == {"utils.py": b"x"}
-    assert found["Cy Roe_1236"].unread_time == "4 févr. 2031 1205"
+    assert found["Di Fox_1237"].unread_time == "4 Qzx 2031 1205"
 
 
 GRADESCOPE = """---

@@ -118,10 +118,66 @@ def test_any_text_gives_students_or_a_message(tmp_path_factory, pieces):
         ("16:05", None),
         ("3 February 16:05", None),
         ("2031-02-03 16:05 XYZ", None),
+        ("3. Februar 2031, 16:05 MEZ", None),
+        ("Dienstag, 3. Februar 2031, 16:05", None),
+        ("Montag, 3. Februar 2031, 4:05 nachm.", None),
+        ("3 listopad 2031 16:05", None),
     ],
 )
 def test_a_time_is_read_only_when_it_is_clear(text, time):
     assert parse_time(text) == time
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mittwoch, 12. November 2031, 21:30",
+        "mercredi 12 novembre 2031 à 21h30",
+        "miércoles, 12 de noviembre de 2031, 9:30 p. m.",
+        "quarta-feira, 12 nov. 2031 às 21:30",
+        "środa, 12 listopada 2031, 21:30",
+        "среда, 12 ноября 2031, 21:30",
+        "keskiviikko, 12. marraskuuta 2031, klo 21.30",
+        "12 Kasım 2031, Çarşamba, 9:30 ÖS",
+        "Τετάρτη, 12 Νοεμβρίου 2031, 9:30 μμ",
+        "Thứ Tư, 12 tháng 11 2031, 9:30 PM",
+        "2031年11月12日 星期三 下午9:30",
+        "2031년 11월 12일, 수요일, 오후 9:30",
+    ],
+)
+def test_a_time_in_another_language(text):
+    assert parse_time(text) == datetime(2031, 11, 12, 21, 30)
+
+
+@pytest.mark.parametrize(
+    ("others", "month"),
+    [
+        (["25/04/2031 10:00", ""], 4),
+        (["", "04/25/2031 10:00"], 5),
+        (["25/04/2031 10:00", "04/25/2031 10:00"], None),
+        (["2031-04-25 10:00", "04/04/2031 10:00"], None),
+    ],
+)
+def test_another_row_settles_the_order_of_day_and_month(tmp_path, others, month):
+    rows = [["ID", "Submitted at", "Due at"], ["a", "05/04/2031 10:00", ""], ["b", *others]]
+    path = write_table(tmp_path / "r.csv", rows)
+    if month:
+        assert read_roster(path).rows[0].submitted_at.month == month
+    else:
+        with pytest.raises(GraderError, match="line 2"):
+            read_roster(path)
+
+
+def test_canvass_test_student_is_nobody_in_any_language(tmp_path):
+    rows = [
+        ["LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID", "Section"],
+        ["Student", "Test", "1", "s1", "real", "A"],
+        ["Student", "Test", "2", "", "x", "A"],
+        ["de prueba", "Estudiante", "3", "", "0f" * 20, "A"],
+    ]
+    assert [each.id for each in students(write_table(tmp_path / "r.csv", rows))] == [
+        "studenttest_1"
+    ]
 
 
 def handed_in(tmp_path, *stems):

@@ -79,13 +79,32 @@ def test_a_column_of_another_name_is_chosen_and_never_guessed(tmp_path):
     assert (header[-1], row[-1]) == ("Quiz (1)", "3.25")
 
 
-def test_marks_are_scaled_wherever_the_maximum_stands_or_the_gap_is_named(tmp_path, capsys):
+def test_marks_are_scaled_wherever_the_maximum_stands_or_it_is_asked_for(tmp_path, capsys):
     rows = [[cell.replace("10.00", "50.00") for cell in reversed(row)] for row in GRADEBOOK]
     assert read_table(run(tmp_path, "canvas", CANVAS_CLASS, rows))[1][-1] == "32.5"
     assert "Check that" not in capsys.readouterr().out
     del rows[2]
-    assert read_table(run(tmp_path, "canvas", CANVAS_CLASS, rows))[1][-1] == "6.5"
-    assert "The marks are out of 10. Check that" in capsys.readouterr().out
+    with pytest.raises(GraderError, match=r'no "Points Possible" row.*--out-of'):
+        run(tmp_path, "canvas", CANVAS_CLASS, rows)
+    assert read_table(run(tmp_path, "canvas", CANVAS_CLASS, rows, out_of=20))[1][-1] == "13"
+
+
+@pytest.mark.parametrize(("out_of", "cause"), [(20, "out of 10, not 20"), (0, "above 0")])
+def test_a_maximum_that_cannot_be_right_is_refused(tmp_path, out_of, cause):
+    with pytest.raises(GraderError, match=cause):
+        run(tmp_path, "canvas", CANVAS_CLASS, GRADEBOOK, out_of=out_of)
+
+
+def test_a_column_with_other_numbers_is_another_assignments(tmp_path):
+    rows = [[cell.replace("Quiz", "Lab 11") for cell in row] for row in GRADEBOOK]
+    with pytest.raises(GraderError, match="no column named"):
+        run(tmp_path, "canvas", CANVAS_CLASS, rows, column="Lab 1.1")
+
+
+@pytest.mark.parametrize("rows", [None, GRADEBOOK])
+def test_anonymous_marks_cannot_be_imported_into_canvas(tmp_path, rows):
+    with pytest.raises(GraderError, match="until they are posted"):
+        run(tmp_path, "canvas", [of("anon_Qq1Zz", canvas_anonymous="Qq1Zz")], rows)
 
 
 def test_canvas_without_a_roster_keeps_students_text_as_text(tmp_path, capsys):
@@ -137,6 +156,39 @@ def test_a_worksheet_in_another_language(tmp_path):
         ["ID", "Vollständiger Name", "Bewertung", "Zuletzt geändert (Bewertung)"],
         ["Teilnehmer/in1", "Ada Quill", "10", "-"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "sent", "words"),
+    [
+        ("Oui", "Non", 1, "locked the grade: Di Fox_4."),
+        ("Sim", "Não", 1, "locked the grade: Di Fox_4."),
+        ("Ναι", "Όχι", 2, '"Όχι" for Di Fox_4,'),
+    ],
+)
+def test_a_locked_grade_is_named_in_any_language(tmp_path, capsys, yes, no, sent, words):
+    rows = [
+        [f"Nr {n}", name, "Da", "", "10", answer, "-", "-"]
+        for n, name, answer in ((1, "Ada Quill", yes), (2, "Bob Wit", yes), (4, "Di Fox", no))
+    ]
+    upload = read_table(run(tmp_path, "moodle", MOODLE_CLASS, [list("abcdefgh"), *rows]))
+    assert [row[0] for row in upload[1:]] == ["Nr 1", "Nr 4"][:sent]
+    assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("graded_with_worksheet", [True, False])
+def test_a_page_never_goes_under_a_number_that_moodle_takes_for_a_groups(
+    tmp_path, capsys, graded_with_worksheet
+):
+    student = Student("Sin grupo", "Sin grupo")
+    if graded_with_worksheet:
+        student = Student("Eve Orr_58", "Eve Orr", {"moodle": "58"}, "Sin grupo")
+    rows = [*SHEET[:-1], worksheet_row(58, "Eve Orr", group="Sin grupo")]
+    reports = [MOODLE_CLASS[1], replace(report(), student=student)]
+    upload = run(tmp_path, "moodle-feedback", reports, None if graded_with_worksheet else rows)
+    with zipfile.ZipFile(upload) as archive:
+        assert archive.namelist() == ["Team Red_58_assignsubmission_file_/feedback.html"]
+    assert "another group's: Eve Orr_58." in capsys.readouterr().out
 
 
 def test_the_feedback_zip_uses_the_downloads_numbers(tmp_path):

@@ -1,0 +1,162 @@
+"""Moodle's grading worksheet in any language, known by the order and the shape of its columns.
+
+Moodle writes these, of which those in brackets depend on settings:
+
+    identifier, [name, [email and other ids]], status, [opens, due, cut-off], [group], [marker],
+    grade, maximum or scale, [workflow state], changeable, submitted, [online text], graded, ...
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from grader.intake.times import parse_time
+
+PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
+_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
+_NUMBER = re.compile(r"\d[\d.,]*")
+_STATES = 4
+"""No submission, draft, submitted and reopened."""
+
+Column = Sequence[str]
+
+
+def find_columns(header: list[str], rows: list[list[str]]) -> dict[str, int]:
+    """Give the column of each field, or nothing if this is no worksheet."""
+    rows = [cells for cells in rows if cells and PARTICIPANT.fullmatch(cells[0])]
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(header))]
+    times = [at for at, heading in enumerate(header) if rows and _holds_times(heading, columns[at])]
+    for time in times[:-1]:
+        for maximum in (time - 2, time - 3):
+            if maximum >= 3 and _is_marking(columns[maximum - 1 : time]):
+                found = {"moodle": 0, "grade": maximum - 1, "changeable": time - 1, "time": time}
+                found["graded_at"] = times[times.index(time) + 1]
+                if _NUMBER.fullmatch(columns[maximum][0]):
+                    found["maximum"] = maximum
+                return found | _about_students(columns[: maximum - 1], columns[time])
+    return {}
+
+
+def _is_time(cell: str) -> bool:
+    is_dated = _YEAR.search(cell) or re.search(r"\d[/.-]\d+[/.-]\d", cell)
+    # A status may hold a date too, but only in its notes.
+    return bool(is_dated and re.search(r"\d[:.h]\d\d", cell) and re.search(r"\d", state_of(cell)))
+
+
+def _holds_times(heading: str, column: Column) -> bool:
+    """Tell a column such as "Last modified (grade)", by its brackets or by its cells."""
+    return heading.endswith((")", "）")) or all(cell == "-" or _is_time(cell) for cell in column)
+
+
+def _is_marking(columns: Sequence[Column]) -> bool:
+    """Tell whether these are the columns from the grade to "Grade can be changed"."""
+    grades, maxima, *_, changeable = columns
+    is_points = _NUMBER.fullmatch(maxima[0]) and all(_NUMBER.fullmatch(c or "0") for c in grades)
+    is_yes_or_no = len(set(changeable)) <= 2 and all(re.fullmatch(r"\D+", c) for c in changeable)
+    return len(set(maxima)) == 1 and bool(is_points or "\n" in maxima[0]) and is_yes_or_no
+
+
+def _about_students(columns: Sequence[Column], times: Column) -> dict[str, int]:
+    """Find the fields among the columns before the grade."""
+    filled = [at for at in range(1, len(columns)) if any(columns[at])]
+    dates = [at for at in filled if all(_is_time(cell) for cell in columns[at] if cell)]
+    after = dict(pairwise(filled))
+
+    def promise(at: int) -> tuple[object, ...]:
+        # A status and a group can both be one word for many students. But the members of a group
+        # hand in at one time, and the group comes after the status.
+        before_groups = at in after and _has_one_time_each(columns[after[at]], times)
+        is_name = at == 1 and len(set(columns[at])) == len(times)
+        has_notes = any(" - " in cell for cell in columns[at])
+        return _is_status(columns[at], times), before_groups and not is_name, has_notes, at
+
+    found = {}
+    if emails := [at for at in filled if at > 1 and any("@" in cell for cell in columns[at])]:
+        found = {"name": 1, "email": emails[-1]}
+    later = [at for at in filled if at > found.get("email", 0)]
+    candidates = [at for at in later if at < dates[0]][-1:] if dates else later[-3:]
+    if not candidates:
+        return found
+    status = max(candidates, key=promise)
+    found |= {"status": status} | ({"name": 1} if status > 1 else {})
+    if dates and status + 2 < len(columns):
+        found["due"] = status + 2
+    if groups := [at for at in filled if at > status and at not in dates]:
+        found["group"] = groups[0]
+    return found
+
+
+def _is_status(column: Column, times: Column) -> bool:
+    """Tell whether a column has a few wordings, each of which says whether there is work."""
+    states = {(state_of(cell), time == "-") for cell, time in zip(column, times, strict=True)}
+    wordings = {state for state, _ in states}
+    is_words = all(re.fullmatch(r"[^\d@]+", each) for each in wordings)
+    return is_words and len(states) == len(wordings) <= _STATES
+
+
+def _has_one_time_each(column: Column, times: Column) -> bool:
+    return all(column) and len(set(zip(column, times, strict=True))) == len(set(column))
+
+
+def state_of(status: str) -> str:
+    """Give a status without the notes that follow it, such as "- 2 days late - Graded"."""
+    return status.partition(" - ")[0].strip(" -")
+
+
+def extension_of(status: str) -> str:
+    """Give the date of an extension as it is spelled: it is the only date that a status has."""
+    notes = status.split(" - ")[1:]
+    dated = (at for at, note in enumerate(notes) if _YEAR.search(note) or "Extension" in note)
+    if (start := next(dated, None)) is None:
+        return ""
+    note = " - ".join(notes[start:]).strip(" -")
+    # Words that we cannot read come before the date, as in "Extension granted until:".
+    words = re.finditer(r"(?:^|(?<=[\s:：]))\S", re.split(r"(?<=\d)", note)[0])
+    endings = (note[word.start() :] for word in words)
+    return next((each for each in endings if parse_time(each)), note)
+
+
+@dataclass(frozen=True)
+class States:
+    """What the statuses of one worksheet mean."""
+
+    submitted: str
+    """The wording for work that was submitted. Empty if no wording stands out."""
+
+    def doubt(self, status: str) -> str:
+        """Give the reason to look at work that was found for a student with this status."""
+        state = state_of(status)
+        if not state or self.is_submitted(status):
+            return ""
+        if _is_draft(state):
+            return f'Moodle shows this as a draft that was never submitted: "{state}".'
+        return f'Moodle shows this as "{state}", which may not be a submission.'
+
+    def is_submitted(self, status: str) -> bool:
+        return bool(self.submitted) and state_of(status) == self.submitted
+
+
+def read_states(statuses: Sequence[str], times: Sequence[str]) -> States:
+    """Take the commonest status of those who have a time for "submitted", unless it is English."""
+    states = list(map(state_of, statuses))
+    if english := [state for state in states if state.lower().startswith("submitted")]:
+        return States(english[0])
+    counts = Counter(
+        state
+        for state, time in zip(states, times, strict=True)
+        if time.strip("-") and not _is_draft(state)
+    )
+    (first, most), (_, second) = [*counts.most_common(2), ("", 0), ("", 0)][:2]
+    return States(first if most > second else "")
+
+
+def _is_draft(state: str) -> bool:
+    """Translations keep the brackets of "Draft (not submitted)", which no other status has."""
+    return bool(re.search(r"[(（].+[)）]", state)) or state.lower().startswith("draft")
+
+
+def is_no(answer: str) -> bool:
+    """Tell whether "Grade can be changed" clearly says no, as "non", "nein" and "não" do."""
+    return bool(re.fullmatch(r"n[aãeiou]\w{0,2}", answer.casefold()))

@@ -1,0 +1,118 @@
+"""Moodle's worksheet in any language and with any settings. All names and words are synthetic."""
+
+import itertools
+from datetime import datetime
+
+import pytest
+from synthetic_downloads import WORKSHEET_HEADER, answer, by_id, put, worksheet_row, write_table
+
+from grader.intake.roster import read_roster
+
+SUBMITTED, DRAFT, NOTHING = "Inlämnad", "Utkast (ej inlämnad)", "Ingen inlämning"
+FRIDAY, SATURDAY = "fredag, 9 maj 2031, 10:00", "lördag, 10 maj 2031, 11:30"
+PEOPLE = [
+    ("Ada Quill", SUBMITTED, "Röd", FRIDAY),
+    ("Bob Wit", SUBMITTED, "Röd", FRIDAY),
+    ("Cy Roe", SUBMITTED, "Blå", SATURDAY),
+    ("Di Fox", NOTHING, "Gul", "-"),
+]
+SETTINGS = ("named", "extras", "dates", "groups", "workflow")
+
+
+def sheet(path, people, named=True, extras=False, dates=False, groups=False, workflow=False):
+    """Write a worksheet whose headings say nothing. Give it, and the column of each field."""
+    rows = []
+    for number, (name, status, group, time) in enumerate(people, 1):
+        row = {"moodle": f"Deltagare {number}"}
+        if named:
+            row |= {"name": name, "email": f"s{number}@example.edu"}
+            row |= {"phone": "", "department": "Fysik"} if extras else {}
+        row["status"] = status + " - Ej bedömd" * workflow
+        row |= {"opens": "", "due": SATURDAY, "cut-off": ""} if dates else {}
+        row |= {"group": group} if groups else {}
+        row |= {"marker": ""} if workflow else {}
+        row |= {"grade": "", "maximum": "25"} | ({"state": "Ej bedömd"} if workflow else {})
+        row |= {"changeable": "Ja", "time": time} | ({"text": "a\nb"} if extras else {})
+        rows.append(row | {"graded_at": "-", "comment": ""})
+    header = [f"Rubrik {at}" for at in range(len(rows[0]))]
+    write_table(path, [header, *(row.values() for row in rows)])
+    return path, {field: at for at, field in enumerate(rows[0])}
+
+
+@pytest.mark.parametrize("people", [PEOPLE, PEOPLE[:3]], ids=["one missing", "all there"])
+def test_the_columns_are_found_under_any_settings(tmp_path, people):
+    unused = {"phone", "department", "opens", "cut-off", "marker", "state", "text", "comment"}
+    for chosen in itertools.product((True, False), repeat=len(SETTINGS)):
+        settings = dict(zip(SETTINGS, chosen, strict=True))
+        path, columns = sheet(tmp_path / "r.csv", people, **settings)
+        roster = read_roster(path)
+        assert roster.kind == "moodle", settings
+        assert roster.columns == {f: at for f, at in columns.items() if f not in unused}, settings
+
+
+def handed_in(tmp_path, *folders):
+    files = {f"{each}_assignsubmission_file/a.ipynb": answer(each) for each in folders}
+    return put(tmp_path / "in.zip", files)
+
+
+def test_blind_marking_goes_by_the_number(tmp_path):
+    roster, _ = sheet(tmp_path / "r.csv", PEOPLE, named=False)
+    found = by_id(handed_in(tmp_path, "Student_1", "Student_2"), roster=roster)
+    assert found["Student_1"].submitted_at == datetime(2031, 5, 9, 10)
+    assert {own: (bool(each.read), bool(each.concerns)) for own, each in found.items()} == {
+        "Student_1": (True, False),
+        "Student_2": (True, False),
+        "Deltagare_3": (False, True),
+        "Deltagare_4": (False, False),
+    }
+
+
+def test_in_blind_group_work_the_number_is_the_groups(tmp_path):
+    roster, _ = sheet(tmp_path / "r.csv", PEOPLE, named=False, groups=True)
+    found = by_id(handed_in(tmp_path, "Röd_4"), roster=roster)
+    assert [own for own, each in found.items() if each.read] == ["Deltagare_1", "Deltagare_2"]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "doubted"),
+    [
+        ([SUBMITTED, f"{SUBMITTED} - 2 dagar sent - Bedömd"], []),
+        ([DRAFT, DRAFT, SUBMITTED], [1, 2]),
+        (["已提交", "草稿（未提交）"], [2]),
+        ([SUBMITTED, SUBMITTED, "Återöppnad"], [3]),
+        ([SUBMITTED, "Återöppnad"], [1, 2]),
+        (["Reopened", "Reopened", "Submitted for grading"], [1, 2]),
+    ],
+)
+def test_a_status_that_is_not_the_usual_one_needs_review(tmp_path, statuses, doubted):
+    people = [(f"N{n}", each, "", FRIDAY) for n, each in enumerate(statuses, 1)]
+    roster, _ = sheet(tmp_path / "r.csv", people)
+    folders = (f"N{n}_{n}" for n in range(1, len(people) + 1))
+    found = by_id(handed_in(tmp_path, *folders), roster=roster)
+    assert [int(own[1]) for own, each in found.items() if each.concerns] == doubted
+
+
+@pytest.mark.parametrize(
+    ("note", "due", "unread"),
+    [
+        ("", datetime(2031, 5, 10, 11, 30), False),
+        (" - Förlängd till: måndag, 12 maj 2031, 08:00 - ", datetime(2031, 5, 12, 8), False),
+        (" - 延期至：2031年05月12日 星期一 20:00", datetime(2031, 5, 12, 20), False),
+        (" - 2031年 05月 12日 20:00 まで延長", None, True),
+    ],
+)
+def test_an_extension_wins_over_an_override(tmp_path, note, due, unread):
+    roster, _ = sheet(tmp_path / "r.csv", [("Ada", SUBMITTED + note, "", FRIDAY)], dates=True)
+    found = by_id(handed_in(tmp_path, "Ada_1"), roster=roster)["Ada_1"]
+    assert (found.due_at, bool(found.unread_due), found.concerns) == (due, unread, ())
+
+
+def test_an_override_and_an_extension_in_english(tmp_path):
+    extended = "Submitted for grading - Extension granted until: Monday, 12 May 2031, 8:00 PM"
+    rows = [
+        [*WORKSHEET_HEADER, "Due date"],
+        [*worksheet_row(1, "Ada"), "Friday, 9 May 2031, 12:00 AM"],
+        [*worksheet_row(2, "Bob", status=extended), "Friday, 9 May 2031, 12:00 AM"],
+    ]
+    roster = read_roster(write_table(tmp_path / "r.csv", rows))
+    assert [row.due_at for row in roster.rows] == [datetime(2031, 5, 9), datetime(2031, 5, 12, 20)]
