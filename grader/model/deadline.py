@@ -24,6 +24,8 @@ class Deadline(Struct, frozen=True, forbid_unknown_fields=True):
     percent_per_hour: float = 0.0
     max_percent: float = 100.0
     zero_after_days: float | None = None
+    max_slip_days: int | None = None
+    """The most of the course's slip days that a student may spend on this assignment."""
     extensions: dict[str, datetime | float] = {}
     """A new due time, or a number of days, by a student's id, email, name or group."""
 
@@ -42,7 +44,7 @@ class Deadline(Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f"`{name}` must be from 0 to 100. Write 10 for a tenth")
         if self.percent_per_day and self.percent_per_hour:
             raise ValueError("Keep one of `percent_per_day` and `percent_per_hour`")
-        for name in ("grace_minutes", "zero_after_days"):
+        for name in ("grace_minutes", "zero_after_days", "max_slip_days"):
             if not (getattr(self, name) or 0) >= 0:
                 raise ValueError(f"`{name}` must be 0 or more")
         for who, extension in self.extensions.items():
@@ -59,6 +61,15 @@ class Deadline(Struct, frozen=True, forbid_unknown_fields=True):
             if keyed.setdefault(_key(who), extension) != extension:
                 raise ValueError(f'"{who}" has two extensions. Keep one')
         force_setattr(self, "extensions", keyed)
+
+    @property
+    def moment(self) -> datetime:
+        """Give `due` in its time zone."""
+        return _local(self, self.due)
+
+    @property
+    def takes_slip_days(self) -> bool:
+        return _penalises(self) and self.max_slip_days != 0
 
 
 def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | None, tuple[str, ...]]:
@@ -91,6 +102,18 @@ def due_for(deadline: Deadline, submission: Submission) -> datetime:
     """Give a student's due time: the LMS's, or else `due`, unless an extension ends later."""
     own = _local(deadline, submission.due_at or deadline.due)
     return max([own, *_granted(deadline, submission.student)])
+
+
+def fraction_after(deadline: Deadline, seconds: float, slip_days: int) -> float:
+    """Give the share taken off work this late, if each slip day moves its due time by 24 hours."""
+    minutes = seconds // 60 - slip_days * 24 * 60
+    return _fraction(deadline, minutes) if minutes > deadline.grace_minutes else 0.0
+
+
+def slip_days_to_spend(deadline: Deadline, seconds: float, left: int) -> int:
+    """Give the fewest slip days that make the penalty as small as those left can."""
+    most = left if deadline.max_slip_days is None else min(left, deadline.max_slip_days)
+    return min(range(most + 1), key=lambda days: fraction_after(deadline, seconds, days))
 
 
 def unknown_extensions(deadline: Deadline, submissions: Sequence[Submission]) -> tuple[str, ...]:

@@ -113,12 +113,26 @@ class ReviewReason(Struct, frozen=True):
     """About how or when the work came, not about the work itself."""
 
 
+class SlipDays(Struct, frozen=True):
+    """What a course's allowance of slip days did for one late submission."""
+
+    allowance: int
+    spent: int
+    left: int | None
+    """After this assignment. None until the earlier ones have been counted."""
+    fraction_without: float
+    """The share that would be taken off without slip days."""
+    doubt: str = ""
+    """Why the count may be wrong. It is among the report's concerns too."""
+
+
 class Lateness(Struct, frozen=True):
     due: datetime
     """This student's deadline, with any extension."""
     seconds: float
     fraction: float
-    """The share of the raw score that is taken off, from 0 to 1."""
+    """The share of the raw score that is taken off, from 0 to 1, after any slip days."""
+    slip_days: SlipDays | None = None
 
 
 class Computed(Struct, frozen=True):
