@@ -12,8 +12,6 @@ from pathlib import Path
 
 import psutil
 
-_SAMPLE_SECONDS = 0.4
-
 
 @dataclass(frozen=True)
 class Cost:
@@ -23,14 +21,16 @@ class Cost:
     """The peak of the summed proportional set sizes, so a shared page counts once."""
 
 
-def measure(command: Sequence[object], folder: Path, environment: Mapping[str, str]) -> Cost:
-    """Ends the benchmark if the command fails."""
+def measure(
+    command: Sequence[object], folder: Path, environment: Mapping[str, str], every: float = 1.0
+) -> Cost:
+    """Ends the benchmark if the command fails. Looking at memory, `every` seconds, slows it."""
     words, peak, over = [*map(str, command)], 0, threading.Event()
     settings = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
     def sample(pid: int) -> None:
         nonlocal peak
-        while not over.wait(_SAMPLE_SECONDS):
+        while not over.wait(every):
             peak = max(peak, _memory(pid))
 
     with tempfile.TemporaryFile("w+") as log:

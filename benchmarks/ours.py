@@ -9,13 +9,11 @@ from pathlib import Path
 
 from distributed import LocalCluster
 
-from benchmarks.classes import write_class
+from benchmarks.courses import ROOT, write_class
 from benchmarks.measure import Cost, measure
 from grader.model.assignment import Assignment
 from grader.notebook.file import Notebook
 from grader.results.folder import Results
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 @dataclass(frozen=True)
@@ -31,15 +29,16 @@ class Graded:
 class Grader:
     """Its cache is empty at first. Each run has a new results folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._runs = folder, itertools.count()
+    def __init__(self, assignment: Assignment, folder: Path) -> None:
+        self._assignment, self._folder, self._runs = assignment, folder, itertools.count()
 
-    def grade(self, assignment: Assignment, notebooks: list[Notebook], *options: str) -> Graded:
-        run = self._folder / f"run-{next(self._runs)}"
+    def grade(self, notebooks: list[Notebook], *options: str, every: float = 1.0) -> Graded:
+        """`every` is the time between looks at the memory."""
+        assignment, run = self._assignment, self._folder / f"run-{next(self._runs)}"
         command = [sys.executable, "-m", "grader", "grade", assignment.name]
         command += [str(write_class(notebooks, run / "class")), "--out", str(run / "results")]
         command += ["--course", str(assignment.course), *options]
-        cost = measure(command, ROOT, {"GRADER_CACHE": str(self._folder / "cache")})
+        cost = measure(command, ROOT, {"GRADER_CACHE": str(self._folder / "cache")}, every)
         outcomes: dict[str, object] = {
             report.work_digest: (report.status, report.score, report.questions, report.problems)
             for report in Results(run / "results").reports()

@@ -19,7 +19,7 @@ from grader.model.assignment import Assignment
 from grader.notebook.file import Notebook, write_notebook
 
 PEERS = ("nbgrader==0.9.6", "otter-grader==7.0.0")
-_SHARED = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython")
+_SHARED = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython", "seaborn", "torch")
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
@@ -37,9 +37,12 @@ def install(folder: Path) -> Path:
     """Gives the folder of the programs."""
     if not (folder / "bin/pip").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    pins = [*PEERS, "ipykernel", *(f"{name}=={version(name)}" for name in _SHARED)]
+    shared = [f"{name}=={version(name).partition('+')[0]}" for name in _SHARED]
+    pins = [*PEERS, "ipykernel", *shared]
     quietly = ["--quiet", "--disable-pip-version-check"]
     subprocess.run([folder / "bin/pip", "install", *quietly, *pins], check=True)
+    # The first import of matplotlib lists the fonts, which should not be timed.
+    subprocess.run([folder / "bin/python", "-c", "import matplotlib.pyplot"], check=True)
     return folder.resolve() / "bin"
 
 
@@ -70,7 +73,8 @@ def nbgrader(programs: Path, sample: Sample, folder: Path) -> Cost:
     released = nbformat.read(folder / "release/task/task.ipynb", 4)
     for number, notebook in enumerate(sample.notebooks):
         handed_in = copy.deepcopy(released)
-        for cell, own in zip(handed_in.cells[:-1], notebook.cells, strict=True):
+        cells = [cell for cell in handed_in.cells[:-1] if cell.cell_type == "code"]
+        for cell, own in zip(cells, [c for c in notebook.cells if c.kind == "code"], strict=True):
             cell.source = own.source
         _write(handed_in, sample.assignment, folder / f"submitted/student{number}/task")
     whole = run("autograde", "task")

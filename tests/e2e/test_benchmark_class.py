@@ -1,20 +1,42 @@
-"""The benchmark's synthetic class is what docs/speed.md says that it is."""
+"""The benchmark's synthetic classes are what docs/speed.md says that they are."""
 
-import runpy
+import importlib
+import re
 from pathlib import Path
+
+import pytest
 
 from grader.model.assignment import load_assignment
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_no_two_notebooks_are_alike_and_a_tenth_shuffle():
-    svm_class = runpy.run_path(str(ROOT / "benchmarks/classes.py"))["svm_class"]
+@pytest.fixture
+def benchmark_module(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return lambda name: importlib.import_module(f"benchmarks.{name}")
+
+
+def code_of(notebooks):
+    return ["\n".join(c.source for c in each.cells if c.kind == "code") for each in notebooks]
+
+
+def test_no_two_notebooks_are_alike_and_a_tenth_shuffle(benchmark_module):
+    students = benchmark_module("svm_kfold").students
     reference = load_assignment(ROOT, "svm-kfold").reference
-    assert len(set(svm_class(reference, 200))) == 200
-    code = [
-        "\n".join(cell.source for cell in each.cells) for each in svm_class(reference, 60, True)
-    ]
+    assert len(set(students(reference, range(200)))) == 200
+    code = code_of(students(reference, range(20_000, 20_060), shuffling=True))
     assert sum("shuffle=True)" in source for source in code) == 3
-    assert sum("shuffle=True, random_state=1" in source for source in code) == 3
+    assert sum("shuffle=True, random_state=" in source for source in code) == 3
+    assert len(set(re.findall(r"(?:seed\(|random_state=)(\d{4,})", "".join(code)))) == 6
     assert sum("GridSearchCV(" in source for source in code) == 6
+
+
+def test_a_quarter_of_the_everyday_class_have_settings_that_nobody_else_has(benchmark_module):
+    students = benchmark_module("everyday").students
+    usual = code_of(students(range(60)))
+    assert len(set(usual)) == 60
+    assert sum("random_state=42" in source for source in usual) == 6
+    mixed = "\n".join(code_of(students(range(20_000, 20_060), own_settings=True)))
+    assert len(set(re.findall(r"random_state=\d{4,}", mixed))) == 15
+    assert len(set(re.findall(r"logspace\(-3, 2, 6\) \* [\d.]+", mixed))) == 15

@@ -1,11 +1,8 @@
-"""Synthetic classes whose notebooks differ in method, names, plots and mistakes."""
+"""A synthetic class for the course's svm-kfold, with different methods, names, plots and slips."""
 
 import random
-from pathlib import Path
 
-import numpy as np
-
-from grader.notebook.file import Cell, Notebook, write_notebook
+from grader.notebook.file import Cell, Notebook
 from grader.notebook.regions import fill
 
 _LOOPS = """\
@@ -59,7 +56,7 @@ SEARCHES = (
     _LOOPS, _HELPER, _CROSS_VAL_SCORE, _FOLDS_FIRST, _LOOPS,
     _SCORE, _LOOPS, _GRID_SEARCH, _HELPER, _FOLDS_FIRST,
 )
-"""Every ten students in a row hold this mix, so the first ten are a fair sample of a class."""
+"""Every ten students in a row hold this mix. Each way makes the same fits."""
 # fmt: on
 _NAMES = {
     "i": ("i", "a", "gi", "r"),
@@ -103,10 +100,11 @@ _SLIPS = (
     (1, "gamma, cost = cost, gamma"),
     (2, 'ax.set_titel("Errors")'),
 )
-_FOLDS = "KFold(n_splits=K)"
+_FOLDS = "kf = KFold(n_splits=K)"
+DONE = "0 < cv_error.min() < cv_error.max()"
 
 
-def svm_student(reference: Notebook, number: int, shuffles: bool = False) -> Notebook:
+def _student(reference: Notebook, number: int, shuffles: bool = False) -> Notebook:
     """One in four makes a slip. One who `shuffles` has folds that nobody else has."""
     choose = random.Random(number).choice
     names = {key: choose(usual) for key, usual in _NAMES.items()}
@@ -117,64 +115,16 @@ def svm_student(reference: Notebook, number: int, shuffles: bool = False) -> Not
         regions[region] += f"\n{slip}"
     cells = fill(reference, dict(enumerate(regions))).cells
     if shuffles:
-        # Without a seed, each call of `split` deals new folds.
-        seed = f", random_state={1000 + number}" if number // 10 % 2 == 0 else ""
-        folds = f"KFold(n_splits=K, shuffle=True{seed})"
+        if number // 10 % 2 == 0:
+            folds = f"kf = KFold(n_splits=K, shuffle=True, random_state={1000 + number})"
+        else:
+            # Each call of `split` deals new folds. Grading starts every notebook from one seed,
+            # so two such students would otherwise get the same ones.
+            folds = f"np.random.seed({1000 + number})\nkf = KFold(n_splits=K, shuffle=True)"
         cells = tuple(Cell(cell.kind, cell.source.replace(_FOLDS, folds)) for cell in cells)
     return Notebook(cells)
 
 
-def svm_class(reference: Notebook, size: int, shuffling: bool = False) -> list[Notebook]:
+def students(reference: Notebook, numbers: range, shuffling: bool = False) -> list[Notebook]:
     """With `shuffling`, one student in each ten shuffles: the 1st, the 12th, the 23rd and so on."""
-    return [svm_student(reference, n, shuffling and n % 10 == n // 10 % 10) for n in range(size)]
-
-
-def one_cell(answer: str = "total = values.sum()") -> Notebook:
-    source = f"""\
-import matplotlib.pyplot as plt
-import numpy as np
-import pandas as pd
-import scipy.stats
-import sklearn.svm
-
-values = np.load("values.npy")
-# TODO (Question 1)
-{answer}
-# /TODO (Question 1)"""
-    return Notebook((Cell("code", source),))
-
-
-def one_cell_class(size: int) -> list[Notebook]:
-    ways = ("values.sum()", "np.sum(values)", "sum(values)", "pd.Series(values).sum()")
-    return [one_cell(f"sum_{n} = {ways[n % 4]}\ntotal = sum_{n}") for n in range(size)]
-
-
-def write_one_cell_course(folder: Path) -> Path:
-    files = {
-        "solutions/one-cell/one-cell.ipynb": write_notebook(one_cell()).decode(),
-        "solutions/one-cell/assignment.toml": 'title = "One cell"\nseed = 271828182\n',
-        "autograder_tests/one-cell/test_public.py": (
-            "from grader import check, expect\n\n\n"
-            '@check("q1", points=1)\n'
-            "def test_total(student, solution):\n"
-            '    """The total"""\n'
-            '    expect(student["total"]).close_to(solution["total"])\n'
-        ),
-        "data/one-cell/draw.py": (
-            "import numpy as np\n\n\n"
-            "def draw(rng, released, out):\n"
-            '    np.save(out / "values.npy", rng.random(100))\n'
-        ),
-    }
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    np.save(folder / "data/one-cell/values.npy", np.arange(100.0))
-    return folder
-
-
-def write_class(notebooks: list[Notebook], folder: Path) -> Path:
-    folder.mkdir(parents=True)
-    for number, notebook in enumerate(notebooks):
-        (folder / f"synthetic-{number:04}.ipynb").write_bytes(write_notebook(notebook))
-    return folder
+    return [_student(reference, n, shuffling and n % 10 == n // 10 % 10) for n in numbers]
