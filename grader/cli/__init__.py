@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from grader.cli import bundle, check, export, grade, importing, release, review, scaffold, verify
+from grader.cli import (
+    bundle,
+    canvas,
+    check,
+    export,
+    grade,
+    importing,
+    release,
+    review,
+    scaffold,
+    verify,
+)
 from grader.errors import GraderError
 
 app = typer.Typer(
@@ -23,8 +34,10 @@ app.command("import")(importing.import_)
 app.command()(verify.verify)
 app.command()(release.release)
 app.command()(check.check)
+app.command()(canvas.pull)
 app.command()(grade.grade)
 app.command()(review.review)
+app.command()(canvas.push)
 app.command()(export.export)
 app.command()(bundle.bundle)
 
@@ -39,11 +52,15 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _grader(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Grade machine-learning notebooks as a careful teacher would."""
+    if context.invoked_subcommand not in ("pull", "push"):
+        # No process that another command starts is to inherit it: not pip, Docker or a check's.
+        os.environ.pop(canvas.TOKEN_VARIABLE, None)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The folder that `grader pull` fills. Its list says whose each file is, so nothing is guessed."""
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ from grader.intake.work import choose_work
 from grader.model.submission import Student, Submission
 
 FORMAT = 1
-LIST_NAME = "canvas-pull.json"
+LIST_NAME, ROSTER_NAME, FILES_NAME = "canvas-pull.json", "roster.csv", "files"
 
 
 class PulledFile(Struct, frozen=True):
@@ -67,23 +68,27 @@ def read_list(folder: Path) -> Pulled:
 
 
 def take_pulled(paths: Sequence[Path], wanted: Wanted) -> tuple[list[Submission], list[Path]]:
-    """Give the submissions of the pulled folders among `paths`, and the paths that remain.
+    """Give the submissions of a pulled folder and no paths, or else none and all the paths."""
+    places = dict.fromkeys(Path(os.path.realpath(_whole_folder(path))) for path in paths)
+    folders = [place for place in places if os.path.isfile(place / LIST_NAME)]
+    if not folders:
+        return [], list(paths)
+    # Among others it may be a student's, with a list that claims any name and time.
+    if len(places) > 1:
+        raise GraderError(
+            f"{folders[0]} holds a {LIST_NAME}. If `grader pull` made it, grade it by itself, "
+            "and the rest into the same --out. If not, remove that file."
+        )
+    pulled = read_list(folders[0])
+    if pulled.students is None:
+        raise GraderError(f"The pull into {folders[0]} did not end. Run `grader pull` again.")
+    entries = {"/".join(entry.parts[1:]): entry for entry in on_disk(folders[0])}
+    return [_submission(each, entries, wanted) for each in pulled.students], []
 
-    `FOLDER/*` stands for the folder. Only a path of the call counts, never one that a student made.
-    """
-    named = (path.parent if path.name == LIST_NAME else path for path in paths)
-    folders = dict.fromkeys(path.resolve() for path in named if (path / LIST_NAME).is_file())
-    submissions = []
-    for folder in folders:
-        pulled = read_list(folder)
-        if pulled.students is None:
-            raise GraderError(f"The pull into {folder} did not end. Run `grader pull` again.")
-        entries = {"/".join(entry.parts[1:]): entry for entry in on_disk(folder)}
-        submissions += [_submission(each, entries, wanted) for each in pulled.students]
-    others = [
-        path for path in paths if not folders.keys() & {path.resolve(), path.resolve().parent}
-    ]
-    return submissions, others
+
+def _whole_folder(path: Path) -> Path:
+    """Let `FOLDER/*` stand for a pulled folder."""
+    return path.parent if path.name in (LIST_NAME, ROSTER_NAME, FILES_NAME) else path
 
 
 def _submission(pulled: PulledStudent, entries: dict[str, Entry], wanted: Wanted) -> Submission:

@@ -1,0 +1,1 @@
+"""Canvas through its API: pulling submissions, and pushing marks and feedback."""

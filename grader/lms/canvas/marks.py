@@ -1,0 +1,92 @@
+"""The little of each report that a push decides by, and the Canvas student that it belongs to."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+
+from grader.errors import GraderError
+from grader.lms.canvas.address import Address
+from grader.lms.canvas.records import CanvasSubmission, source_of
+from grader.model.report import Lateness, Report
+from grader.model.submission import Student
+from grader.results.folder import Results
+
+_PULLED_FROM = re.compile(r"(https?://\S+), submission \d+, attempt \d+")
+
+
+@dataclass(frozen=True, slots=True)
+class StudentMark:
+    student: Student
+    status: str
+    score: float | None
+    max_score: float
+    penalty: float
+    source: str
+    late: Lateness | None
+    reasons: str
+    """A digest of the marks and the words, which a run of the same work leaves as it is."""
+
+    def is_of(self, address: Address, submission: CanvasSubmission) -> bool:
+        """Tell whether this marks the latest attempt. Canvas's zip names files by their ids."""
+        in_zip = (f"_{file.id}_" in self.source for file in submission.attachments)
+        return self.source == source_of(address, submission) or any(in_zip)
+
+
+def mark_of(report: Report) -> StudentMark:
+    said = [
+        (
+            question.label,
+            question.score,
+            question.ruling.comment if question.ruling else "",
+            [(each.title, each.score, each.reason, each.help) for each in question.checks],
+        )
+        for question in report.questions
+    ]
+    return StudentMark(
+        report.student,
+        report.status,
+        report.score,
+        report.max_score,
+        report.penalty,
+        report.source,
+        report.late,
+        digest_of(said, report.comment),
+    )
+
+
+def digest_of(*parts: object) -> str:
+    """Name plain values. Comments in Canvas hold this, so a new release must give the same."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def read_marks(results: Results, address: Address) -> list[StudentMark]:
+    """Read the class's marks, unless they are another assignment's or of two rubrics."""
+    marks = [mark_of(report) for report in results.reports()]
+    pulled = {found[1] for mark in marks if (found := _PULLED_FROM.fullmatch(mark.source))}
+    if pulled and str(address) not in pulled:
+        raise GraderError(f"{results.path} holds work from {min(pulled)}, not from {address}.")
+    totals = sorted({mark.max_score for mark in marks if mark.score is not None})
+    if len(totals) > 1:
+        raise GraderError(
+            f"{results.path} holds marks out of {' and '.join(f'{each:g}' for each in totals)}: "
+            "the rubric changed between runs. Grade the whole class again."
+        )
+    return marks
+
+
+def by_user(
+    marks: list[StudentMark], submissions: dict[int, CanvasSubmission]
+) -> tuple[dict[int, list[StudentMark]], list[StudentMark]]:
+    """Give the marks of each Canvas user, and those of nobody. Only Canvas's own ids count."""
+    users = {("canvas", str(user)): user for user in submissions}
+    users |= {("canvas_submission", str(each.id)): user for user, each in submissions.items()}
+    placed: dict[int, list[StudentMark]] = {}
+    strangers = []
+    for mark in marks:
+        user = next((users[key] for key in mark.student.ids.items() if key in users), None)
+        if user is None:
+            strangers.append(mark)
+        else:
+            placed.setdefault(user, []).append(mark)
+    return placed, strangers

@@ -1,0 +1,235 @@
+"""What a push would change in Canvas, and whom it leaves alone. Nothing here writes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from grader.errors import GraderError
+from grader.lms.canvas.address import Address
+from grader.lms.canvas.client import Client
+from grader.lms.canvas.comments import attachment_name, sent_comments
+from grader.lms.canvas.marks import StudentMark, by_user, digest_of
+from grader.lms.canvas.records import CanvasAssignment, CanvasSubmission, Group, own_due
+from grader.render.text import number
+
+_TAKES_POINTS = ("points", "percent", "letter_grade", "gpa_scale")
+_NOT_FINAL = {
+    "needs_review": "still waiting for `grader review`",
+    "unreadable": "the submission is unreadable",
+    "missing": "nothing was handed in",
+    "error": "grading failed",
+}
+EXCUSED = "excused in Canvas"
+UNGRADED = "not in these results; pull and grade again"
+HANDED_IN_AGAIN = "Canvas has newer or other work than was graded; pull and grade again"
+NOT_IN_CANVAS = "Canvas has no work of theirs; --force STUDENT sends the mark all the same"
+NEW_DUE_DATE = "Canvas now gives them more time; pull and grade again"
+SLIP_DAYS = (
+    "Canvas would take points off for days that slip days paid for; turn its late policy off"
+)
+GRADE_CHANGED = "someone gave or changed the grade in Canvas; --force STUDENT replaces it"
+HIDDEN = "the grade is hidden, and a write would show it; set the posting policy to manual"
+TWO_MARKS = "two rows of the results belong to one Canvas student"
+STRANGER = "not known as a student who has this assignment in Canvas"
+GROUP_WAITS = "Canvas gives a group one grade, and another member's cannot be sent"
+GROUP_DIFFERS = (
+    "the group's marks or feedback differ; let Canvas assign grades to each student individually"
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What holds for every student of one push."""
+
+    address: Address
+    assignment: CanvasAssignment
+    deducts: bool
+    """Canvas takes points off late work itself."""
+    staff: Collection[int]
+    forced: Collection[str]
+
+
+@dataclass(frozen=True)
+class Member:
+    submission: CanvasSubmission
+    marks: Sequence[StudentMark]
+    """One, unless something is wrong."""
+    label: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One write: for a student, or for a group that Canvas grades as one."""
+
+    members: tuple[Member, ...]
+    group: Group | None
+    points: str
+    name: str
+    """That of the attachments."""
+    canvas_deducts: bool
+    grade: bool
+    comment: bool
+    outdated: tuple[tuple[int, int], ...]
+    """Our own comments that are to go, as the ids of the student and the comment."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Say what the instructor agrees to: who gets which mark and feedback."""
+        return self.name, *(member.submission.user_id for member in self.members)
+
+    @property
+    def is_made(self) -> bool:
+        return not (self.grade or self.comment or self.outdated)
+
+    @property
+    def labels(self) -> list[str]:
+        return [member.label for member in self.members]
+
+
+@dataclass
+class Plan:
+    setting: Setting
+    changes: list[Change] = field(default_factory=list)
+    """Those that are made already too."""
+    held: dict[str, str] = field(default_factory=dict)
+    """The reason for each student who is left alone."""
+    grades: dict[str, str] = field(default_factory=dict)
+    """The grade in Canvas of each student who is held for it."""
+
+
+def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str]) -> Plan:
+    """Compare the marks with Canvas as it is now."""
+    assignment = client.assignment()
+    _must_take_marks(assignment)
+    setting = Setting(
+        client.address, assignment, client.deducts_for_lateness(), client.staff(), forced
+    )
+    users = client.students()
+    groups = {} if assignment.grade_group_students_individually else client.groups(assignment)
+    everyone = client.submissions("submission_comments")
+    submissions = {user: each for user, each in everyone.items() if user in users}
+    placed, strangers = by_user(marks, submissions)
+
+    plan = Plan(setting, held=dict.fromkeys((mark.student.id for mark in strangers), STRANGER))
+    together: dict[Group | int, list[Member]] = {}
+    for user, submission in submissions.items():
+        own = placed.get(user, [])
+        unknown = f"{users[user].name} ({user})"
+        if assignment.anonymize_students:
+            unknown = f"anon_{submission.id}"
+        member = Member(submission, own, own[0].student.id if own else unknown)
+        together.setdefault(groups.get(user, user), []).append(member)
+    for owner, members in together.items():
+        change, held = decide(setting, members, owner if isinstance(owner, Group) else None)
+        plan.changes += [change] if change else []
+        plan.held |= held
+        plan.grades |= {
+            member.label: number(member.submission.entered_score) or "none"
+            for member in members
+            if held.get(member.label) == GRADE_CHANGED
+        }
+    return plan
+
+
+def decide(
+    setting: Setting, members: Sequence[Member], group: Group | None
+) -> tuple[Change | None, dict[str, str]]:
+    """Give the change for those whom one write reaches, and the reason for each who is held."""
+    # Canvas passes over an excused member when it grades a group.
+    excused = {member.label: EXCUSED for member in members if member.submission.excused}
+    members = [member for member in members if not member.submission.excused]
+    reasons = {member.label: _reason_to_hold(setting, member) for member in members}
+    if any(reasons.values()) or not members:
+        return None, excused | {label: reason or GROUP_WAITS for label, reason in reasons.items()}
+    wanted = {_points_and_name(setting, member) for member in members}
+    if len(wanted) > 1:
+        return None, excused | dict.fromkeys(reasons, GROUP_DIFFERS)
+
+    points, name = wanted.pop()
+    lacking, outdated = False, []
+    for submission in (member.submission for member in members):
+        sent = sent_comments(submission, setting.staff)
+        has_it = bool(sent) and sent[-1].name == name
+        lacking |= not has_it
+        removable = [each for each in sent if each.removable]
+        if has_it and removable and removable[-1].name == name:
+            removable.pop()
+        outdated += [(submission.user_id, each.id) for each in removable]
+    change = Change(
+        tuple(members),
+        group,
+        points,
+        name,
+        any(_canvas_deducts(setting, member.submission) for member in members),
+        grade=not all(_has_grade(member.submission, float(points)) for member in members),
+        comment=lacking,
+        outdated=tuple(outdated),
+    )
+    return change, excused
+
+
+def _reason_to_hold(setting: Setting, member: Member) -> str:
+    submission = member.submission
+    if len(member.marks) != 1:
+        return TWO_MARKS if member.marks else UNGRADED
+    mark = member.marks[0]
+    forced = mark.student.id in setting.forced
+    is_latest = mark.is_of(setting.address, submission)
+    if mark.status != "graded" or mark.score is None:
+        superseded = submission.submitted_at and not is_latest
+        return HANDED_IN_AGAIN if superseded else _NOT_FINAL.get(mark.status, _NOT_FINAL["error"])
+
+    if mark.late and is_latest and not forced:
+        due = own_due(setting.assignment, submission)
+        if due and due > mark.late.due:
+            return NEW_DUE_DATE
+        slip_days = mark.late.slip_days
+        if slip_days and slip_days.spent and _canvas_deducts(setting, submission):
+            return SLIP_DAYS
+    points, name = _points_and_name(setting, member)
+    sent = sent_comments(submission, setting.staff)
+    if sent and sent[-1].name == name and _has_grade(submission, float(points)):
+        return ""
+    if not (is_latest or forced):
+        return HANDED_IN_AGAIN if submission.submitted_at else NOT_IN_CANVAS
+    by_a_person = submission.entered_score is not None and submission.grader_id is not None
+    as_we_left_it = _has_grade(submission, sent[-1].points) if sent else not by_a_person
+    if not (as_we_left_it or _has_grade(submission, float(points)) or forced):
+        return GRADE_CHANGED
+    if by_a_person and not submission.posted_at and not setting.assignment.post_manually:
+        return HIDDEN
+    return ""
+
+
+def _points_and_name(setting: Setting, member: Member) -> tuple[str, str]:
+    """Give the grade to send, and the name for the feedback that goes with it."""
+    mark, submission = member.marks[0], member.submission
+    possible = setting.assignment.points_possible or 0
+    deducts = _canvas_deducts(setting, submission)
+    score = round((mark.score or 0) + mark.penalty * deducts, 2)
+    points = number(round(score * possible / mark.max_score, 2) if mark.max_score else 0)
+    handed_in = submission.submitted_at and int(submission.submitted_at.timestamp())
+    digest = digest_of(mark.reasons, number(score), number(possible), handed_in)
+    return points, attachment_name(points, digest)
+
+
+def _canvas_deducts(setting: Setting, submission: CanvasSubmission) -> bool:
+    return setting.deducts and submission.late
+
+
+def _has_grade(submission: CanvasSubmission, points: float) -> bool:
+    # Canvas adds its deduction back to get the entered score, which leaves rounding errors.
+    return submission.entered_score is not None and abs(submission.entered_score - points) < 0.005
+
+
+def _must_take_marks(assignment: CanvasAssignment) -> None:
+    name = f'"{assignment.name}"'
+    if assignment.moderated_grading and not assignment.grades_published:
+        raise GraderError(
+            f"{name} has moderated grading, and Canvas takes no final mark before its moderator "
+            "releases the grades. Nothing was sent."
+        )
+    if assignment.grading_type not in _TAKES_POINTS or not assignment.points_possible:
+        raise GraderError(
+            f"{name} takes no points in Canvas. Give it some there, and display its grade as "
+            "points, a percentage, a letter or a GPA. Nothing was sent."
+        )
