@@ -83,7 +83,6 @@ def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | Non
             f'The due date in the LMS, "{submission.unread_due}", could not be read, '
             "so no late penalty was worked out.",
         )
-    granted = _granted(deadline, submission.student)
     due = due_for(deadline, submission)
     handed_in = _local(deadline, submission.submitted_at)
     # In UTC, since Python subtracts two times of one zone by the clock on the wall.
@@ -92,10 +91,7 @@ def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | Non
     minutes = seconds // 60
     if minutes <= deadline.grace_minutes:
         return None, ()
-    late = Lateness(due=due, seconds=seconds, fraction=_fraction(deadline, minutes))
-    if late.fraction and submission.marked_extended and not granted:
-        return late, ("The LMS shows an extension that the late penalty does not allow for.",)
-    return late, ()
+    return Lateness(due=due, seconds=seconds, fraction=_fraction(deadline, minutes)), ()
 
 
 def due_for(deadline: Deadline, submission: Submission) -> datetime:

@@ -73,8 +73,6 @@ class Submission:
     """Reasons for a person to look, such as two candidate notebooks."""
     marked_late: bool = False
     """The LMS calls it late, whether or not it gives a time."""
-    marked_extended: bool = False
-    """The LMS says that this student has an extension."""
     unread_time: str = ""
     """The time as the source spells it, where that could not be understood."""
     due_at: datetime | None = None

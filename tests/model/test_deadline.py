@@ -82,8 +82,6 @@ def test_doubts_go_to_a_person_and_cost_nothing():
         late, reasons = lateness(deadline(DAILY), submission)
         assert (late, len(reasons)) == (None, 1)
         assert lateness(deadline(BERLIN), submission) == (None, ())
-    extended = work(DUE + timedelta(hours=1), marked_extended=True)
-    assert "extension" in lateness(deadline(DAILY), extended)[1][0]
 
 
 @pytest.mark.parametrize(
