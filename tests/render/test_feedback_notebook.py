@@ -8,6 +8,7 @@ import nbformat
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
+from synthetic_reports import SWAPPED, report, unscored
 
 from grader.model.report import (
     CheckResult,
@@ -22,7 +23,6 @@ from grader.model.report import (
 from grader.model.submission import Student
 from grader.render.feedback_notebook import feedback_notebook
 from grader.render.inert_markdown import inert, literal
-from tests.support.synthetic_reports import SWAPPED, report, unscored
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
