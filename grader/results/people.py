@@ -3,7 +3,7 @@
 Only an id is evidence. A name never is, however alike two of them look.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from grader.model.submission import Student
@@ -13,7 +13,7 @@ Person = dict[str, Student]
 
 # The ids that last a term, the surest first. Moodle's participant number is not among them,
 # nor Canvas's anonymous id: each assignment deals those out anew.
-_LASTING = ("canvas", "brightspace", "sis", "email", "login", "github", "nbgrader", "id")
+LASTING_IDS = ("canvas", "brightspace", "sis", "email", "login", "github", "nbgrader", "id")
 _OF_ONE_ASSIGNMENT = ("moodle", "canvas_anonymous")
 _ANY_CASE = ("email", "github")
 # What a file or a folder may be named after.
@@ -23,15 +23,34 @@ _IN_FILE_NAMES = ("sis", "email", "login", "github", "nbgrader", "id")
 def people_of(classes: Mapping[str, Iterable[Student]]) -> list[Person]:
     """Join the rows of several assignments. Every row is in exactly one person."""
     people = [{name: student} for name, students in classes.items() for student in students]
-    for rank, kind in enumerate(_LASTING):
+    for rank, kind in enumerate(LASTING_IDS):
         # An email address may change while a surer id stays, but not the other way round.
-        people = _joined(people, [_ids(each, kind) for each in people], _LASTING[:rank])
-    return _joined(people, [set(_labels(each)) for each in people], _LASTING)
+        people = _joined(people, [_ids(each, kind) for each in people], LASTING_IDS[:rank])
+    return _joined(people, [set(_labels(each)) for each in people], LASTING_IDS)
 
 
 def could_be_one(one: Person, other: Person) -> bool:
     """Tell whether nothing shows these to be two students."""
-    return one.keys().isdisjoint(other) and not _differ([one, other], _LASTING)
+    return one.keys().isdisjoint(other) and not _differ([one, other], LASTING_IDS)
+
+
+def lookalikes(people: Iterable[Person]) -> list[list[Person]]:
+    """Find those who share a name or an id, and no assignment, but could not be joined."""
+    alike: dict[str, list[Person]] = defaultdict(list)
+    for person in people:
+        names = (student.name for student in person.values() if student.name)
+        for label in {each.casefold() for each in (*names, *_labels(person))}:
+            alike[label].append(person)
+    found = {
+        tuple(map(id, group)): group
+        for _, group in sorted(alike.items())
+        if len(group) > 1 and _have_no_assignment_in_common(group)
+    }
+    return list(found.values())
+
+
+def _have_no_assignment_in_common(people: list[Person]) -> bool:
+    return sum(map(len, people)) == len({name for person in people for name in person})
 
 
 def _joined(people: list[Person], keys: list[set[str]], surer: tuple[str, ...]) -> list[Person]:
@@ -46,8 +65,7 @@ def _joined(people: list[Person], keys: list[set[str]], surer: tuple[str, ...]) 
     for key in sorted(holders):
         first, *others = sorted({leader[at] for at in holders[key]})
         parts = [whole[at] for at in (first, *others)]
-        rows = Counter(name for part in parts for name in part)
-        if not others or max(rows.values()) > 1 or _differ(parts, surer):
+        if not others or not _have_no_assignment_in_common(parts) or _differ(parts, surer):
             continue
         for other in others:
             whole[first] = whole[first] | whole.pop(other)

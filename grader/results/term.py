@@ -5,9 +5,8 @@ in the reports, and is worked out afresh from those places before any mark goes 
 """
 
 import os
-import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from grader.results import names, store
 from grader.results.slip_days import HandIn, Spending, spend, without_slip_days
 
 TERM_FORMAT = 1
+HOW_TO_COUNT = "In the course, run `grader gradebook` on the results of every assignment so far."
 
 
 class Uncounted(GraderError):
@@ -42,6 +42,8 @@ class TermFile(Struct, frozen=True):
 class Term:
     course: Path
     folders: frozenset[Path]
+    noted_allowance: int = field(default=0, compare=False)
+    """What term.json says, as against `allowance`, which the course gives now."""
 
     @cached_property
     def allowance(self) -> int:
@@ -54,9 +56,9 @@ class Term:
     def save(self, folders: Iterable[Path]) -> None:
         """Note in these folders that they belong to this term."""
         for folder in folders:
-            others = sorted(_relative(other, folder) for other in self.folders - {folder})
+            others = sorted(relative(other, folder) for other in self.folders - {folder})
             file = TermFile(
-                TERM_FORMAT, _relative(self.course, folder), self.allowance, tuple(others)
+                TERM_FORMAT, relative(self.course, folder), self.allowance, tuple(others)
             )
             content = msgspec.json.format(msgspec.json.encode(file), indent=1)
             store.save(folder / "term.json", content + b"\n")
@@ -80,18 +82,15 @@ class Term:
                 self._require_same_policy(name, folder, classes[name])
         return spend(self.allowance, self.deadlines, classes)
 
-    def _require_earlier(self, present: Iterable[str]) -> None:
+    def _require_earlier(self, present: Container[str]) -> None:
         """Raise if days may have been spent on an assignment whose results are not here."""
-        dues = {
-            name: deadline.moment.timestamp()
-            for name, deadline in self.deadlines.items()
-            if deadline.takes_slip_days
-        }
-        last = max((name for name in dues if name in present), key=dues.__getitem__, default=None)
-        absent = [name for name in dues if last and dues[name] < dues[last] and name not in present]
+        order = [name for name, deadline in self.deadlines.items() if deadline.takes_slip_days]
+        while order and order[-1] not in present:
+            order.pop()
+        absent = [name for name in order if name not in present]
         if absent:
             raise Uncounted(
-                f"The slip days of {last} cannot be counted without the results of what was due "
+                f"The slip days of {order[-1]} cannot be counted without the results of what comes "
                 f"before it: {', '.join(absent)}. (An assignment that takes none has "
                 "max_slip_days = 0 in its [deadline].)"
             )
@@ -123,15 +122,14 @@ class SlipDayCheck:
                     "date with the course and the other assignments."
                 )
         except Uncounted as error:
-            raise GraderError(f"{error} {how_to_count(self._folder)}") from None
+            raise GraderError(f"{error} {HOW_TO_COUNT}") from None
 
     @cached_property
     def _spending(self) -> Spending:
-        file, term = _read_term_file(self._folder), term_of(self._folder)
-        if file is None or term is None:
+        if (term := term_of(self._folder)) is None:
             return {}
         if not (term.course / "solutions").is_dir():
-            if file.slip_days:
+            if term.noted_allowance:
                 raise Uncounted(f"The course that gives slip days is no longer at {term.course}.")
             return {}
         if not term.allowance:
@@ -140,20 +138,13 @@ class SlipDayCheck:
         return term.spending()
 
 
-def how_to_count(folder: Path) -> str:
-    return (
-        f"In the course, run `grader gradebook {shlex.quote(shown(folder))} ...` with the results "
-        "folder of every assignment so far."
-    )
-
-
 def term_of(folder: Path) -> Term | None:
     """Give the term that a folder was last said to belong to."""
     folder = folder.resolve()
     if (file := _read_term_file(folder)) is None:
         return None
     others = ((folder / other).resolve() for other in file.folders)
-    return Term((folder / file.course).resolve(), frozenset([folder, *others]))
+    return Term((folder / file.course).resolve(), frozenset([folder, *others]), file.slip_days)
 
 
 def by_assignment(folders: Iterable[Path]) -> dict[str, Path]:
@@ -169,8 +160,17 @@ def by_assignment(folders: Iterable[Path]) -> dict[str, Path]:
     return found
 
 
-def hand_ins(folder: Path) -> list[HandIn]:
-    return [_hand_in(file, store.stamp(file)) for file in store.report_files(folder)]
+def hand_ins(folder: Path, *, skip_damaged: bool = False) -> list[HandIn]:
+    found = []
+    for file in store.report_files(folder):
+        if hand_in := _hand_in(file, store.stamp(file)):
+            found.append(hand_in)
+        elif not skip_damaged:
+            raise GraderError(
+                f"{shown(file)} is damaged, or is not a report of its folder. Grade that "
+                "submission again, or remove the file."
+            )
+    return found
 
 
 def shown(folder: Path) -> str:
@@ -181,17 +181,12 @@ def shown(folder: Path) -> str:
 
 # Each folder's check reads all the others, which would take quadratic time for a whole term.
 @lru_cache(maxsize=200_000)
-def _hand_in(file: Path, stamp: store.Stamp) -> HandIn:
+def _hand_in(file: Path, stamp: store.Stamp) -> HandIn | None:
     try:
         hand_in = msgspec.json.decode(file.read_bytes(), type=HandIn)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        hand_in = None
-    if hand_in is None or not names.belongs(file.stem, hand_in.student.id):
-        raise GraderError(
-            f"{shown(file)} is damaged, or is not a report of its folder. Grade that submission "
-            "again, or remove the file."
-        )
-    return hand_in
+        return None
+    return hand_in if names.belongs(file.stem, hand_in.student.id) else None
 
 
 def _read_term_file(folder: Path) -> TermFile | None:
@@ -207,6 +202,6 @@ def _read_term_file(folder: Path) -> TermFile | None:
     return file
 
 
-def _relative(path: Path, start: Path) -> str:
+def relative(path: Path, start: Path) -> str:
     # Windows has no relative path from one drive to another.
     return (Path(os.path.relpath(path, start)) if path.drive == start.drive else path).as_posix()
