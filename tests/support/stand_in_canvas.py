@@ -71,7 +71,7 @@ class FileStore(Server):
         super().__init__()
         self.canvas, self.tickets = canvas, {}
         self.ending = "redirect"
-        """How an upload ends: in a `redirect` to follow, or in 201 with a `location` or `record`."""
+        """How an upload ends: in a `redirect`, or in 201 with a `location` or the `record`."""
 
     def answer(self, request):
         if request.method == "GET":

@@ -180,7 +180,8 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
 
     if mark.late and is_latest and not forced:
         due = own_due(setting.assignment, submission)
-        if due and due > mark.late.due:
+        # Lateness counts in whole minutes, and Canvas's 23:59 is 23:59:59.
+        if due and (due - mark.late.due).total_seconds() >= 60:
             return NEW_DUE_DATE
         slip_days = mark.late.slip_days
         if slip_days and slip_days.spent and _canvas_deducts(setting, submission):

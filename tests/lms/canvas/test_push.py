@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 ADA = "quillada_4001"
 DAY = timedelta(days=1)
-LATE = {"late": Lateness(DUE, 3600, 0.3)}
+LATE = {"late": Lateness(DUE.replace(second=0), 3600, 0.3)}
 
 
 def writes(canvas):
@@ -188,6 +188,13 @@ def test_lateness_costs_once(canvas, instructor, ada, policy, entered, score):
     assert ("is taken off" in canvas.attached(ada)) == (not policy)
     assert ("late policy" in texts(ada)[0]) == bool(policy)
     assert "Nothing to send" in instructor.push()
+
+
+def test_our_penalty_stands_under_the_due_date_that_it_was_counted_from(canvas, instructor, ada):
+    canvas.hand_in(ada, {"tiny.ipynb": b"late"}, at=DUE + timedelta(hours=1))
+    instructor.grade(LATE)
+    instructor.push()
+    assert ada.entered == 7
 
 
 def paid_with_slip_days(left):
