@@ -114,7 +114,7 @@ class Push:
     ) -> None:
         changes = {change.members[0].label: change for change in todo}
         in_a_row = 0
-        with progress("Sending", len(todo)) as advance:
+        with progress("Finishing" if self._written else "Sending", len(todo)) as advance:
             # One report at a time: with its pictures, a class may not fit in memory.
             for report in self._results.reports():
                 if not (change := changes.get(report.student.id)):
