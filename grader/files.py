@@ -1,5 +1,6 @@
 """Writing files, and referring to those that are too large to hold in memory."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -8,8 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
-
-from grader.errors import GraderError
 
 MAX_HELD_BYTES = 4_000_000
 """Of one folder of data, in all. Its larger files stay on the disk."""
@@ -31,9 +30,9 @@ class FileOnDisk(Struct, frozen=True):
         return content
 
     def require(self, digest: str) -> None:
-        """Raise `GraderError` unless what was just read has the digest that the file had."""
+        """Raise `OSError` unless what was just read has the digest that the file had."""
         if digest != self.digest:
-            raise GraderError(f"{self.path} was changed meanwhile. Run the command again.")
+            raise OSError(errno.ESTALE, "It was changed while it was being read", self.path)
 
 
 Content = bytes | FileOnDisk
