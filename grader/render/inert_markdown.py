@@ -20,7 +20,7 @@ _ACTIVE = re.compile(
     rf"""!\[ [^\[\]]*+ \]\( \s*+ <?+ (?P<image>[^\s()<>\[\]]++) >?+ (?:\s++"[^"\[]*+")?+ \s*+ \)
     | (?P<img> <img {_ATTRIBUTES} > )
     | (?P<tag> </?(?:{_TAGS}) ) {_ATTRIBUTES} >
-    | <(?P<address> https?://[\w./?=%#~+-]++ )>
+    | (?P<harmless> <https?://[\w./?=%#~+-]++> | <!--[\w\s/().,:]*+--> )
     | (?P<opening>
         < (?=[a-z/!?])
         | ! (?=\[)
@@ -43,10 +43,10 @@ def inert(markdown: str, image_at: Callable[[str], str] = lambda link: "") -> st
     `image_at` gives the `data:` address for an image's link, or nothing.
     """
 
-    def harmless(found: re.Match[str]) -> str:
+    def defused(found: re.Match[str]) -> str:
         if found["opening"]:
             return found[0] + _BREAK
-        if found["address"]:
+        if found["harmless"]:
             return found[0]
         if found["tag"]:
             link = _WEB_LINK.search(found[0]) if found["tag"].lower() == "<a" else None
@@ -55,7 +55,7 @@ def inert(markdown: str, image_at: Callable[[str], str] = lambda link: "") -> st
         target = found["image"] or (source[1] if source else "")
         return image(target if target.startswith("data:") else image_at(target))
 
-    return _ACTIVE.sub(harmless, visible_text(markdown))
+    return _ACTIVE.sub(defused, visible_text(markdown))
 
 
 def image(address: str) -> str:

@@ -78,7 +78,9 @@ def stopped(report: Report, problem: Problem) -> str:
 
 def _box(colour: str, *paragraphs: str) -> str:
     """Jupyter and nbconvert colour such a box. Other viewers show its text plainly."""
-    return "\n\n".join([f'<div class="alert alert-{colour}">', *paragraphs, "</div>"])
+    # Jupyter's own orange on orange is hard to read.
+    ink = ' style="color: #5c3a00; background-color: #fdf2d9"' if colour == "warning" else ""
+    return "\n\n".join([f'<div class="alert alert-{colour}"{ink}>', *paragraphs, "</div>"])
 
 
 def _not_final(report: Report) -> Iterator[str]:

@@ -12,9 +12,9 @@ Person = dict[str, Student]
 """One student, as each assignment that has a row for them knows them."""
 
 # The ids that last a term, the surest first. Moodle's participant number is not among them,
-# nor Canvas's anonymous id: each assignment deals those out anew.
+# nor Canvas's anonymous ids: each assignment deals those out anew.
 LASTING_IDS = ("canvas", "brightspace", "sis", "email", "login", "github", "nbgrader", "id")
-_OF_ONE_ASSIGNMENT = ("moodle", "canvas_anonymous")
+_OF_ONE_ASSIGNMENT = ("moodle", "canvas_anonymous", "canvas_submission")
 _ANY_CASE = ("email", "github")
 # What a file or a folder may be named after.
 _IN_FILE_NAMES = ("sis", "email", "login", "github", "nbgrader", "id")

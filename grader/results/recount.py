@@ -34,8 +34,7 @@ def join(course: Path, folders: Sequence[Path]) -> tuple[list[Path], list[str]]:
             f"{course} has no assignment {some(strangers)}, so it cannot say how slip days are "
             "spent there. Leave those results out, or name their course with --course DIR."
         )
-    changes = _recount(Term(course, frozenset(whole.values())))
-    return list(whole.values()), [_to_export_again(*each) for each in changes.items()]
+    return list(whole.values()), _recount(Term(course, frozenset(whole.values())))
 
 
 @contextmanager
@@ -68,14 +67,9 @@ def slip_days_kept_current(
 def _after_grading(term: Term, out: Path) -> list[str]:
     try:
         term.require_whole()
-        changes = _recount(term)
+        return _recount(term, just_graded=out)
     except GraderError as error:
         return _left_uncounted(term, out, error)
-    lines = [_to_export_again(folder, each) for folder, each in changes.items() if folder != out]
-    if out in changes:
-        own = some(changes[out], _LISTED)
-        lines.insert(0, f"Slip days then changed the late penalty for {own}.")
-    return lines
 
 
 def _left_uncounted(term: Term, out: Path, cause: GraderError) -> list[str]:
@@ -93,22 +87,26 @@ def _left_uncounted(term: Term, out: Path, cause: GraderError) -> list[str]:
     ]
 
 
-def _recount(term: Term) -> dict[Path, list[str]]:
-    """Bring every report up to date. Gives each folder's changed penalties, in words."""
+def _recount(term: Term, just_graded: Path | None = None) -> list[str]:
+    """Bring every report up to date, and say which penalties that changed."""
     spending = term.spending()
     term.save(term.folders)
-    changes: dict[Path, list[str]] = {}
+    lines = []
     for name, folder in sorted(by_assignment(term.folders).items()):
-        outdated = {}
-        for each in hand_ins(folder):
-            late = spending.get((name, each.student.id))
-            if each.late and late and late != each.late:
-                outdated[each.student.id] = late
-                if late.fraction != each.late.fraction:
-                    change = f"{_percent(each.late)} to {_percent(late)}"
-                    changes.setdefault(folder, []).append(f"{each.student.id} ({change})")
-        _write(folder, outdated)
-    return changes
+        outdated = {
+            each.student.id: (each.late, late)
+            for each in hand_ins(folder)
+            if each.late and (late := spending.get((name, each.student.id))) and late != each.late
+        }
+        _write(folder, {student: new for student, (_, new) in outdated.items()})
+        changed = {
+            student: (old, new)
+            for student, (old, new) in outdated.items()
+            if old.fraction != new.fraction
+        }
+        if changed:
+            lines.append(_in_words(folder, changed, may_be_out=folder != just_graded))
+    return lines
 
 
 def _write(folder: Path, late: Mapping[str, Lateness]) -> None:
@@ -119,12 +117,16 @@ def _write(folder: Path, late: Mapping[str, Lateness]) -> None:
         Results(folder).amend(late, change)
 
 
-def _to_export_again(folder: Path, changes: Sequence[str]) -> str:
-    return (
-        f"Slip days changed the late penalty in {shown(folder)} for {some(changes, _LISTED)}. "
-        "If those marks have gone out, export or push them again."
+def _in_words(
+    folder: Path, changed: Mapping[str, tuple[Lateness, Lateness]], may_be_out: bool
+) -> str:
+    who = (
+        f"{student} ({number(100 * old.fraction)}% to {number(100 * new.fraction)}%)"
+        for student, (old, new) in changed.items()
     )
-
-
-def _percent(late: Lateness) -> str:
-    return f"{number(100 * late.fraction)}%"
+    text = f"Slip days changed the late penalty in {shown(folder)} for {some(who, _LISTED)}."
+    # What waited for its first count could not be exported.
+    waited = all(old.slip_days and old.slip_days.left is None for old, _ in changed.values())
+    if may_be_out and not waited:
+        text += " If those marks have gone out, export or push them again."
+    return text

@@ -1,5 +1,6 @@
 """Spending each student's slip days, and what that makes of a report."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -13,8 +14,10 @@ from grader.results.people import Person, could_be_one, people_of
 
 UNCOUNTED = "Slip days have yet to be counted, and may lower the late penalty."
 
-Spending = dict[tuple[str, str], Lateness]
-"""The lateness that each late submission should have, by assignment and student id."""
+Key = tuple[str, str]
+"""An assignment, and a student's id in its results."""
+Spending = dict[Key, Lateness]
+"""The lateness that each late submission should have."""
 
 
 class HandIn(Struct, frozen=True):
@@ -52,7 +55,7 @@ def spend(
                 fraction=fraction_after(deadline, late.seconds, days),
                 slip_days=SlipDays(allowance, days, left, late.fraction),
             )
-    return spending | dict(_in_doubt(people, spending, len(classes)))
+    return spending | dict(_in_doubt(people, spending))
 
 
 def without_slip_days(late: Lateness) -> Lateness:
@@ -88,39 +91,40 @@ def _doubt(late: Lateness) -> str | None:
     return late.slip_days.doubt if late.slip_days and late.slip_days.doubt else None
 
 
-def _late_work(person: Person, spending: Spending) -> list[tuple[str, str]]:
+def _late_work(person: Person, spending: Spending) -> list[Key]:
     keys = [(name, student.id) for name, student in person.items()]
     return sorted(filter(spending.__contains__, keys), key=lambda key: _order(key, spending))
 
 
-def _order(key: tuple[str, str], spending: Spending) -> tuple[float, str]:
+def _order(key: Key, spending: Spending) -> tuple[float, str]:
     return spending[key].due.timestamp(), key[0]
 
 
-def _in_doubt(
-    people: Sequence[Person], spending: Spending, assignments: int
-) -> Iterator[tuple[tuple[str, str], Lateness]]:
+def _in_doubt(people: Sequence[Person], spending: Spending) -> Iterator[tuple[Key, Lateness]]:
     """Flag days that may be a second allowance: one student's, under ids that nothing links."""
-    spenders = []
+    # By the assignments that they have rows in: two who share one are two students.
+    spenders: dict[frozenset[str], list[tuple[Person, list[Key]]]] = defaultdict(list)
     for person in people:
-        paid = [key for key in _late_work(person, spending) if _spent(spending[key])]
-        if paid and len(person) < assignments:
-            spenders.append((person, paid))
-    for person, paid in spenders:
-        for key in paid:
-            earlier = (
-                theirs[0][0]
-                for other, theirs in spenders
-                if _order(theirs[0], spending) < _order(key, spending)
-                and could_be_one(person, other)
-            )
-            late = spending[key]
-            if late.slip_days and (name := next(earlier, None)):
-                doubt = (
-                    f"Nothing in the results of {name} is known to be this student's, so slip "
-                    "days that they spent there under another id would not be counted."
-                )
-                yield key, replace(late, slip_days=replace(late.slip_days, doubt=doubt))
+        if paid := [key for key in _late_work(person, spending) if _spent(spending[key])]:
+            spenders[frozenset(person)].append((person, paid))
+    for own, alike in spenders.items():
+        others = [
+            each for theirs in spenders if own.isdisjoint(theirs) for each in spenders[theirs]
+        ]
+        others.sort(key=lambda each: _order(each[1][0], spending))
+        for person, paid in alike:
+            first = next((keys[0] for other, keys in others if could_be_one(person, other)), None)
+            for key in paid:
+                if first and _order(first, spending) < _order(key, spending):
+                    yield key, _doubted(spending[key], first[0])
+
+
+def _doubted(late: Lateness, earlier: str) -> Lateness:
+    doubt = (
+        f"Nothing in the results of {earlier} is known to be this student's, so slip days that "
+        "they spent there under another id would not be counted."
+    )
+    return replace(late, slip_days=late.slip_days and replace(late.slip_days, doubt=doubt))
 
 
 def _spent(late: Lateness) -> int:

@@ -169,6 +169,7 @@ def test_outputs_keep_only_what_can_be_looked_at():
     "text",
     [
         "# Why\n\n* $a < b$ and $$\\frac{1}{2}$$\n* [docs](https://example.invalid/a?b=1&c=2)",
+        "<!-- TODO (Question 4) -->\nTo compare.\n<!-- /TODO (Question 4) -->",
         "```python\nfor x in xs[1:]:\n    print(table[x](3))\n```",
         "| a | b |\n|--|--|\n| 1<br>2 | <b>3</b> | <https://example.invalid/a>",
     ],
