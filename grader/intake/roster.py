@@ -80,7 +80,7 @@ def read_roster(path: Path) -> Roster:
     kind, columns = _columns(header, [cells for _, cells in lines])
     dated = [columns[field] for field in ("time", "due") if field in columns]
     day_first = is_day_first(cells[at] for _, cells in lines for at in dated)
-    rows, points = [], []
+    rows, points = list[RosterRow](), list[str]()
     for line, cells in lines:
         if any(cells[len(header) :]) and kind == "plain":
             raise GraderError(
@@ -91,7 +91,10 @@ def read_roster(path: Path) -> Roster:
             raise GraderError(
                 f"{path}, line {line}: a cell runs over several lines. Close its quote."
             )
-        if names.slug(cells[columns.get("name", columns.get("last", 0))]) == "pointspossible":
+        label = names.slug(cells[columns.get("name", columns.get("last", 0))])
+        # In any language, Canvas's is the row of numbers above the students that has no id.
+        is_nobodys = kind == "canvas" and not rows and not cells[columns["canvas"]]
+        if label == "pointspossible" or (is_nobodys and any(cell[:1].isdigit() for cell in cells)):
             points = cells
         elif cells != header and (
             row := _row(f"{path}, line {line}", line, kind, cells, columns, day_first)
@@ -109,22 +112,21 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
         lines = ((number, cells) for number, cells in enumerate(point, 1) if any(cells))
         top = list(islice(lines, MAX_TITLE_ROWS))
         for index, (_, cells) in enumerate(top):
-            below = top[index + 1][1] if index + 1 < len(top) else []
-            score = _clarity(cells, below)
+            score = _clarity(cells, [row for _, row in top[index + 1 : index + 4]])
             if score and (best is None or score > best[0]):
                 best = (score, cells, top[index + 1 :], lines)
     if best is None:
         raise GraderError(
             f"{path} has no header that says who the students are. Give it a column headed "
-            "ID, Username, Email or Name, or use the LMS's own export."
+            "ID, Username, Email or Name, or use the LMS's own export with its columns unchanged."
         )
     _, header, top, rest = best
     return header, [(n, cells + [""] * (len(header) - len(cells))) for n, cells in (*top, *rest)]
 
 
-def _clarity(cells: list[str], below: list[str]) -> int:
+def _clarity(cells: list[str], below: list[list[str]]) -> int:
     fields = {_FIELDS.get(names.slug(cell)) for cell in cells} - {None}
-    if worksheet.find_columns(cells, [below]):
+    if not worksheet.PARTICIPANT.fullmatch(cells[0]) and worksheet.find_columns(cells, below):
         return len(cells)
     return len(fields) if fields & {*ID_KINDS, "name", "last"} else 0
 
@@ -179,7 +181,7 @@ def _row(
     if kind == "brightspace":
         ids = {each: value.removeprefix("#") for each, value in ids.items() if value != "#"}
     if participant := worksheet.PARTICIPANT.fullmatch(ids.get("moodle", "")):
-        ids["moodle"] = participant[2]
+        ids["moodle"] = unicodedata.normalize("NFKC", participant[2])
     for value in ids.values():
         if re.fullmatch(r"\d[.,]\d+E\+\d+", value):
             raise GraderError(
@@ -194,6 +196,11 @@ def _row(
             first, _, last = name.rpartition(" ")
     spellings = frozenset(map(str.strip, (name, f"{first} {last}", f"{last} {first}"))) - {""}
     if kind in ("canvas", "moodle"):
+        if not ids.get(kind, "").isdecimal() and kind == "moodle" and said.get("graded_at"):
+            raise GraderError(
+                f'{place}: "{said["moodle"]}" is not a participant\'s identifier. '
+                "Download the worksheet again."
+            )
         if not ids.get(kind, "").isdecimal() or (kind == "canvas" and _is_test(spellings, ids)):
             return None
         # As the download spells it, so that an id stays the same when a missing student hands in.

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from grader.intake.names import slug
 from grader.intake.times import parse_time
 
 PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
@@ -123,7 +124,7 @@ class States:
     """What the statuses of one worksheet mean."""
 
     submitted: str
-    """The wording for work that was submitted. Empty if no wording stands out."""
+    """The slug of the wording for work that was submitted. Empty if no wording stands out."""
 
     def doubt(self, status: str) -> str:
         """Give the reason to look at work that was found for a student with this status."""
@@ -135,16 +136,16 @@ class States:
         return f'Moodle shows this as "{state}", which may not be a submission.'
 
     def is_submitted(self, status: str) -> bool:
-        return bool(self.submitted) and state_of(status) == self.submitted
+        return bool(self.submitted) and slug(state_of(status)) == self.submitted
 
 
 def read_states(statuses: Sequence[str], times: Sequence[str]) -> States:
     """Take the commonest status of those who have a time for "submitted", unless it is English."""
     states = list(map(state_of, statuses))
     if english := [state for state in states if state.lower().startswith("submitted")]:
-        return States(english[0])
+        return States(slug(english[0]))
     counts = Counter(
-        state
+        slug(state)
         for state, time in zip(states, times, strict=True)
         if time.strip("-") and not _is_draft(state)
     )

@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 from synthetic_downloads import WORKSHEET_HEADER, answer, by_id, put, worksheet_row, write_table
 
+from grader.errors import GraderError
 from grader.intake.roster import read_roster
 
 SUBMITTED, DRAFT, NOTHING = "Inlämnad", "Utkast (ej inlämnad)", "Ingen inlämning"
@@ -34,7 +35,7 @@ def sheet(path, people, named=True, extras=False, dates=False, groups=False, wor
         row |= {"grade": "", "maximum": "25"} | ({"state": "Ej bedömd"} if workflow else {})
         row |= {"changeable": "Ja", "time": time} | ({"text": "a\nb"} if extras else {})
         rows.append(row | {"graded_at": "-", "comment": ""})
-    header = [f"Rubrik {at}" for at in range(len(rows[0]))]
+    header = [f"Rubrik {at}:" for at in range(len(rows[0]))]
     write_table(path, [header, *(row.values() for row in rows)])
     return path, {field: at for at, field in enumerate(rows[0])}
 
@@ -48,6 +49,13 @@ def test_the_columns_are_found_under_any_settings(tmp_path, people):
         roster = read_roster(path)
         assert roster.kind == "moodle", settings
         assert roster.columns == {f: at for f, at in columns.items() if f not in unused}, settings
+
+
+def test_a_row_whose_identifier_was_changed_is_not_dropped(tmp_path):
+    path, _ = sheet(tmp_path / "r.csv", PEOPLE)
+    path.write_text(path.read_text("utf-8").replace("Deltagare 1", "Ada"), "utf-8")
+    with pytest.raises(GraderError, match='line 2: "Ada" is not'):
+        read_roster(path)
 
 
 def handed_in(tmp_path, *folders):
