@@ -119,6 +119,17 @@ def test_the_zip_is_not_put_where_students_get_it(course):
     assert "would go to students" in done.stderr
 
 
+def in_classroom50(bundle, checkout):
+    names = ("CLASSROOM", "ASSIGNMENT", "SUBMISSION_TAG", "COMMIT_URL", "RELEASE_URL")
+    subprocess.run(
+        [sys.executable, "-I", "-m", "grader.platforms.classroom50", bundle],
+        cwd=checkout,
+        env={**os.environ, **{name: name.lower() for name in names}},
+        check=True,
+    )
+    return json.loads((checkout / "result.json").read_bytes())
+
+
 def test_classroom50_has_public_checks_only(course, tmp_path):
     bundle, checkout = tmp_path / "bundle", tmp_path / "checkout"
     done = tiny.grader("bundle", "classroom50", "tiny", "-o", bundle, cwd=course)
@@ -130,20 +141,24 @@ def test_classroom50_has_public_checks_only(course, tmp_path):
 
     checkout.mkdir()
     (checkout / "tiny.ipynb").write_bytes(tiny.answer({3: "print(-1)"}, written=True))
-    names = ("CLASSROOM", "ASSIGNMENT", "SUBMISSION_TAG", "COMMIT_URL", "RELEASE_URL")
-    subprocess.run(
-        [sys.executable, "-I", "-m", "grader.platforms.classroom50", bundle],
-        cwd=checkout,
-        env={**os.environ, **{name: name.lower() for name in names}},
-        check=True,
-    )
-    result = json.loads((checkout / "result.json").read_bytes())
+    result = in_classroom50(bundle, checkout)
     assert (result["score"], result["max-score"], result["review"]) == (2, 3, "commit_url")
     assert [(t["test-name"], t["passed"]) for t in result["tests"]] == [
         ("Question 1", True),
         ("Question 3", False),
     ]
     assert "only the hidden checks" in (checkout / "release-body.md").read_text("utf-8")
+
+
+def test_classroom50_marks_a_set_of_files(tmp_path):
+    bundle, checkout = tmp_path / "bundle", tmp_path / "checkout"
+    course = package_course.make_course(tmp_path / "course")
+    done = tiny.grader("bundle", "classroom50", "stats", "-o", bundle, cwd=course)
+    assert done.returncode == 0, done.stderr
+    write_files(checkout, package_course.files({2: "return numbers.max()"}))
+    result = in_classroom50(bundle, checkout)
+    assert (result["score"], result["max-score"]) == (5, 6)
+    assert [t["test-name"] for t in result["tests"] if not t["passed"]] == ["Question 2"]
 
 
 @pytest.mark.parametrize(
