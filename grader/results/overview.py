@@ -38,8 +38,15 @@ class QuestionTotals:
     none: int
     unmarked: int
     mean: float | None
-    mistakes: list[tuple[str, list[Row]]]
-    """The most common first."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    question: Answer
+    reason: str
+    rows: list[Row]
+    lost: float
+    """What these students lost on the question, on average."""
 
 
 def totals(rows: Sequence[Row]) -> Totals:
@@ -61,6 +68,32 @@ def distribution(scores: Sequence[float], max_score: float) -> list[tuple[float,
 
 def question_totals(rows: Sequence[Row]) -> list[QuestionTotals]:
     return [_question_totals(question, rows) for question in questions_of(rows)]
+
+
+def mistakes(rows: Sequence[Row]) -> list[Mistake]:
+    """Rank the mistakes of all questions: the commonest first, and then the dearest."""
+    makers: dict[tuple[str, str], list[Row]] = {}
+    lost: dict[tuple[str, str], float] = {}
+    for row in rows:
+        for answer in row.answers:
+            if answer.score is None or answer.score >= answer.points:
+                continue
+            for reason in dict.fromkeys(_PLACE.sub("", each) for each in answer.mistakes):
+                key = (answer.id, reason)
+                makers.setdefault(key, []).append(row)
+                lost[key] = lost.get(key, 0) + answer.points - answer.score
+    questions = {each.id: each for each in questions_of(rows)}
+    found = (
+        Mistake(questions[question], reason, own, round(lost[question, reason] / len(own), 1))
+        for (question, reason), own in makers.items()
+    )
+    return sorted(found, key=lambda each: (-len(each.rows), -each.lost))
+
+
+def waiting(rows: Sequence[Row]) -> Counter[str]:
+    """Count who waits for a person on each question, and under "" on a whole submission."""
+    counts = Counter(answer.id for row in rows for answer in row.answers if answer.waiting)
+    return counts + Counter("" for row in rows if row.waiting)
 
 
 def review_queue(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
@@ -91,7 +124,6 @@ def similar_pairs(rows: Sequence[Row]) -> list[tuple[Row, Row, SimilarPair]]:
 def _question_totals(question: Answer, rows: Sequence[Row]) -> QuestionTotals:
     scores: list[float] = []
     full = unmarked = 0
-    mistakes: dict[str, list[Row]] = {}
     for row in rows:
         answer = row.answer(question.id)
         if answer is None or answer.score is None:
@@ -101,9 +133,6 @@ def _question_totals(question: Answer, rows: Sequence[Row]) -> QuestionTotals:
             continue
         scores.append(answer.score)
         full += answer.score >= answer.points
-        if answer.score < answer.points:
-            for reason in answer.mistakes:
-                mistakes.setdefault(reason, []).append(row)
     none = scores.count(0) if question.points else 0
     return QuestionTotals(
         question=question,
@@ -112,5 +141,4 @@ def _question_totals(question: Answer, rows: Sequence[Row]) -> QuestionTotals:
         none=none,
         unmarked=unmarked,
         mean=round(statistics.fmean(scores), 1) if scores else None,
-        mistakes=sorted(mistakes.items(), key=lambda item: -len(item[1])),
     )

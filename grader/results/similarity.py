@@ -1,41 +1,33 @@
-"""Pairs of students whose own code matches after renaming, in ways that are rare in the class."""
+"""Pairs of students whose own code matches in ways that are rare in the class."""
 
-import builtins
-import keyword
-import re
-import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Fingerprint = tuple[bytes, bytes]
+from grader.results.fingerprints import RUN, numbers
+from grader.results.fingerprints import Fingerprint as Fingerprint
+from grader.results.fingerprints import fingerprint as fingerprint
 
-RUN = 12
-"""Code is compared in runs of this many tokens, which survive edits between them."""
-CHAIN = 5
-"""And in chains of this many runs, which show a rare sequence of common lines."""
-MAX_CHARACTERS = 50_000
 MAX_HOLDERS = 10
 """A run that more students have is common knowledge. This also keeps the work near-linear."""
 RUNS_NEEDED = (0.75, 45.0)
 CHAINS_NEEDED = (0.95, 45.0)
 """The least share and evidence of a match."""
+PASSAGE = 48
+"""The fewest runs of a passage: about five lines."""
+PASSAGE_SHARE = 0.75
+"""How many of them must match. This allows for one edit in a passage."""
+NAMES_NEEDED = 5
+"""How many rare names a passage needs that is the same name for name."""
 
-# Not `tokenize`: the code may hold magics or not parse, and this is many times faster.
-_TOKEN = re.compile(
-    r"""\#.*
-    | [rbfuRBFU]{0,2} (?: \"\"\"[\s\S]*?(?:\"\"\"|\Z) | '''[\s\S]*?(?:'''|\Z)
-                        | "(?:\\.|[^"\n])*+"? | '(?:\\.|[^'\n])*+'? )
-    | \.?\w+ | [^\s;\\]""",
-    re.VERBOSE,
-)
-_FIXED = frozenset(keyword.kwlist) | frozenset(dir(builtins))
-_PLACES = np.arange(RUN, dtype=np.uint64)
-_MIXERS = np.cumprod(np.full(RUN, 0x9E3779B97F4A7C15, dtype=np.uint64))
+Ground = Literal["whole", "unused", "names"]
+Quirks = dict[int, list[int]]
+"""The tokens at which a student has each thing that the task did not call for, by its hash."""
 
 
 @dataclass(frozen=True)
@@ -43,55 +35,24 @@ class SimilarPair:
     first: int
     second: int
     share: float
-    """How much of the two students' code is the same, rare code counting most: 0 to 1."""
+    """How much of their code is the same, 0 to 1. In a whole work, rare code counts most."""
     evidence: float
-    """The matching runs, each divided by the number of other students who have it."""
+    """The matching runs, each divided by the number of other students who have it.
 
-
-def fingerprint(pieces: Sequence[str]) -> Fingerprint:
-    """A hash of each run and each chain, the same whatever the variables are called."""
-    kinds: list[int] = []
-    gaps: list[int] = []
-    starts: list[int] = []
-    room = MAX_CHARACTERS
-    for piece in pieces:
-        begin = len(kinds)
-        last_seen: dict[str, int] = {}
-        for token in _TOKEN.findall(piece[:room]):
-            if token[0] == "#":
-                continue
-            if token.isidentifier() and token not in _FIXED:
-                # A name is known only by how far back it was last used.
-                gaps.append(len(kinds) - last_seen.get(token, len(kinds)))
-                last_seen[token] = len(kinds)
-                kinds.append(0)
-            else:
-                gaps.append(0)
-                is_text = token[-1] in "'\""
-                kinds.append(zlib.crc32(b"'" if is_text else token.encode(errors="replace")))
-        starts += range(begin, len(kinds) - RUN + 1)
-        room = max(0, room - len(piece))
-    if not starts:
-        return b"", b""
-    runs = np.array(starts)[:, None] + np.arange(RUN)
-    back = np.array(gaps, dtype=np.uint64)[runs]
-    values = np.array(kinds, dtype=np.uint64)[runs] + back * (back <= _PLACES)
-    hashes = values @ _MIXERS
-    links = np.arange(len(hashes) - RUN * (CHAIN - 1))[:, None] + RUN * np.arange(CHAIN)
-    chains = hashes[links] @ _MIXERS[:CHAIN] ** 7
-    return _packed(hashes), _packed(chains)
-
-
-def _packed(hashes: NDArray[np.uint64]) -> bytes:
-    return np.array(sorted(set((hashes >> 32).tolist())), dtype=np.uint32).tobytes()
+    Of a passage, its length in tokens.
+    """
+    ground: Ground = "whole"
+    """The whole work, or one passage with an unused variable or with rare names."""
 
 
 def matches(fingerprints: Sequence[Fingerprint]) -> list[SimilarPair]:
     """The pairs worth a look, by position in `fingerprints`, strongest first."""
-    found = _matches([runs for runs, _ in fingerprints], *RUNS_NEEDED)
-    found += _matches([chains for _, chains in fingerprints], *CHAINS_NEEDED)
+    found = _matches([each.runs for each in fingerprints], *RUNS_NEEDED)
+    found += _matches([each.chains for each in fingerprints], *CHAINS_NEEDED)
+    found.sort(key=lambda match: -match.share * match.evidence)
+    found += sorted(_passages(fingerprints), key=lambda m: (m.ground != "unused", -m.evidence))
     pairs: dict[tuple[int, int], SimilarPair] = {}
-    for match in sorted(found, key=lambda match: -match.share * match.evidence):
+    for match in found:
         pairs.setdefault((match.first, match.second), match)
     return list(pairs.values())
 
@@ -125,3 +86,64 @@ def _matches(
         if shared >= min_evidence
     )
     return [match for match in found if match.share >= min_share]
+
+
+def _passages(fingerprints: Sequence[Fingerprint]) -> Iterator[SimilarPair]:
+    """Find pairs who share one passage, whatever the rest of their work is.
+
+    People write the same few lines by themselves, so the passage must hold rare quirks too.
+    """
+    size = sum(bool(each.runs) for each in fingerprints)
+    # How many may have a quirk for it to be rare: 3 of 6, 5 of 10, 10 of 500.
+    limit = max(2, min(size // 2, 5 + size // 100, MAX_HOLDERS))
+    named = [numbers(each.names).reshape(-1, 2).tolist() for each in fingerprints]
+    users = Counter(name for own in named for name, _ in own)
+    names = [{name: [at] for name, at in own if 1 < users[name] <= limit} for own in named]
+    assigned = [numbers(each.unused).reshape(-1, 3).tolist() for each in fingerprints]
+    leavers = Counter(name for own in assigned for name in {name for _, _, name in own})
+    unused: list[Quirks] = [defaultdict(list) for _ in fingerprints]
+    for quirks, own in zip(unused, assigned, strict=True):
+        for form, at, name in own:
+            # A name that most have, or many leave unused, was asked for: a check reads it.
+            if leavers[name] <= limit and users[name] <= size * 2 / 3:
+                quirks[form].append(at)
+    yield from _with_quirks([each.renamed for each in fingerprints], unused, 1, limit, "unused")
+    verbatim = [each.verbatim for each in fingerprints]
+    yield from _with_quirks(verbatim, names, NAMES_NEEDED, limit, "names")
+
+
+def _with_quirks(
+    runs: Sequence[bytes], quirks: Sequence[Quirks], needed: int, limit: int, ground: Ground
+) -> Iterator[SimilarPair]:
+    """Compare only those who share rare quirks, of whom each student has few."""
+    holders = defaultdict(list)
+    for student, own in enumerate(quirks):
+        for quirk in own:
+            holders[quirk].append(student)
+    shared = defaultdict(list)
+    for quirk, students in holders.items():
+        for pair in combinations(students if len(students) <= limit else (), 2):
+            shared[pair].append(quirk)
+    for (first, second), common in shared.items():
+        if len(common) < needed:
+            continue
+        lengths = []
+        for one, other in ((first, second), (second, first)):
+            copied = _copied(runs[one], runs[other])
+            if sum(copied[quirks[one][quirk]].any() for quirk in common) < needed:
+                break
+            lengths.append(int(copied.sum()))
+        else:
+            tokens = len(numbers(runs[first])) + len(numbers(runs[second])) + 2 * (RUN - 1)
+            yield SimilarPair(first, second, sum(lengths) / tokens, min(lengths), ground)
+
+
+def _copied(runs: bytes, others: bytes) -> NDArray[np.bool_]:
+    """Tell for each token whether it is in a matching run, within a passage that matches."""
+    found = np.isin(numbers(runs), numbers(others))
+    if len(found) < PASSAGE:
+        return np.zeros(len(found) + RUN - 1, dtype=bool)
+    window = np.ones(PASSAGE)
+    passages = np.convolve(found, window, "valid") >= PASSAGE * PASSAGE_SHARE
+    inside = found & (np.convolve(passages, window) > 0)
+    return np.convolve(inside, np.ones(RUN)) > 0

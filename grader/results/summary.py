@@ -1,6 +1,7 @@
 """The class at a glance, for the instructor: index.html, and the close of a run."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -27,9 +28,12 @@ def render_index(assignment: str, rows: Sequence[Row], damaged: Sequence[str] = 
             title=rows[0].title if rows else assignment,
             rows=rows,
             links={row.id: link.format(quote(row.stem), row.name or row.id) for row in rows},
+            namesakes=Counter(row.name for row in rows if row.name),
             totals=whole,
             bars=overview.distribution(whole.scores, whole.max_score),
             questions=overview.question_totals(rows),
+            mistakes=overview.mistakes(rows),
+            waiting=overview.waiting(rows),
             queue=overview.review_queue(rows),
             queued=sum(row.queued for row in rows),
             pairs=overview.similar_pairs(rows),

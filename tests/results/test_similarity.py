@@ -3,10 +3,11 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic_answers import ORIGINAL, disguised, right_answer
+from synthetic_answers import ORIGINAL, SHARED_SEARCH, disguised, right_answer, search
 from synthetic_reports import grades, report, store
 
-from grader.results.similarity import fingerprint, matches
+from grader.results.fingerprints import fingerprint
+from grader.results.similarity import matches
 
 
 def independent(size):
@@ -47,6 +48,40 @@ def test_what_many_wrote_or_what_is_short_is_no_hint():
     assert flagged([ORIGINAL[-1:], ORIGINAL[-1:], (), *independent(5)]) == []
 
 
+def with_searches(chance, size, shared=()):
+    """A class whose first students have these searches. All else is their own."""
+    searches = [*shared, *(search(chance) for _ in range(size - len(shared)))]
+    return [(*right_answer(chance), each) for each in searches]
+
+
+RING = (
+    SHARED_SEARCH,
+    SHARED_SEARCH.replace("clf", "machine").replace("tried", "seen"),
+    SHARED_SEARCH + "\nprint(best_score)",
+)
+TRIO = {(0, 1), (0, 2), (1, 2)}
+
+
+@pytest.mark.parametrize("size", [9, 15, 300])
+def test_three_who_share_one_passage_with_an_unused_variable_are_flagged(size):
+    assert set(flagged(with_searches(random.Random(size), size, RING))) == TRIO
+
+
+@pytest.mark.parametrize("use", ["print(tried)", "print(f'{tried}')"])
+def test_the_usual_search_is_no_hint_when_every_variable_is_used(use):
+    shared = [f"{SHARED_SEARCH}\n{use}"] * 3
+    assert flagged(with_searches(random.Random(15), 15, shared)) == []
+
+
+def test_an_unused_variable_in_two_different_answers_is_no_hint():
+    shared = [SHARED_SEARCH, f"tried = []\n{ORIGINAL[0]}"]
+    assert flagged(with_searches(random.Random(15), 15, shared)) == []
+
+
+def test_one_passage_that_is_the_same_name_for_name_is_flagged():
+    assert set(flagged(with_searches(random.Random(15), 15, [ORIGINAL[0]] * 3))) == TRIO
+
+
 def test_hints_reach_the_instructor_alone_and_spare_a_group(tmp_path):
     others = independent(8)
     store(
@@ -74,7 +109,7 @@ def test_code_need_not_parse_and_a_comment_changes_nothing(code):
 
 
 if __name__ == "__main__":
-    # The table in docs/review.md.
+    # The tables in docs/similarity.md.
     for size in (5, 30, 100, 300, 1000):
         unusual = ordinary = false = 0
         for seed in range(20):
@@ -85,3 +120,10 @@ if __name__ == "__main__":
             unusual += (size, size + 1) in first
             ordinary += (0, size + 2) in first
         print(f"{size} students: {unusual=} {ordinary=} {false=}")
+    for size in (9, 15, 30, 100, 300):
+        found = false = 0
+        for seed in range(20):
+            chance = random.Random(f"searches {seed} of {size}")
+            false += len(flagged(with_searches(chance, size)))
+            found += set(flagged(with_searches(chance, size, RING))) >= TRIO
+        print(f"{size} students, one passage: {found=} {false=}")

@@ -104,6 +104,49 @@ def right_answer(random):
     return tuple(re.sub(r"\$([A-Z]+)", lambda found: names[found[1]], each) for each in regions)
 
 
+def search(random):
+    """A search for the best C and gamma. Some leave a variable unused, as people do."""
+
+    def pick(*options):
+        return random.choices(options, [1 / rank for rank in range(1, len(options) + 1)])[0]
+
+    best = pick("best_score", "best_acc", "best", "max_score", "top", "highest")
+    model, score = pick("clf", "model", "svc", "m"), pick("score", "acc", "accuracy", "s")
+    c, g = pick(("C", "gamma"), ("c", "g"), ("C_val", "gamma_val"), ("c_try", "g_try"))
+    made = pick(f"SVC(C={c}, gamma={g})", f"SVC(kernel='rbf', C={c}, gamma={g})")
+    scored = pick(
+        f"{model}.score(Xval, yval)",
+        f"np.mean({model}.predict(Xval) == yval)",
+        f"accuracy_score(yval, {model}.predict(Xval))",
+    )
+    kept = pick([], [], [], [f"{pick('best_model', 'best_clf', 'winner')} = {model}"])
+    chosen = pick([f"best_C = {c}", f"best_gamma = {g}"], [f"best_C, best_gamma = {c}, {g}"])
+    body = [
+        *pick([f"{model} = {made}", f"{model}.fit(X, y)"], [f"{model} = {made}.fit(X, y)"]),
+        f"{score} = {scored}",
+        f"if {score} {pick('>', '>=')} {best}:",
+        *(f"    {line}" for line in (f"{best} = {score}", *chosen, *kept)),
+    ]
+    start = [f"{best} = {pick('0', '-1', '0.0')}", *pick([], ["best_C = best_gamma = None"])]
+    loops = [f"for {c} in C_values:", f"    for {g} in gamma_values:"]
+    return "\n".join([*start, *loops, *(" " * 8 + line for line in body)])
+
+
+SHARED_SEARCH = """\
+best_score = 0
+tried = []
+for C in C_values:
+    for gamma in gamma_values:
+        clf = SVC(C=C, gamma=gamma)
+        clf.fit(X, y)
+        score = clf.score(Xval, yval)
+        if score > best_score:
+            best_score = score
+            best_C = C
+            best_gamma = gamma"""
+"""The most usual search of all, but for `tried`, which nothing reads."""
+
+
 ORIGINAL = (
     """\
 def fold_errors(width, penalty):
