@@ -16,6 +16,7 @@ class UploadFormat(StrEnum):
     BLACKBOARD = "blackboard"
     BRIGHTSPACE = "brightspace"
     NBGRADER = "nbgrader"
+    FEEDBACK = "feedback"
 
 
 def export(
@@ -54,7 +55,7 @@ def export(
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", "it is not a file's name")
         raise GraderError(f"Cannot write {output}: {cause}.") from error
-    what = counted(upload.count, "feedback page" if to is UploadFormat.MOODLE_FEEDBACK else "mark")
+    what = counted(upload.count, "feedback page" if to.endswith("feedback") else "mark")
     for line in (f"Wrote {what} to {output}.", *upload.notices):
         typer.echo(visible_text(line))
 

@@ -7,6 +7,7 @@ import zipfile
 from grader.intake.names import some
 from grader.intake.roster import Roster
 from grader.lms.marks import FinalMark, with_rows
+from grader.render.feedback_notebook import feedback_notebook
 from grader.render.pages import render_feedback
 from grader.results.folder import Results
 
@@ -58,12 +59,13 @@ def moodle_zip(
         # Rendered afresh: after a kill, a stored page may be older than the mark that is uploaded.
         for report in results.reports():
             for name in pages.get(report.student.id, ()):
-                archive.writestr(name, render_feedback(report))
-        count = len(archive.namelist())
+                archive.writestr(f"{name}.html", render_feedback(report))
+                archive.writestr(f"{name}.ipynb", feedback_notebook(report))
+    count = sum(map(len, pages.values()))
     return content.getvalue(), count
 
 
 def _member(folder: str) -> str:
     name, _, number = folder.rpartition("_")
     plain = re.sub(r'[_/\\:*?"<>|\x00-\x1f]', " ", name).lstrip(".~ ")[:100] or "Participant"
-    return f"{plain}_{number}_assignsubmission_file_/feedback.html"
+    return f"{plain}_{number}_assignsubmission_file_/feedback"

@@ -8,6 +8,7 @@ from grader.errors import GraderError
 from grader.intake.names import some
 from grader.intake.roster import read_roster
 from grader.lms import feedback, gradebooks
+from grader.lms.feedback_files import feedback_zip
 from grader.lms.marks import FinalMark, read_marks, with_rows
 from grader.results.folder import Results
 
@@ -45,7 +46,9 @@ def prepare(
             "download the submissions again and grade those."
         )
     listed = read_roster(roster) if roster else None
-    if to == "moodle-feedback":
+    if to == "feedback":
+        content, count = feedback_zip(results, ready)
+    elif to == "moodle-feedback":
         content, count = feedback.moodle_zip(results, handed_in, ready, listed, notices)
     else:
         # Matched before the unready are dropped, so that they still keep others off their rows.

@@ -19,6 +19,7 @@ from grader.cli.export import UploadFormat, export
 from grader.errors import GraderError
 from grader.model.report import Lateness
 from grader.model.submission import Student
+from grader.render.feedback_notebook import feedback_notebook
 from grader.render.pages import render_feedback
 from grader.results.folder import Results
 
@@ -187,7 +188,7 @@ def test_a_page_never_goes_under_a_number_that_moodle_takes_for_a_groups(
     reports = [MOODLE_CLASS[1], replace(report(), student=student)]
     upload = run(tmp_path, "moodle-feedback", reports, None if graded_with_worksheet else rows)
     with zipfile.ZipFile(upload) as archive:
-        assert archive.namelist() == ["Team Red_58_assignsubmission_file_/feedback.html"]
+        assert archive.namelist() == both_files("Team Red_58")
     assert "another group's: Eve Orr_58." in capsys.readouterr().out
 
 
@@ -205,13 +206,31 @@ def test_the_feedback_zip_uses_the_downloads_numbers(tmp_path):
         pages = {name: archive.read(name) for name in archive.namelist()}
     reports = {each.student.id: each for each in Results(tmp_path / "out").reports()}
     assert pages == {
-        f"{folder}_assignsubmission_file_/feedback.html": render_feedback(reports[own]).encode()
+        name: content
         for folder, own in {
             "Ada Quill_1": "Ada Quill_1",
             "Team Red_58": "bob",
             "a b .. c_9": "odd",
         }.items()
+        for name, content in zip(
+            both_files(folder),
+            [render_feedback(reports[own]).encode(), feedback_notebook(reports[own])],
+            strict=True,
+        )
     }
+
+
+def both_files(folder):
+    return [f"{folder}_assignsubmission_file_/feedback.{kind}" for kind in ("html", "ipynb")]
+
+
+def test_feedback_for_any_lms_is_a_page_and_a_notebook_with_the_latest_marks(tmp_path):
+    reports = [report(own, written="Because.") for own in ("ada", "waits")]
+    store(tmp_path / "out", *reports)
+    Reviewer(tmp_path / "out").decide("ada", "essay", "mark", score="2", comment="Well put.")
+    with zipfile.ZipFile(run(tmp_path, "feedback", reports)) as archive:
+        assert archive.namelist() == ["ada.html", "ada.ipynb"]
+        assert all(b"Well put." in archive.read(name) for name in archive.namelist())
 
 
 def test_a_comment_to_one_member_does_not_go_to_the_group(tmp_path, capsys):
@@ -219,7 +238,7 @@ def test_a_comment_to_one_member_does_not_go_to_the_group(tmp_path, capsys):
     store(tmp_path / "out", *team)
     Reviewer(tmp_path / "out").decide("bob", None, "accept", comment="About your absence")
     with zipfile.ZipFile(run(tmp_path, "moodle-feedback", [MOODLE_CLASS[0], *team])) as archive:
-        assert archive.namelist() == ["Ada Quill_1_assignsubmission_file_/feedback.html"]
+        assert archive.namelist() == both_files("Ada Quill_1")
     assert "Left out: Team Red_58" in capsys.readouterr().out
 
 
