@@ -56,7 +56,7 @@ def refuse_leaks(assignment: Assignment, results: bytes) -> None:
 
 def _files_going_out(assignment: Assignment) -> Iterator[tuple[str, bytes]]:
     """Give each by the name that the instructor knows, and the source files inside zips."""
-    files = {assignment.origin_of(name): text for name, text in assignment.data.items()}
+    files = {assignment.origin_of(name): bytes(text) for name, text in assignment.data.items()}
     for name, content in assignment.check_files.items():
         if not is_hidden(name):
             files[f"{assignment.checks_folder}/{name}"] = content

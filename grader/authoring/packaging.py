@@ -62,7 +62,7 @@ def installer(assignment: Assignment, code: Iterable[str], folder: str) -> dict[
 def code_of(assignment: Assignment, check_files: Mapping[str, bytes]) -> list[str]:
     """List the Python that has to run: the reference, the checks and modules among the data."""
     files = [*check_files.items(), *assignment.data.items()]
-    modules = [text.decode(errors="replace") for name, text in files if name.endswith(".py")]
+    modules = [bytes(text).decode(errors="replace") for name, text in files if name.endswith(".py")]
     return [*(cell.source for cell in assignment.reference.cells if cell.kind == "code"), *modules]
 
 

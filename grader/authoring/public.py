@@ -15,6 +15,7 @@ from grader.checks.conversation import UNREPEATABLE
 from grader.checks.suite import Suite
 from grader.checks.view import Trace
 from grader.errors import GraderError
+from grader.files import identities, in_memory
 from grader.grading.engine import Engine, open_engine
 from grader.marking.dependencies import Dependencies
 from grader.marking.judge import Judge
@@ -80,8 +81,8 @@ def make_public_checks(official: Engine) -> PublicChecks:
         names = set(prepared.watched or ()) & (read | mentions.anywhere)
         calls = _calls_to_keep(whole, engine)
         reference_run = ReferenceRun(
-            digest("a student's own", prepared.name, released.files),
-            released.files,
+            digest("a student's own", prepared.name, identities(released.files)),
+            in_memory(released.files),
             _recording(released.recording, names, mentions),
             _rounded_up(max(each.seconds for each in prepared.reference_runs)),
             substitutes=({},) * len(released.substitutes),

@@ -14,7 +14,7 @@ from typing import Any
 from grader.authoring.public import public_files
 from grader.authoring.release import CHECKS
 from grader.cache.store import Cache, code_digest, digest
-from grader.files import write_files
+from grader.files import identities, write_files
 from grader.model.assignment import Assignment
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.file_set import by_path, write_file
@@ -39,7 +39,7 @@ def kernel_faults(
     checks = public_files(assignment.check_files)
     files = {**assignment.data, **{f"{CHECKS}/{name}": text for name, text in checks.items()}}
     files |= assignment.handed_in
-    key = digest("in a real kernel", assignment.reference, files, code_digest())
+    key = digest("in a real kernel", assignment.reference, identities(files), code_digest())
     if cache.read(key) == _PASSED:
         return ()
     own = by_path(assignment.reference, assignment.name)

@@ -79,7 +79,7 @@ def public_core(assignment: Assignment, public_checks: PublicChecks) -> dict[str
 
 def _files(assignment: Assignment, public_checks: PublicChecks) -> dict[str, bytes]:
     prepared = public_checks.prepared
-    about = [text for name, text in assignment.data.items() if _is_readme(name)]
+    about = [bytes(text) for name, text in assignment.data.items() if _is_readme(name)]
     public = [check for check in prepared.checks if not check.written]
     readme = packaging.form(
         "README.md",
@@ -118,7 +118,7 @@ def _files_of(prepared: PreparedAssignment) -> dict[str, bytes]:
     """Give the data and the public checks, by their paths in the folder."""
     return {
         **{
-            name: text
+            name: bytes(text)
             for name, text in prepared.reference_runs[0].files.items()
             if not _is_readme(name)
         },

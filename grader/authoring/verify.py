@@ -17,6 +17,7 @@ from grader.authoring.rewrites import Rewrite, rewrites_of
 from grader.checks.remote import Remote
 from grader.checks.view import PRINTED, Trace
 from grader.errors import GraderError
+from grader.files import identities
 from grader.grading.engine import Engine, open_engine
 from grader.grading.parallel import in_parallel
 from grader.grading.pipeline import followed_through, grade_submission
@@ -253,7 +254,8 @@ def _hidden_differs(engine: Engine, assignment: Assignment) -> Result:
         for check, read in judge.read.items()
         if _same_answer(check, read, engine.assignment, released, hidden)
     ]
-    if engine.assignment.reference_runs[0].files == engine.assignment.reference_runs[1].files:
+    given, drawn = (identities(each.files) for each in engine.assignment.reference_runs)
+    if given == drawn:
         faults = [f"data/{assignment.name}/draw.py writes nothing new. Write its files into `out`."]
     return Result("rubric", "the hidden draw has other answers", tuple(dict.fromkeys(faults)))
 

@@ -28,7 +28,8 @@ from distributed import (
 
 from grader.cache.store import Cache, code_digest, library_versions
 from grader.errors import GraderError
-from grader.files import write_atomically
+from grader.files import FileOnDisk, write_atomically
+from grader.grading.data_files import KeptFiles, with_files
 from grader.grading.engine import Confine, Engine, open_engine
 from grader.grading.pipeline import grade_submission
 from grader.marking.handing_in import with_late_penalty
@@ -83,6 +84,7 @@ def on_cluster(
     paths = {each.key: cache.fits(each.key) for each in engine.assignment.reference_runs}
     payload = WorkerPayload(
         pack(engine.assignment),
+        _large_files(engine.assignment),
         {key: path.read_bytes() for key, path in paths.items() if path and path.exists()},
         engine.deadline,
         confine,
@@ -131,6 +133,13 @@ def on_cluster(
     yield grade
 
 
+def _large_files(assignment: PreparedAssignment) -> dict[str, bytes]:
+    """Read each once, though both data sets may have it."""
+    files = (file for run in assignment.reference_runs for file in run.files.values())
+    distinct = {file.digest: file for file in files if isinstance(file, FileOnDisk)}
+    return {digest: bytes(file) for digest, file in distinct.items()}
+
+
 class _Sweeper(SchedulerPlugin):
     """Takes the solution off the cluster when the grader leaves, even if it was killed."""
 
@@ -147,6 +156,8 @@ class _Sweeper(SchedulerPlugin):
 @dataclass(frozen=True)
 class WorkerPayload:
     prepared: bytes
+    files: dict[str, bytes]
+    """The large data files, by digest. A worker empties this once they are on its disk."""
     fits: dict[str, bytes]
     """By data set."""
     deadline: Deadline | None
@@ -172,12 +183,12 @@ class GraderWorkerPlugin(WorkerPlugin):
     """Holds one engine for each worker, opened for its first notebook."""
 
     def __init__(self, payload: WorkerPayload) -> None:
-        self._parcel = payload
+        self._payload = payload
 
     def setup(self, worker: Worker) -> None:
         self._home = Path(worker.local_directory)
         self._lock, self._stack = threading.Lock(), contextlib.ExitStack()
-        self._examiner: Engine | None = None
+        self._engine: Engine | None = None
         self._closed = False
 
     async def teardown(self, worker: Worker) -> None:
@@ -185,14 +196,14 @@ class GraderWorkerPlugin(WorkerPlugin):
 
     def engine(self) -> Engine:
         with self._lock:
-            if self._examiner is None:
+            if self._engine is None:
                 if self._closed:  # Dask runs the task elsewhere, or nobody waits for it.
                     raise Reschedule
-                self._examiner = self._open()
-            return self._examiner
+                self._engine = self._open()
+            return self._engine
 
     def _open(self) -> Engine:
-        payload = self._parcel
+        payload = self._payload
         _require_the_same_software(payload)
         with contextlib.ExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="grader-", dir=self._home)
@@ -200,8 +211,11 @@ class GraderWorkerPlugin(WorkerPlugin):
             for key, content in payload.fits.items():
                 if path := cache.fits(key):
                     write_atomically(path, content)
+            kept = KeptFiles(cache)
+            for digest, content in payload.files.items():
+                write_atomically(kept.path_of(digest), content)
             opening = open_engine(
-                unpack_prepared(payload.prepared),
+                with_files(unpack_prepared(payload.prepared), kept.keep),
                 confine=payload.confine,
                 private=[Path(path) for path in payload.private],
                 cache=cache,
@@ -209,6 +223,7 @@ class GraderWorkerPlugin(WorkerPlugin):
             )
             engine = stack.enter_context(opening)
             self._stack = stack.pop_all()
+        payload.files.clear()
         return engine
 
     def _close(self) -> None:

@@ -1,6 +1,7 @@
 """From an assignment's files to all that grading needs: its checks, and its reference's runs."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from grader.cache.outside import OutsideFiles, installed_packages, stamp_of_modu
 from grader.cache.store import Cache, code_digest, digest, library_versions
 from grader.checks.suite import Suite
 from grader.errors import GraderError
+from grader.files import bytes_or_paths, identities
+from grader.grading.data_files import Files, KeptFiles, with_files
 from grader.grading.hidden_data import draw_hidden
 from grader.grading.placing import place_checks
 from grader.grading.reference import open_references
@@ -33,12 +36,15 @@ from grader.notebook.places import place_below
 from grader.notebook.regions import find_regions
 from grader.notebook.statements import imported_modules, words
 from grader.protocol.recording import Recording
+from grader.protocol.values import TOO_LARGE
 from grader.protocol.wire import WireError
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
 
 REFERENCE_SECONDS = 3600.0
 LEAST_CALL_SECONDS = 10.0
+UNASKED_VALUE_BYTES = 16_000_000
+"""A larger value of the reference's, such as a loaded table, is recorded only for checks."""
 
 
 def prepare(
@@ -73,23 +79,45 @@ def prepare(
         cache, digest("outside", os.fsencode(assignment.course), assignment.name)
     )
     filled = [_has_fits(cache, each) for each in keys]
-    with contextlib.suppress(WireError):
+    kept = KeptFiles(cache)
+    data = [kept.keep(assignment.data)]
+    with contextlib.suppress(WireError, GraderError):  # A hidden file that is gone is drawn again.
         if strict and all(filled):
-            return unpack_prepared(cache.read(digest(own, outside.stamp())))
+            return with_files(unpack_prepared(cache.read(digest(own, outside.stamp()))), kept.keep)
     with outside.watching():
         checks = _collect(assignment)
-        data = [assignment.data, *([] if assignment.draw is None else [draw_hidden(assignment)])]
+        data += [] if assignment.draw is None else [draw_hidden(assignment, data[0], kept)]
     tell(f"Running the reference of {assignment.name}")
-    pool = ThreadPoolExecutor(len(keys))
-    try:
-        jobs = [
-            pool.submit(_reference_run, assignment, sandbox, cache, *each, software=software)
-            for each in zip(keys, data, filled, strict=True)
-        ]
-        reference_runs = tuple(job.result() for job in jobs)
-    finally:
-        pool.shutdown(wait=False)
-    prepared = PreparedAssignment(
+
+    def run_reference(value_bytes: int | None) -> PreparedAssignment:
+        run = functools.partial(
+            _reference_run, assignment, sandbox, cache, software=software, value_bytes=value_bytes
+        )
+        pool = ThreadPoolExecutor(len(keys))
+        try:
+            return _assembled(assignment, checks, tuple(pool.map(run, keys, data, filled)), own)
+        finally:
+            pool.shutdown(wait=False)
+
+    def tried(prepared: PreparedAssignment) -> PreparedAssignment:
+        with outside.watching():
+            return _tried_on_the_reference(prepared, assignment, sandbox, cache)
+
+    prepared = run_reference(min(UNASKED_VALUE_BYTES, settings.limits.value_bytes))
+    left_out = _too_large(prepared)
+    if not strict:
+        return run_reference(None) if left_out else prepared
+    prepared = _unless_it_reads(left_out, prepared, tried) or tried(run_reference(None))
+    prepared = replace(prepared, digest=digest(own, outside.stamp()))
+    cache.write(prepared.digest, pack(prepared))
+    return prepared
+
+
+def _assembled(
+    assignment: Assignment, checks: tuple[Check, ...], runs: tuple[ReferenceRun, ...], key: str
+) -> PreparedAssignment:
+    settings = assignment.settings
+    return PreparedAssignment(
         name=assignment.name,
         title=settings.title,
         seed=settings.seed,
@@ -98,9 +126,9 @@ def prepare(
         check_files=assignment.check_files,
         checks=checks,
         watched=None,
-        dependencies=trace_dependencies(reference_runs[0].recording),
-        reference_runs=reference_runs,
-        digest=own,
+        dependencies=trace_dependencies(runs[0].recording),
+        reference_runs=runs,
+        digest=key,
         markers=settings.markers,
         built_in_credit=settings.built_in_credit,
         follow_through=settings.follow_through,
@@ -108,12 +136,29 @@ def prepare(
         call_seconds=REFERENCE_SECONDS,
         hand_in=settings.hand_in,
     )
-    if strict:
-        with outside.watching():
-            prepared = _tried_on_the_reference(prepared, assignment, sandbox, cache)
-        prepared = replace(prepared, digest=digest(own, outside.stamp()))
-        cache.write(prepared.digest, pack(prepared))
-    return prepared
+
+
+def _too_large(prepared: PreparedAssignment) -> set[str]:
+    """Name the reference's variables that were too large to be recorded."""
+    steps = (done for each in prepared.reference_runs for done in each.recording.steps)
+    return {
+        name for done in steps for name, frame in done.values.items() if frame.data == TOO_LARGE
+    }
+
+
+def _unless_it_reads(
+    left_out: set[str],
+    prepared: PreparedAssignment,
+    tried: Callable[[PreparedAssignment], PreparedAssignment],
+) -> PreparedAssignment | None:
+    """Try the checks on the reference. Give None if they may need a value that was left out."""
+    try:
+        prepared = tried(prepared)
+    except GraderError:
+        if left_out:
+            return None
+        raise
+    return prepared if left_out.isdisjoint(prepared.watched or ()) else None
 
 
 def _software(assignment: Assignment) -> str:
@@ -125,7 +170,7 @@ def _software(assignment: Assignment) -> str:
 
 def _data_keys(assignment: Assignment) -> list[str]:
     """Name the fit cache of each data set."""
-    released = digest(assignment.name, assignment.data, library_versions())
+    released = digest(assignment.name, identities(assignment.data), library_versions())
     if assignment.draw is None:
         return [released]
     return [released, digest(released, assignment.draw, assignment.settings.seed)]
@@ -160,26 +205,27 @@ def _reference_run(
     sandbox: Sandbox,
     cache: Cache,
     key: str,
-    files: dict[str, bytes],
+    files: Files,
     has_fits: bool,
     *,
     software: str,
+    value_bytes: int | None,
 ) -> ReferenceRun:
     """Run the reference on one data set, or take that run from the cache."""
     limits, starter = assignment.settings.limits, assignment.starter
-    hidden = files is not assignment.data
+    hidden = key != _data_keys(assignment)[0]
     before = assignment.settings.before_each_cell
-    stored = digest(
-        key, files, assignment.reference, assignment.handed_in, software, limits.memory_mb, before
-    )
+    inputs = identities(files), assignment.reference, assignment.handed_in, before
+    stored = digest(key, inputs, software, limits.memory_mb, value_bytes)
     with contextlib.suppress(WireError):
         if has_fits:
-            return unpack_reference_run(cache.read(stored))
+            return replace(unpack_reference_run(cache.read(stored)), files=files)
     job = Job(
-        data=files,
+        data=bytes_or_paths(files),
         limits=limits,
         seconds=max(limits.seconds or 0, REFERENCE_SECONDS),
         watched=None,
+        value_bytes=value_bytes,
         shown=False,
         fit_cache=cache.fits(key),
         collect_fits=True,

@@ -12,7 +12,7 @@ from grader.checks.conversation import UNREPEATABLE
 from grader.checks.suite import Suite
 from grader.checks.verdict import Undecidable
 from grader.checks.view import Trace
-from grader.files import write_files
+from grader.files import bytes_or_paths, write_files
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
 from grader.protocol.messages import MOVED_ON, NOT_SENT, Call, Callback, Done
@@ -37,7 +37,7 @@ def open_references(
         references = []
         for stored in assignment.reference_runs:
             job = Job(
-                data=stored.files,
+                data=bytes_or_paths(stored.files),
                 limits=assignment.limits,
                 seconds=assignment.seconds,
                 watched=assignment.watched,

@@ -5,6 +5,7 @@ import sys
 
 from msgspec import Struct
 
+from grader.files import Content
 from grader.marking.dependencies import Dependencies
 from grader.model.rubric import Check
 from grader.model.settings import Limits
@@ -19,7 +20,7 @@ class ReferenceRun(Struct, frozen=True):
 
     key: str
     """Names its fit cache."""
-    files: dict[str, bytes]
+    files: dict[str, Content]
     recording: Recording
     seconds: float
     """The reference's running time without a fit cache."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from grader.checks.view import PLOTS
+from grader.files import Content
 from grader.marking import explain
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
@@ -211,7 +212,7 @@ def _problems(notebook: Notebook, marked: MarkedNotebook) -> tuple[Problem, ...]
 
 
 def _cells(
-    notebook: Notebook, marked: MarkedNotebook, files: Mapping[str, bytes]
+    notebook: Notebook, marked: MarkedNotebook, files: Mapping[str, Content]
 ) -> tuple[ShownCell, ...]:
     shown: dict[tuple[str, int], list[Output]] = {}
     for step, outputs in zip(marked.recording.plan.steps, marked.recording.outputs, strict=True):
@@ -232,7 +233,7 @@ def _cells(
     )
 
 
-def _images(notebook: Notebook, files: Mapping[str, bytes]) -> Iterator[dict[str, str]]:
+def _images(notebook: Notebook, files: Mapping[str, Content]) -> Iterator[dict[str, str]]:
     """Give, for each cell, the pasted images and the assignment's files that it shows."""
     room = MAX_IMAGE_CHARACTERS
     for cell in notebook.cells:
@@ -240,7 +241,7 @@ def _images(notebook: Notebook, files: Mapping[str, bytes]) -> Iterator[dict[str
         for name in linked_images(cell.source) if cell.kind == "markdown" else ():
             image = pasted.get(name)
             if not image and name in files and len(files[name]) <= room:
-                image = as_attachment(name, files[name])
+                image = as_attachment(name, bytes(files[name]))
             if image and len(image.base64) <= room:
                 room -= len(image.base64)
                 images[name] = f"data:{image.media};base64,{image.base64}"

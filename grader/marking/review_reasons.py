@@ -54,7 +54,7 @@ def _namesakes(plan: Plan, prepared: PreparedAssignment) -> Iterator[str]:
     """Tell of each module that was handed in changed, where the course's own copy was run."""
     given = prepared.reference_runs[0].files
     for name in sorted(filter(is_module, plan.beside.keys() & given.keys())):
-        if _meaning(name, plan.beside[name]) != _meaning(name, given[name]):
+        if _meaning(name, plan.beside[name]) != _meaning(name, bytes(given[name])):
             yield f"`{name}` differs from the course's own `{name}`, which was used in its place."
 
 

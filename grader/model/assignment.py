@@ -12,6 +12,7 @@ from typing import TypeVar
 import msgspec
 
 from grader.errors import GraderError
+from grader.files import Content, hold_files
 from grader.model.settings import Settings
 from grader.model.solution_folder import is_part, read_solution_folder
 from grader.notebook.file import Notebook, read_notebook, write_notebook
@@ -22,6 +23,7 @@ DRAW = "draw.py"
 MAX_DATA_BYTES = 1_000_000_000
 
 _T = TypeVar("_T")
+_Wanted = Callable[[str, Collection[str]], bool]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Assignment:
     reference: Notebook
     """The cells of all the files that hold regions."""
     check_files: dict[str, bytes]
-    data: dict[str, bytes]
+    data: dict[str, Content]
     """What students get and do not work in: the data, and the `given` files."""
     draw: bytes | None
     """The code that makes the hidden data. Without it, the released data alone is used."""
@@ -105,8 +107,8 @@ def load_assignment(course: Path, name: str, data: Path | None = None) -> Assign
             f"solutions/{name}/{name}.ipynb is missing. `grader new NAME` makes an example of it."
         )
     solution = read_solution_folder(parts, name, settings)
-    files = _files(course / "data" / name)
-    draw = files.pop(DRAW, None)
+    files = _data_files(course / "data" / name)
+    draw = bytes(files.pop(DRAW)) if DRAW in files else None
     _require_one_owner(name, settings, parts, files)
     if data:
         files = _instructors_own(data, files, name)
@@ -182,10 +184,12 @@ def _read(course: Path, where: str) -> bytes:
         raise GraderError(f"{where} cannot be read: {error.strerror}.") from None
 
 
-def _files(
-    folder: Path, wanted: Callable[[str, Collection[str]], bool] = lambda name, every: True
-) -> dict[str, bytes]:
-    """Read the files below a folder. `wanted` is given each one's path, and all the paths."""
+def _files(folder: Path, wanted: _Wanted = lambda name, every: True) -> dict[str, bytes]:
+    return {name: bytes(content) for name, content in _data_files(folder, wanted).items()}
+
+
+def _data_files(folder: Path, wanted: _Wanted = lambda name, every: True) -> dict[str, Content]:
+    """Take in the files below a folder. `wanted` is given each one's path, and all the paths."""
     paths = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__"))]
@@ -195,16 +199,19 @@ def _files(
     try:
         if sum(path.stat().st_size for path in chosen.values()) > MAX_DATA_BYTES:
             raise GraderError(f"{folder} holds over {MAX_DATA_BYTES // 10**6:,} MB. Use less data.")
-        return {name: path.read_bytes() for name, path in chosen.items()}
+        return hold_files(chosen)
     except OSError as error:
         raise GraderError(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
-def _instructors_own(folder: Path, released: dict[str, bytes], name: str) -> dict[str, bytes]:
+def _instructors_own(folder: Path, released: dict[str, Content], name: str) -> dict[str, Content]:
     """Replace released files with their namesakes. Nothing else in the folder is taken."""
     if not folder.is_dir():
         raise GraderError(f"--data {folder} is not a folder.")
-    own = {file: _read(folder, file) for file in released if (folder / file).is_file()}
+    try:
+        own = hold_files({file: folder / file for file in released if (folder / file).is_file()})
+    except OSError as error:
+        raise GraderError(f"{error.filename} cannot be read: {error.strerror}.") from None
     data = [file for file in released if not file.lower().startswith("readme")]
     if data and own.keys().isdisjoint(data):
         raise GraderError(

@@ -18,7 +18,8 @@ from grader.authoring.leaks import refuse_leaks
 from grader.authoring.release import CHECKS
 from grader.cache.store import Cache
 from grader.errors import GraderError
-from grader.files import write_atomically
+from grader.files import in_memory, write_atomically
+from grader.grading.data_files import with_files
 from grader.grading.engine import Engine, open_engine
 from grader.grading.pipeline import grade_submission
 from grader.intake import choose_work
@@ -77,7 +78,7 @@ def write_bundle(
         "setup.sh": packaging.form("setup.sh"),
         "run_autograder": packaging.form("run_autograder", seconds=60 * minutes - _SPARE_SECONDS),
         "not-graded.json": msgspec.json.encode(not_graded(UNFINISHED)),
-        PREPARED: pack(replace(prepared, limits=limits)),
+        PREPARED: pack(replace(with_files(prepared, in_memory), limits=limits)),
         VISIBILITY: visibility.encode(),
         FILE: pack_public_checks(public_checks),
         **packaging.installer(

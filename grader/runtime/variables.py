@@ -14,7 +14,7 @@ import numpy as np
 
 from grader.notebook.names import names_in_functions, needed_names, used_names
 from grader.protocol.arguments import state_of
-from grader.protocol.values import DELETED, MAX_BYTES, can_change
+from grader.protocol.values import DELETED, MAX_BYTES, TOO_LARGE, can_change
 from grader.runtime import libraries
 from grader.runtime.objects import Description
 
@@ -71,7 +71,9 @@ class Variables:
             objects[name] = description.objects
             if description.objects:
                 states[name] = self._state(name, now[name])
-            digest = hashlib.sha1(frame.data, usedforsecurity=False).digest()
+            digest: bytes | None = hashlib.sha1(frame.data, usedforsecurity=False).digest()
+            if frame.data == TOO_LARGE:  # It still matters which steps change it.
+                digest = state_of(now[name])
             sent = digest, states.get(name), list(map(id, objects[name]))
             # An object whose state cannot be told may have been changed by any step that names it.
             unknown = name in self._uncopied and name in used_names(source)

@@ -41,6 +41,8 @@ class Job:
     limits: Limits = field(default_factory=Limits)
     seconds: float = 60.0
     watched: tuple[str, ...] | None = ()
+    value_bytes: int | None = None
+    """A larger value is not recorded. By default, this follows the memory limit."""
     """The variables to report. None for all, which is for the reference."""
     shown: bool = True
     fit_cache: Path | None = None
@@ -129,7 +131,7 @@ class Sandbox:
             memory_bytes=job.limits.memory_mb * 2**20,
             file_bytes=(job.limits.disk_mb + 1) * 2**20,
             cpu_seconds=round(2 * job.seconds) + 600,
-            value_bytes=job.limits.value_bytes,
+            value_bytes=job.value_bytes or job.limits.value_bytes,
             answers_calls=job.answers_calls,
             tracks_changes=job.tracks_changes,
             watched=job.watched,
