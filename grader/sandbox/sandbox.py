@@ -41,9 +41,9 @@ class Job:
     limits: Limits = field(default_factory=Limits)
     seconds: float = 60.0
     watched: tuple[str, ...] | None = ()
+    """The variables to report. None for all, which is for the reference."""
     value_bytes: int | None = None
     """A larger value is not recorded. By default, this follows the memory limit."""
-    """The variables to report. None for all, which is for the reference."""
     shown: bool = True
     fit_cache: Path | None = None
     collect_fits: bool = False

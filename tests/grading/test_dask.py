@@ -7,10 +7,12 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import package_course
 import psutil
 import pytest
 import sweep_course
+import tiny_course
 from distributed import Client
 from running import is_gone, linux_only
 from tiny_course import grader, grades, report
@@ -125,6 +127,16 @@ def test_a_set_of_files_is_marked_on_the_cluster(cluster, tmp_path):
     write_files(tmp_path / "class/ada", package_course.files({1: "pass"}))
     options = ["--out", tmp_path / "results", "--scheduler", cluster.address]
     assert grader("grade", "stats", tmp_path / "class", *options, cwd=course).returncode == 0
+    assert report(tmp_path / "results", "ada")["score"] == 5
+
+
+def test_large_data_travels_to_the_workers(cluster, tmp_path):
+    course = tiny_course.make_course(tmp_path / "course")
+    np.save(course / "data/tiny/values.npy", np.random.default_rng(0).normal(size=600_000))
+    (course / "data/tiny/draw.py").write_text(tiny_course.DRAW.replace("400", "600_000"))
+    write_files(tmp_path / "class", {"ada.ipynb": tiny_course.answer()})
+    options = ["--out", tmp_path / "results", "--scheduler", cluster.address]
+    assert grader("grade", "tiny", tmp_path / "class", *options, cwd=course).returncode == 0
     assert report(tmp_path / "results", "ada")["score"] == 5
 
 
