@@ -1,6 +1,6 @@
 """`grader grade` and `grader demo`."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,13 +41,17 @@ def grade(
 ) -> None:
     """Grade a class. A second run executes only what has changed."""
     from grader.model.assignment import find_course, load_assignment
+    from grader.results.recount import slip_days_kept_current
 
     assignment = load_assignment(find_course(course), name, data)
     if program := _container_program(container, elsewhere=no_sandbox or scheduler is not None):
         from grader.container.run import grade_in_container
 
         options = [f"--jobs={jobs}"] * bool(jobs) + ["--no-cache"] * no_cache
-        status = grade_in_container(program, assignment, submissions, out, roster, options, tell)
+        with slip_days_kept_current(assignment, out, tell):
+            status = grade_in_container(
+                program, assignment, submissions, out, roster, options, tell
+            )
         raise typer.Exit(status)
 
     from grader.grading.batch import open_batch
@@ -63,7 +67,13 @@ def grade(
         cached=not no_cache,
         tell=tell,
     )
-    _follow(assignment.name, batch)
+    about_slip_days: list[str] = []
+    try:
+        counting = slip_days_kept_current(assignment, out, about_slip_days.append)
+        _follow(assignment.name, batch, counting)
+    finally:
+        for text in about_slip_days:
+            tell(text)
 
 
 def demo(
@@ -109,12 +119,16 @@ def _container_program(asked: bool, elsewhere: bool) -> str | None:
     return program
 
 
-def _follow(name: str, opening: "AbstractContextManager[Batch]") -> None:
-    """Show a batch's progress, and then its summary."""
+def _follow(
+    name: str,
+    opening: "AbstractContextManager[Batch]",
+    counting: AbstractContextManager[None] | None = None,
+) -> None:
+    """Show a batch's progress, and then its summary. `counting` settles slip days in between."""
     from rich.console import Console
 
     faults = []
-    with opening as batch:
+    with opening as batch, counting or nullcontext():
         try:
             with progress(f"Grading {name}", batch.size) as advance:
                 for report in batch.reports:
@@ -124,7 +138,8 @@ def _follow(name: str, opening: "AbstractContextManager[Batch]") -> None:
         except KeyboardInterrupt:
             tell("Interrupted. What was graded is stored: run the same command again to go on.")
             raise
-        batch.writer.print_summary(Console())
+        batch.writer.tidy()  # So that no student is counted under an old id too.
+    batch.writer.print_summary(Console())
     for text in (*batch.notices, *faults[:3]):
         tell(f"\n{text}")
     if faults:

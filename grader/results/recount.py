@@ -46,10 +46,9 @@ def slip_days_kept_current(
     before = term_of(out)
     term = Term(course, before.folders if before else frozenset([out]))
     had_allowance = bool(before and before.noted_allowance)
-    deadline = assignment.settings.deadline
     # A container is given a bare copy of the course, and the command outside it does the count.
     is_copy = had_allowance and not term.allowance and term != before
-    if is_copy or not (before or (deadline and deadline.takes_slip_days)):
+    if is_copy or not (before or assignment.settings.deadline):
         yield
         return
     if term.allowance and not before:
@@ -82,8 +81,8 @@ def _left_uncounted(term: Term, out: Path, cause: GraderError) -> list[str]:
     if not (waiting := [student for student, each in late.items() if each.slip_days]):
         return [f"{cause} {HOW_TO_COUNT}"]
     return [
-        f"Late work waits for slip days to be counted: {some(waiting, _LISTED)}. {cause} "
-        f"{HOW_TO_COUNT}"
+        f"Late work waits for slip days to be counted: {some(waiting, _LISTED)}. "
+        f"{HOW_TO_COUNT}\n{cause}"
     ]
 
 

@@ -91,8 +91,7 @@ class Term:
         if absent:
             raise Uncounted(
                 f"The slip days of {order[-1]} cannot be counted without the results of what comes "
-                f"before it: {', '.join(absent)}. (An assignment that takes none has "
-                "max_slip_days = 0 in its [deadline].)"
+                f"before it: {', '.join(absent)}."
             )
 
     def _require_same_policy(self, name: str, folder: Path, handed_in: list[HandIn]) -> None:
