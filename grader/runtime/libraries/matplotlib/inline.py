@@ -11,10 +11,13 @@ from IPython.core import pylabtools
 from IPython.core.interactiveshell import InteractiveShell
 from matplotlib_inline import backend_inline
 
+from grader.runtime.libraries.matplotlib.layout import laid_out_once
+
 MAX_RENDERED = 40
 MAX_CALL_PICTURES = 3
 
 _USUAL_PICTURE = {"fmt": "png", "base64": True, "bbox_inches": "tight"}
+_QUICK_PNG = {"pil_kwargs": {"compress_level": 3}}
 
 
 class InlinePictures:
@@ -56,8 +59,9 @@ class InlinePictures:
         self.renders_left -= 1
         if self.renders_left < 0:
             return None
-        # Left to find the same box, matplotlib would draw the figure twice.
-        if kwargs == _USUAL_PICTURE and figure.axes and not figure.get_layout_engine():
-            margin = matplotlib.rcParams["savefig.pad_inches"]
-            kwargs["bbox_inches"] = figure.get_tightbbox().padded(margin)
-        return self._render(figure, *args, **kwargs)
+        if kwargs != _USUAL_PICTURE or not figure.axes or figure.get_layout_engine():
+            return self._render(figure, *args, **kwargs)
+        with laid_out_once():
+            # Left to find the same box, matplotlib would draw the figure twice.
+            box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
+            return self._render(figure, *args, **kwargs | {"bbox_inches": box}, **_QUICK_PNG)
