@@ -13,9 +13,11 @@ from msgspec.structs import replace
 from grader.cache.store import digest, open_cache
 from grader.errors import GraderError, Unreadable
 from grader.grading.engine import Confine, Engine, open_engine, secrets_of
+from grader.grading.for_markers import guide_of, written_items
 from grader.grading.parallel import cores, in_parallel
 from grader.grading.pipeline import grade_submission
 from grader.intake import gather, wanted_for
+from grader.marking.blank import with_doubt_of_documents
 from grader.marking.handing_in import with_late_penalty
 from grader.model.assignment import Assignment
 from grader.model.deadline import unknown_extensions
@@ -23,6 +25,10 @@ from grader.model.report import Report
 from grader.model.submission import Submission, Work
 from grader.notebook.file import Notebook
 from grader.results.folder import Results, Writer
+from grader.results.guide import read_guide
+
+MAX_KEPT_BYTES = 200_000_000
+"""Of one student's files, for markers to download."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,8 @@ def open_batch(
                 tell=tell,
             )
         )
+        items = written_items(assignment, engine.assignment)
+        writer.prepare_marking(guide_of(engine, assignment, read_guide(out)), items)
         grade: Callable[[Submission], Report] = functools.partial(grade_submission, engine)
         if client:
             private += secrets_of(assignment.course)
@@ -99,31 +107,57 @@ def grade_class(
     owners = {row.work: row.id for row in writer.rows()}
 
     def stored_or_graded(submission: Submission) -> Report:
+        files = _read_files(submission)
+        files_digest = writer.keep_files(files)
+        paths = tuple(each.path for each in submission.files)
+        submission = dataclasses.replace(submission, files=())
+        own = writer.stored(submission.student.id) if submission.read else None
+        # Where every byte is as before, the notebook need not even be parsed.
+        if own and files and len(files) == len(paths) and own.files_digest == files_digest:
+            report = given_again(own, own.work_digest, submission)
+        else:
+            report = None
+        report = report or read_and_graded(submission, files_digest)
+        return with_doubt_of_documents(replace(report, files=paths, files_digest=files_digest))
+
+    def read_and_graded(submission: Submission, files_digest: str) -> Report:
         if submission.read is None:
             return grade_submission(engine, submission)
         try:
             work = submission.read()
-            digests = _digest_of(work), engine.assignment.digest
+            work_digest = _digest_of(work)
         except Unreadable:
-            return grade_submission(engine, submission)
-        for owner in dict.fromkeys([submission.student.id, owners.get(digests[0])]):
-            stored = writer.stored(owner) if owner else None
-            if (
-                stored
-                and _is_settled(stored)
-                and (stored.work_digest, stored.rubric_digest) == digests
-            ):
-                stored = replace(stored, student=submission.student)
-                return with_late_penalty(stored, submission, engine.deadline)
+            # A person may mark a PDF, and that mark is tied to it.
+            return replace(grade_submission(engine, submission), work_digest=files_digest)
+        for owner in filter(None, dict.fromkeys([submission.student.id, owners.get(work_digest)])):
+            if report := given_again(writer.stored(owner), work_digest, submission):
+                return report
         report = grade(dataclasses.replace(submission, read=lambda: work))
         # A report without a score needs its digest too: a person's marks are tied to it.
-        return replace(report, work_digest=digests[0], rubric_digest=digests[1])
+        return replace(report, work_digest=work_digest, rubric_digest=engine.assignment.digest)
+
+    def given_again(stored: Report | None, work: str, submission: Submission) -> Report | None:
+        digests = work, engine.assignment.digest
+        if stored and _is_settled(stored) and (stored.work_digest, stored.rubric_digest) == digests:
+            stored = replace(stored, student=submission.student)
+            return with_late_penalty(stored, submission, engine.deadline)
+        return None
 
     # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
     for computed in in_parallel(stored_or_graded, submissions, jobs, engine.idle.serve):
         final = writer.add(computed)
         owners[computed.work_digest] = computed.student.id
         yield final
+
+
+def _read_files(submission: Submission) -> dict[str, bytes]:
+    """Read what was handed in, the smallest files first, as far as there is room."""
+    files, room = {}, MAX_KEPT_BYTES
+    for each in sorted(submission.files, key=lambda each: each.size):
+        with contextlib.suppress(Unreadable):
+            files[each.path] = each.read(room)
+            room -= each.size
+    return files
 
 
 def _digest_of(work: Work) -> str:

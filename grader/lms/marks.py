@@ -46,7 +46,7 @@ def read_marks(results: Results) -> list[FinalMark]:
             report.penalty,
             report.submitted_at,
             report.late.due if report.late else None,
-            (report.comment, *(q.ruling.comment if q.ruling else "" for q in report.questions)),
+            (report.comment, *(q.ruling.words if q.ruling else "" for q in report.questions)),
         )
         for report in results.reports()
     ]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from grader.checks.view import PLOTS
 from grader.files import Content
 from grader.marking import explain
+from grader.marking.blank import BLANK, blank_questions
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.review_reasons import review_reasons_of
@@ -58,7 +59,14 @@ def unscored(
         score=None,
         max_score=prepared.points,
         questions=tuple(
-            Question(name, label_of(name), _points(checks), None, written=checks[0].written)
+            Question(
+                name,
+                label_of(name),
+                _points(checks),
+                None,
+                written=checks[0].written,
+                title=checks[0].title,
+            )
             for name, checks in questions_of(prepared).items()
         ),
         concerns=(ReviewReason(reason),) if reason else (),
@@ -73,8 +81,12 @@ def build_report(
     if errors := [f.verdict.error for f in marked.outcomes.values() if f.verdict.error]:
         return unscored(prepared, student, "error", OUR_FAULT, "\n\n".join(dict.fromkeys(errors)))
     questions = tuple(_question(*each, marked) for each in questions_of(prepared).items())
+    blank = blank_questions(notebook, marked.recording.plan, prepared)
+    questions = tuple(_left_blank(each) if each.id in blank else each for each in questions)
     concerns = review_reasons_of(notebook, marked, prepared)
-    concerns += [ReviewReason(NOT_YET_MARKED, q.id) for q in questions if q.written]
+    concerns += [
+        ReviewReason(NOT_YET_MARKED, q.id) for q in questions if q.written and q.id not in blank
+    ]
     return replace(
         unscored(prepared, student, "needs_review" if concerns else "graded", ""),
         score=total(questions, None)[0],
@@ -116,7 +128,13 @@ def _question(name: str, checks: Sequence[Check], marked: MarkedNotebook) -> Que
         tuple(sorted({cell for place in places for cell in place.cells})),
         "\n\n".join(dict.fromkeys(_as_shown(place, checks[0]) for place in places if place.text)),
         checks[0].written,
+        title=checks[0].title,
     )
+
+
+def _left_blank(question: Question) -> Question:
+    checks = (replace(each, outcome="failed", reason=BLANK) for each in question.checks)
+    return replace(question, checks=tuple(checks))
 
 
 def _as_shown(span: AnswerSpan, check: Check) -> str:

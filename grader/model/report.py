@@ -73,6 +73,15 @@ class CheckResult(Struct, frozen=True):
     """What the answer to an open-ended task has scored, such as its accuracy."""
 
 
+class AppliedItem(Struct, frozen=True):
+    """A rubric item that an answer has."""
+
+    id: str
+    text: str
+    points: float
+    """Below 0 where it takes points off."""
+
+
 class ManualMark(Struct, frozen=True):
     """A person's mark for one question, as it applies to a report."""
 
@@ -80,6 +89,27 @@ class ManualMark(Struct, frozen=True):
     comment: str = ""
     stale: bool = False
     """The submission has changed since the person looked."""
+    items: tuple[AppliedItem, ...] = ()
+    waived: tuple[AppliedItem, ...] = ()
+    """The diagnosed mistakes that a person did not count."""
+    adjustment: float = 0.0
+    """What a person added to the items' sum."""
+    by: str = ""
+    by_rubric: bool = False
+    """Nobody marked this one answer: it has a diagnosed mistake that a person edited."""
+
+    @property
+    def lines(self) -> list[str]:
+        """Say how the items came to the mark."""
+        scored = [(each.text, each.points) for each in self.items]
+        scored += [("The marker's adjustment", self.adjustment)] if self.adjustment else []
+        lines = [f"{text} ({points:+g})" if points else text for text, points in scored]
+        return lines + [f"Not counted against you: {each.text}" for each in self.waived]
+
+    @property
+    def words(self) -> str:
+        """Give all that a person said: the items, then the comment."""
+        return "\n".join(filter(None, [*self.lines, self.comment]))
 
 
 class Question(Struct, frozen=True):
@@ -96,12 +126,19 @@ class Question(Struct, frozen=True):
     """The student's own code for it, or the text of a written answer."""
     written: bool = False
     ruling: ManualMark | None = None
+    title: str = ""
+    """Of its first check. It tells the question when its id has changed."""
+
+    @property
+    def is_marked(self) -> bool:
+        """Tell whether a person has decided on this very answer."""
+        return self.ruling is not None and not self.ruling.by_rubric
 
     @property
     def waiting(self) -> float:
         """Give the points that a person has yet to give or withhold."""
         pending = (check.points for check in self.checks if check.outcome == "pending")
-        return 0.0 if self.ruling else min(round(sum(pending), 2), self.points)
+        return 0.0 if self.is_marked else min(round(sum(pending), 2), self.points)
 
 
 class ReviewReason(Struct, frozen=True):
@@ -142,6 +179,10 @@ class Computed(Struct, frozen=True):
     score: float | None
     penalty: float
     concerns: tuple[ReviewReason, ...]
+    save: int = 0
+    """The last save of the marks that the report follows, so that their loss is noticed."""
+    unplaced: tuple[str, ...] = ()
+    """For the instructor: marks whose question or answer is no longer there."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -170,6 +211,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """Changes when the submission's cells or helper modules do."""
     rubric_digest: str = ""
     """Changes when anything else that decides the computed marks does."""
+    files: tuple[str, ...] = ()
+    """The paths of all that was handed in."""
+    files_digest: str = ""
+    """Changes when any byte of those does, and names the results folder's copy of them."""
     own_code: tuple[str, ...] = ()
     """The pieces of code that are not the starter's."""
     diagnostics: str = ""

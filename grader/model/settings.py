@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from grader.model.deadline import Deadline
 
 Positive = Annotated[int, Meta(gt=0, le=10**6)]
+MAX_ITEM_CHARACTERS = 2000
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,6 +24,14 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     def value_bytes(self) -> int:
         """The most that one value may take. Copying it out needs a few times its size."""
         return self.memory_mb * 2**20 // 8
+
+
+class RubricItem(Struct, frozen=True, forbid_unknown_fields=True):
+    """Words and points that a marker applies to an answer with one key."""
+
+    text: Annotated[str, Meta(pattern=r"\S", max_length=MAX_ITEM_CHARACTERS)]
+    points: Annotated[float, Meta(ge=-(10**6), le=10**6)]
+    """Below 0 where it takes points off."""
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,4 +56,6 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """The course's own lines that open and close a region, if they are none of those known."""
     hand_in: tuple[str, ...] = ()
     """The files that students hand in besides their code, such as "predictions.csv"."""
+    rubric: dict[str, dict[str, RubricItem]] = {}
+    """By question, the items that markers start with, each under a name that stays the same."""
     format: Annotated[int, Meta(ge=1, le=1)] = 1

@@ -6,7 +6,7 @@ from grader.model.report import CheckResult, Problem, Question, Report
 from grader.notebook.places import place
 from grader.render.inert_markdown import image, literal, prose
 from grader.render.slip_days import slip_days_in_words
-from grader.render.text import STATUS_WORDS, duration, figure, number, so_far
+from grader.render.text import STATUS_WORDS, duration, figure, marked_by, number, so_far
 
 _SIGNS = {"passed": "✓", "partial": "◐", "failed": "✗", "blocked": "–", "pending": "…"}
 _NOT_FINAL = {
@@ -46,20 +46,14 @@ def marks_of(question: Question) -> str:
     parts = [f"### {literal(question.label)}: {_score(question)}"]
     shown: tuple[str, ...] = ()
     for check in question.checks:
-        if not (question.ruling and check.outcome == "pending"):
+        if not (question.is_marked and check.outcome == "pending"):
             parts.append("<br>".join(_check(check, alone=len(question.checks) == 1)))
             if check.pictures and check.pictures != shown:
                 parts.append("What your code drew:<br>" + " ".join(map(image, check.pictures)))
             shown = check.pictures
     if ruling := question.ruling:
-        if question.written or ruling.computed is None:
-            lead = "Marked by a person"
-        elif ruling.computed == question.score:
-            lead = "Confirmed by a person"
-        else:
-            lead = f"Marked by a person, in place of the computed {number(ruling.computed)}"
-        stale = ", for an earlier version of this submission" if ruling.stale else ""
-        parts.append(f"**{lead}{stale}**<br>{prose(ruling.comment)}".removesuffix("<br>"))
+        said = map(prose, filter(None, [*ruling.lines, ruling.comment]))
+        parts.append("<br>".join([f"**{marked_by(question, ruling)}**", *said]))
     if question.waiting or question.score is None:
         return _box("info", *parts)
     full, some = question.score >= question.points, question.score > 0

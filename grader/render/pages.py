@@ -10,7 +10,7 @@ from grader.model.report import Report
 from grader.notebook.places import place
 from grader.render.cells import render_cells
 from grader.render.slip_days import slip_days_in_words
-from grader.render.text import STATUS_WORDS, counted, duration, figure, number, so_far
+from grader.render.text import STATUS_WORDS, counted, duration, figure, marked_by, number, so_far
 
 
 @cache
@@ -31,6 +31,7 @@ def templates() -> Environment:
         prose=prose,
         duration=duration,
         so_far=so_far,
+        marked_by=marked_by,
         slip_days=slip_days_in_words,
     )
     environment.globals.update(place=place)

@@ -56,10 +56,10 @@ def _print_question(question: Question, console: Console) -> None:
         marks = f"{number(score)} of {number(question.points)}"
         say(console, f"{question.label}, {marks}", f"bold {colour}")
     for check in question.checks:
-        if not (ruling and check.outcome == "pending"):
+        if not (question.is_marked and check.outcome == "pending"):
             _print_check(check, console)
     if ruling:
-        say(console, f"Marked by a person. {ruling.comment}".strip(), "cyan", indent=2)
+        say(console, f"Marked by a person. {ruling.words}".strip(), "cyan", indent=2)
 
 
 def _print_check(check: CheckResult, console: Console) -> None:

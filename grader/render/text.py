@@ -2,7 +2,7 @@
 
 import re
 
-from grader.model.report import Question
+from grader.model.report import ManualMark, Question
 
 STATUS_WORDS = {
     "graded": "graded",
@@ -43,6 +43,18 @@ def so_far(question: Question) -> str:
     if all(check.outcome == "pending" for check in question.checks):
         return f"{number(question.points)} to be marked"
     return f"{number(question.score)} of {number(question.points)} so far, {waiting}"
+
+
+def marked_by(question: Question, ruling: ManualMark) -> str:
+    """Say what part a person had in a mark."""
+    computed = "" if question.written or ruling.computed is None else number(ruling.computed)
+    instead = f", in place of the computed {computed}" if computed else ""
+    stale = ", for an earlier version of this submission" if ruling.stale else ""
+    if computed and ruling.computed == question.score:
+        lead, instead = "Confirmed by a person", ""
+    else:
+        lead = "Marked by a person"
+    return f"{lead}{' for all who made this mistake' * ruling.by_rubric}{instead}{stale}"
 
 
 def counted(count: int, noun: str) -> str:

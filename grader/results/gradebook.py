@@ -1,13 +1,15 @@
 """Keeps the files of a results folder in step with its reports and marks.
 
 A run of `grader grade` and any number of `grader review` may have one each at the same time.
-Every change is made under one short lock, after catching up with the marks on disk.
+Every change is made under one short lock, after catching up with what the others have written.
 """
 
 import hashlib
+import os
+import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -16,10 +18,14 @@ from filelock import FileLock
 from grader.errors import GraderError
 from grader.model.report import Report
 from grader.render.pages import render_feedback
-from grader.results import names, store
-from grader.results.marks import Decision, with_marks, without_marks
-from grader.results.rows import Row, grades_csv, row_of
+from grader.results import names, recovery, store
+from grader.results.decision import Decision
+from grader.results.items import Item
+from grader.results.journal import Journal
+from grader.results.marks import with_marks, without_marks
+from grader.results.rows import Row, row_of
 from grader.results.summary import render_index
+from grader.results.table import Table
 
 
 class Gradebook:
@@ -27,45 +33,50 @@ class Gradebook:
         """Open the folder. Without `assignment`, it is whichever the folder holds."""
         self.path = path
         self.assignment = assignment
+        self.table = Table()
+        self.journal = Journal(path)
+        self.recovered: set[str] = set()
+        """The students whose marks were lost from the journal, and taken from their reports."""
+        self.grades_trouble = ""
+        """Why grades.csv lacks the latest save, if it does."""
         self._threads = threading.RLock()
-        self._processes = FileLock(path / ".update.lock", thread_local=False)
-        self._rows: dict[str, Row] = {}
+        self._processes = FileLock(path / store.LOCK, thread_local=False)
         self._stamps: dict[str, store.Stamp] = {}
         self._taken: dict[str, str] = {}
-        self._marks: tuple[Decision, ...] = ()
-        self._histories: dict[str, list[Decision]] = {}
-        self._marks_stamp: store.Stamp = None
+        self._outdated: set[str] = set()
+        self._turn = b""
         with self._threads, self._processes.acquire(poll_interval=0.002):
-            self.rescan()
-            self._catch_up()
+            self._open()
             for place in (path, path / "reports", path / "feedback"):
                 for draft in place.glob(f".{'[0-9a-f]' * 16}.part"):
                     draft.unlink()
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.table.rows)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold this for every change."""
         with self._threads, self._processes.acquire(poll_interval=0.002):
+            if self.journal.was_replaced():
+                self._open()
             self._catch_up()
             yield
 
     def rows(self) -> list[Row]:
         with self._threads:
-            return [self._rows[student] for student in sorted(self._rows)]
+            return self.table.in_order()
 
     def row(self, student_id: str) -> Row | None:
-        return self._rows.get(student_id)
+        return self.table.rows.get(student_id)
 
     def history(self, student_id: str) -> Sequence[Decision]:
-        return self._histories.get(student_id, ())
+        return self.journal.history(student_id)
 
     def damaged(self) -> list[str]:
         """The files under reports/ that have no row."""
         with self._threads:
-            strays = self._stamps.keys() - {row.stem for row in self._rows.values()}
+            strays = self._stamps.keys() - {row.stem for row in self.table.rows.values()}
         return [f"reports/{stem}.json" for stem in sorted(strays)]
 
     def computed(self, student_id: str) -> Report | None:
@@ -73,99 +84,159 @@ class Gradebook:
         report = store.read_report(self.path / f"reports/{row.stem}.json") if row else None
         return without_marks(report) if report else None
 
+    def final(self, computed: Report) -> Report:
+        return with_marks(computed, self.history(computed.student.id), self.journal.items)
+
     def rescan(self) -> None:
-        """Take in the reports that another process has written."""
+        """Take in the reports that others have written, and mend any that a kill left behind."""
+        self._turn = store.content_of(self.path / ".turn")
         stamps = {file.stem: store.stamp(file) for file in store.report_files(self.path)}
-        rows = {
-            row.id: row for row in self.rows() if stamps.get(row.stem) == self._stamps.get(row.stem)
-        }
-        for stem, stamp in stamps.items():
-            if self._stamps.get(stem) == stamp:
-                continue
+        fresh = [stem for stem, stamp in stamps.items() if self._stamps.get(stem) != stamp]
+        gone = {row.stem: row.id for row in self.table.rows.values() if row.stem not in stamps}
+        holders = {row.stem: row.id for row in self.table.rows.values()} if fresh else {}
+        lost: list[Decision] = []
+        latest = 0
+        for stem in fresh:
             self._taken[names.folded(stem)] = stem
-            report = store.read_report(self.path / f"reports/{stem}.json")
-            if report and names.belongs(stem, report.student.id):
-                self._expect(report.assignment)
-                final = with_marks(without_marks(report), self.history(report.student.id))
-                rows[report.student.id] = row_of(final, stem)
-        self._rows, self._stamps = rows, stamps
+            if (stored := self._load(stem)) is None:
+                gone |= {stem: holders[stem]} if stem in holders else {}
+            elif stored.computed:
+                lost += recovery.lost_decisions(stored, self.journal)
+                latest = max(latest, stored.computed.save)
+        for stem, student_id in gone.items():
+            if self.table.rows[student_id].stem == stem:
+                self.table.remove(student_id)
+        if lost:
+            self.journal.append(self.journal.numbered(self.assignment, lost, after=latest))
+            self.recovered |= {mark.student for mark in lost}
+        self._stamps = stamps
+        self._follow_journal()
+        self._refresh()
 
     def publish(self, computed: Report) -> Report:
         """Write a student's report and page, where they differ. Returns the final report."""
         # As it will be read back, so that an unchanged report gives the same bytes next time.
         computed = msgspec.json.decode(store.compact(computed), type=Report)
-        student_id = computed.student.id
-        final = with_marks(computed, self.history(student_id))
-        stem = self._stem(student_id)
+        final = self.final(computed)
+        stem = self._stem(computed.student.id)
         file = self.path / f"reports/{stem}.json"
         content = store.encoded(final)
-        store.save(file, content)
-        self._rows[student_id] = row_of(final, stem)
+        if store.content_of(file) != content:
+            self._tell_others()
+            store.save(file, content)
+        self.table.put(row_of(final, stem))
         self._stamps[stem] = store.stamp(file)
-
-        # The page names the report it came from, so a kill between the two writes is noticed.
-        page = self.path / f"feedback/{stem}.html"
-        seal = f"<!-- {hashlib.sha256(content).hexdigest()[:32]} -->\n".encode()
-        if not (page.is_file() and page.read_bytes().endswith(seal)):
-            store.save(page, render_feedback(final).encode() + seal)
+        if not self._has_page(stem, content):
+            page = render_feedback(final).encode() + _seal(content)
+            store.save(self.path / f"feedback/{stem}.html", page)
         return final
 
-    def record(self, marks: Sequence[Decision]) -> None:
-        """Store a person's marks, all or none, and bring every file up to date."""
-        stored = store.MarksFile(store.MARKS_FORMAT, self.assignment, (*self._marks, *marks))
-        store.save(self.path / "marks.json", store.encoded(stored))
+    def record(self, marks: Sequence[Decision] = (), items: Sequence[Item] = ()) -> None:
+        """Store a save, all or none, and bring the reports, pages and grades.csv up to date."""
+        self._flag(store.UNFINISHED, b"")
+        self.journal.append(self.journal.numbered(self.assignment, marks, items))
         self._catch_up()
-        self.write_class()
+        try:
+            self.write_grades()
+        except GraderError as error:  # A spreadsheet may have it open. That undoes no decision.
+            self.grades_trouble = str(error)
+        (self.path / store.UNFINISHED).unlink(missing_ok=True)
 
     def write_class(self) -> None:
-        """Make grades.csv and index.html complete."""
+        """Make grades.csv, index.html and marks.json complete."""
         self.rescan()
+        self.journal.write_copy()
         self.write_grades()
         page = render_index(self.assignment, self.rows(), self.damaged())
         store.save(self.path / "index.html", page.encode())
-
-    def drop_found(self) -> None:
-        """Remove the `missing` rows of students whose work is here under another id.
-
-        A missing student has the roster's id, and work that comes in another run has its file's.
-        """
-        holders: dict[tuple[str, str], list[Row]] = {}
-        for row in self.rows():
-            for key in row.identity if row.status != "missing" else ():
-                holders.setdefault(key, []).append(row)
-        for row in self.rows():
-            if row.status != "missing" or self.history(row.id):
-                continue
-            rivals = min((holders.get(key, []) for key in row.identity), key=len, default=[])
-            if any(row.identity <= other.identity for other in rivals):
-                self.drop(row)
-
-    def drop(self, row: Row) -> None:
-        for name in (f"feedback/{row.stem}.html", f"reports/{row.stem}.json"):
-            (self.path / name).unlink(missing_ok=True)
-        del self._rows[row.id], self._stamps[row.stem]
+        (self.path / store.UNFINISHED).unlink(missing_ok=True)
 
     def write_grades(self) -> None:
-        store.save(self.path / "grades.csv", grades_csv(self.rows()))
+        store.save(self.path / "grades.csv", self.table.grades_csv())
+        self.grades_trouble = ""
+
+    def drop(self, row: Row) -> None:
+        self._tell_others()
+        for name in (f"feedback/{row.stem}.html", f"reports/{row.stem}.json"):
+            (self.path / name).unlink(missing_ok=True)
+        self.table.remove(row.id)
+        del self._stamps[row.stem]
+
+    def _open(self) -> None:
+        journal = Journal(self.path)
+        journal.catch_up()
+        if missed := journal.only_in_copy():
+            self._expect(missed.assignment)
+            if missed.format == 1:
+                stored = map(store.read_report, store.report_files(self.path))
+                missed = recovery.from_format_1(missed, filter(None, stored))
+                store.save(self.path / "marks-format-1.json", journal.copy.read_bytes())
+            journal.append(missed)
+            journal.catch_up()
+            # From here on, a release that knows only format 1 refuses the folder.
+            journal.write_copy()
+        if journal.assignment:
+            self._expect(journal.assignment)
+        self.journal, self._stamps = journal, {}
+        self.rescan()
+
+    def _load(self, stem: str) -> Report | None:
+        """Make a stored report's row, and note whether its files lag. None if it is no report."""
+        file = self.path / f"reports/{stem}.json"
+        content = store.content_of(file)
+        stored = store.report_from(content, file)
+        if stored is None or not names.belongs(stem, stored.student.id):
+            return None
+        self._expect(stored.assignment)
+        self.table.put(row_of(stored, stem))
+        if self.final(without_marks(stored)) != stored or not self._has_page(stem, content):
+            self._outdated.add(stored.student.id)
+        return stored
 
     def _catch_up(self) -> None:
-        stamp = store.stamp(self.path / "marks.json")
-        if stamp == self._marks_stamp:
-            return
-        stored = store.read_marks(self.path)
-        if stored.marks:
-            self._expect(stored.assignment)
-        before = self._histories
-        self._marks, self._histories = stored.marks, stored.by_student()
+        self._follow_journal()
+        if store.content_of(self.path / ".turn") != self._turn:
+            self.rescan()
+        self._refresh()
+
+    def _follow_journal(self) -> None:
+        """Note the students whose marks the new saves may change."""
+        for save in self.journal.catch_up():
+            self._outdated |= {mark.student for mark in save.marks}
+            if edited := {item.id for item in save.items}:
+                self._outdated |= {
+                    row.id
+                    for row in self.table.rows.values()
+                    if any(not edited.isdisjoint(each.items) for each in row.answers)
+                    or any(not edited.isdisjoint(each.waived) for each in self.history(row.id))
+                }
+
+    def _refresh(self) -> None:
+        for student_id in sorted(self._outdated):
+            if computed := self.computed(student_id):
+                self.publish(computed)
+            self._outdated.discard(student_id)
+
+    def _has_page(self, stem: str, report: bytes) -> bool:
+        """A page names the report it came from, so a kill between the two writes is noticed."""
+        seal = _seal(report)
+        with suppress(OSError), (self.path / f"feedback/{stem}.html").open("rb") as page:
+            page.seek(-len(seal), os.SEEK_END)
+            return page.read() == seal
+        return False
+
+    def _tell_others(self) -> None:
+        """Say that a report is about to change, so that nobody need look at each file to know."""
+        self._turn = secrets.token_hex(8).encode()
+        self._flag(".turn", self._turn)
+
+    def _flag(self, name: str, content: bytes) -> None:
         try:
-            for student in before.keys() | self._histories.keys():
-                changed = before.get(student) != self._histories.get(student)
-                if changed and (computed := self.computed(student)):
-                    self.publish(computed)
-        except BaseException:
-            self._histories = before  # The next change tries these students again.
-            raise
-        self._marks_stamp = stamp
+            # Overwritten in place: some file systems flush a file that is emptied and filled.
+            with open(os.open(self.path / name, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+                file.write(content)
+        except OSError as error:
+            raise store.cannot_write(self.path / name, error) from error
 
     def _expect(self, assignment: str) -> None:
         self.assignment = self.assignment or assignment
@@ -184,3 +255,7 @@ class Gradebook:
             if holder == student_id:
                 return student_id
         return tagged
+
+
+def _seal(report: bytes) -> bytes:
+    return f"<!-- {hashlib.sha256(report).hexdigest()[:32]} -->\n".encode()

@@ -1,47 +1,27 @@
-"""A person's marks, and what they make of a computed report."""
+"""What people's decisions and rubric items make of a computed report."""
 
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Literal
+from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.model.report import Computed, ManualMark, Question, Report, ReviewReason, total
-
-Action = Literal["mark", "accept", "withdraw"]
-
-
-class Decision(Struct, frozen=True, kw_only=True):
-    """One decision. The latest for a student and a question is the one in force."""
-
-    student: str
-    question: str | None
-    """None for the submission as a whole."""
-    action: Action
-    """Give `score`, let the computed mark stand, or take back the decision before."""
-    score: float | None = None
-    comment: str = ""
-    at: datetime
-    by: str = ""
-    shared: bool = False
-    """Given at once to all who made the same mistake."""
-
-    # What the person had before them, so that a later change is noticed.
-    work: str
-    points: float | None = None
-    computed: float | None = None
-    concerns: tuple[str, ...] = ()
-
-
-def work_of(report: Report) -> str:
-    """What changes when the submission does. A file that cannot be read may have no digest."""
-    return report.work_digest or f"{report.status} {report.submitted_at or ''}".strip()
-
-
-def is_same_work(seen: str, report: Report) -> bool:
-    """Tell whether a report is of the work that was seen. A name without images goes by text."""
-    return seen in (work_of(report), work_of(report).partition("+")[0])
+from grader.model.report import (
+    AppliedItem,
+    Computed,
+    ManualMark,
+    Question,
+    Report,
+    ReviewReason,
+    total,
+)
+from grader.model.rubric import label_of
+from grader.results.decision import (
+    UNKNOWN_WORK,
+    Decision,
+    is_known_by_id_alone,
+    is_same_work,
+    place,
+)
+from grader.results.items import Item, Items, as_computed, diagnosed, sum_of
 
 
 def concerns_on(report: Report, question: str | None) -> tuple[str, ...]:
@@ -54,27 +34,39 @@ def concerns_on(report: Report, question: str | None) -> tuple[str, ...]:
     )
 
 
-def in_force(history: Sequence[Decision]) -> dict[str | None, Decision]:
-    latest = {mark.question: mark for mark in history}
-    return {question: mark for question, mark in latest.items() if mark.action != "withdraw"}
-
-
-def with_marks(report: Report, history: Sequence[Decision]) -> Report:
-    """The final report, from a computed one and this student's marks, oldest first."""
-    marks = in_force(history)
-    if not marks:
+def with_marks(report: Report, history: Sequence[Decision], items: Items) -> Report:
+    """The final report, from a computed one, this student's decisions, and the rubric."""
+    if not history and not items:
         return report
+    placed = place(report, history)
     questions = []
     concerns: list[ReviewReason] = []
     for question in report.questions:
-        ruled, still_open = _ruled(report, question, marks.get(question.id))
+        mark = placed.in_force(question.id)
+        ruled, still_open = _ruled(report, question, mark, items)
+        if question.id not in placed.histories and any(
+            each.question == question.id for each in placed.unplaced
+        ):
+            still_open += ("A person's mark under this number was for another answer.",)
         questions.append(ruled)
         concerns += (ReviewReason(reason, question.id) for reason in still_open)
+    decided = any(map(placed.in_force, placed.histories)) or any(q.ruling for q in questions)
+    if not (decided or placed.unplaced):
+        return report
 
-    whole = marks.get(None)
+    whole = placed.in_force(None)
     if whole and not is_same_work(whole.work, report):
         whole = None
-    computed = Computed(report.status, report.score, report.penalty, report.concerns)
+    applied = (item.id for each in questions if each.ruling for item in each.ruling.items)
+    saves = [mark.save for mark in history] + [items[n].save for n in applied if n in items]
+    computed = Computed(
+        report.status,
+        report.score,
+        report.penalty,
+        report.concerns,
+        max(saves, default=0),
+        tuple(map(_described, placed.unplaced)),
+    )
     comment = whole.comment if whole else ""
     kept = replace(report, computed=computed, reviewed=bool(whole), comment=comment)
     if report.score is None:
@@ -120,27 +112,75 @@ def without_marks(report: Report) -> Report:
 
 
 def _ruled(
-    report: Report, question: Question, mark: Decision | None
+    report: Report, question: Question, mark: Decision | None, items: Items
 ) -> tuple[Question, tuple[str, ...]]:
     """The question under this mark, and the reasons that remain to look at it."""
     reasons = concerns_on(report, question.id)
-    if mark is None:
-        return question, reasons
-    changed = not is_same_work(mark.work, report)
-    if mark.score is None:
+    changed = mark is not None and not is_same_work(mark.work, report)
+    if mark is None or mark.score is None:
         # To accept a computed mark says nothing of other work, or of another mark.
-        if changed or mark.computed != question.score:
-            return question, reasons
-        remaining = tuple(reason for reason in reasons if reason not in mark.concerns)
-        return replace(question, ruling=ManualMark(question.score, mark.comment)), remaining
+        stands = mark is not None and not changed and mark.computed == question.score
+        return _as_diagnosed(question, mark if stands else None, items, reasons)
 
-    ruled = replace(
-        question,
-        score=min(mark.score, question.points),
-        ruling=ManualMark(question.score, mark.comment, stale=changed),
-    )
+    score, ruling = mark.score, ManualMark(question.score, mark.comment, changed, by=mark.by)
+    doubts = []
+    if mark.follows_items and question.score is not None:
+        mistakes = diagnosed(question, items)
+        applied = [each for each in mistakes if each.id not in mark.waived]
+        applied += [items[name] for name in mark.items if name in items]
+        waived = _shown(each for each in mistakes if each.id in mark.waived)
+        score = sum_of(question, applied) + mark.adjustment
+        ruling = replace(ruling, items=_shown(applied), waived=waived, adjustment=mark.adjustment)
+        if not question.written and mark.computed != question.score:
+            doubts.append("The computed mark has changed since a person marked it.")
+        if any(name not in items for name in mark.items):
+            doubts.append("A rubric item that a person applied is no longer stored.")
+    ruled = replace(question, score=_within(question, score), ruling=ruling)
     if changed:
-        return ruled, ("The submission has changed since a person marked it.", *reasons)
+        return ruled, (_how_changed(mark), *reasons)
     if mark.points != question.points:
-        return ruled, ("The points for this question have changed since a person marked it.",)
-    return ruled, ()
+        doubts = ["The points for this question have changed since a person marked it."]
+    if is_known_by_id_alone(mark, question):
+        doubts.append("The title of this question has changed since a person marked it.")
+    return ruled, tuple(doubts)
+
+
+def _as_diagnosed(
+    question: Question, accepted: Decision | None, items: Items, reasons: tuple[str, ...]
+) -> tuple[Question, tuple[str, ...]]:
+    """Let the checks' diagnosis stand, with what people have made of its mistakes."""
+    mistakes = diagnosed(question, items) if items else []
+    edited = bool(mistakes) and mistakes != as_computed(question)
+    if not (accepted or edited):
+        return question, reasons
+    settled = set(accepted.concerns if accepted else ())
+    score, ruling = question.score, ManualMark(question.score, by_rubric=accepted is None)
+    if accepted:
+        ruling = replace(ruling, comment=accepted.comment, by=accepted.by)
+    if edited:
+        score = _within(question, sum_of(question, mistakes) - question.waiting)
+        ruling = replace(ruling, items=_shown(mistakes))
+        if not question.waiting:
+            settled.update(*(each.settles for each in mistakes))
+    remaining = tuple(reason for reason in reasons if reason not in settled)
+    return replace(question, score=score, ruling=ruling), remaining
+
+
+def _how_changed(mark: Decision) -> str:
+    if mark.work.startswith(UNKNOWN_WORK):
+        return "It is not certain that this is the submission that a person marked."
+    return "The submission has changed since a person marked it."
+
+
+def _within(question: Question, score: float) -> float:
+    return min(max(0.0, round(score, 4)), question.points)
+
+
+def _shown(items: Iterable[Item]) -> tuple[AppliedItem, ...]:
+    return tuple(AppliedItem(each.id, each.text, each.points) for each in items)
+
+
+def _described(mark: Decision) -> str:
+    what = label_of(mark.question or "") + (f", {mark.title}" if mark.title else "")
+    given = "a comment" if mark.score is None else f"marked {mark.score:g}"
+    return f"{what}: {given}" + (f" by {mark.by}" if mark.by else "")

@@ -1,17 +1,15 @@
-"""The little that is kept in memory of each report, and grades.csv from it."""
+"""The little that is kept in memory of each report."""
 
-import csv
-import hashlib
-import io
 import sys
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from grader.model.report import Question, Report, ReviewReason, Status
-from grader.render.text import number, spreadsheet_text
-from grader.results.marks import concerns_on, without_marks, work_of
-from grader.results.similarity import Fingerprint, fingerprint
+from grader.results.decision import work_of
+from grader.results.fingerprints import Fingerprint, fingerprint
+from grader.results.items import Item, Items, as_computed, mistake_of, short_digest
+from grader.results.marks import concerns_on, without_marks
 
 _MAX_REASON = 400
 
@@ -26,9 +24,13 @@ class Answer(Struct, frozen=True):
     """A person has yet to settle it."""
     mistakes: tuple[str, ...]
     likeness: str
-    """Equal for answers that can be given one mark together. Empty if there can be none."""
+    """Equal for answers that are alike, which are marked one after another. Empty if right."""
     figures: tuple[float, ...] = ()
     """What its open-ended checks have scored."""
+    items: tuple[str, ...] = ()
+    """The rubric items that it has, its diagnosed mistakes among them."""
+    marker: str | None = None
+    """Who decided on it, if anyone has."""
 
 
 class Row(Struct, frozen=True):
@@ -52,6 +54,9 @@ class Row(Struct, frozen=True):
     """A person has yet to settle the submission as a whole."""
     work: str
     fingerprint: Fingerprint
+    files_digest: str = ""
+    unplaced: tuple[str, ...] = ()
+    """Marks whose question or answer is no longer there."""
 
     @property
     def queued(self) -> bool:
@@ -75,6 +80,8 @@ def row_of(report: Report, stem: str) -> Row:
             mistakes=_mistakes(question),
             likeness=_likeness(computed, question),
             figures=tuple(each.figure for each in question.checks if each.figure is not None),
+            items=_items(question),
+            marker=question.ruling.by if question.ruling and question.is_marked else None,
         )
         for question in report.questions
     )
@@ -102,6 +109,8 @@ def row_of(report: Report, stem: str) -> Row:
         ),
         waiting=waiting,
         work=work_of(report),
+        files_digest=report.files_digest,
+        unplaced=report.computed.unplaced if report.computed else (),
         fingerprint=fingerprint(report.own_code),
     )
 
@@ -111,20 +120,10 @@ def questions_of(rows: Sequence[Row]) -> list[Answer]:
     return list({answer.id: answer for row in rows for answer in row.answers}.values())
 
 
-def grades_csv(rows: Sequence[Row]) -> bytes:
-    questions = [question.id for question in questions_of(rows)]
-    late = any(row.late for row in rows)
-    text = io.StringIO()
-    table = csv.writer(text)
-    header = ["student", "status", "score", "max_score", *map(spreadsheet_text, questions)]
-    table.writerow([*header, "raw_score", "penalty"] if late else header)
-    for row in rows:
-        scores = {answer.id: answer.score for answer in row.answers}
-        values = [row.score, row.max_score, *map(scores.get, questions)]
-        if late:
-            values += [None, None] if row.score is None else [row.score + row.penalty, row.penalty]
-        table.writerow([spreadsheet_text(row.id), row.status, *map(number, values)])
-    return text.getvalue().encode()
+def lapsed(items: Items, rows: Sequence[Row]) -> list[Item]:
+    """List the diagnosed mistakes that a person has edited, and that no answer has."""
+    held = {name for row in rows for answer in row.answers for name in answer.items}
+    return [e for e in items.values() if e.is_diagnosed and not e.retired and e.id not in held]
 
 
 def _short(reason: str) -> str:
@@ -132,15 +131,20 @@ def _short(reason: str) -> str:
 
 
 def _mistakes(question: Question) -> tuple[str, ...]:
-    lost = (check for check in question.checks if check.outcome in ("partial", "failed", "blocked"))
-    # A blocked check names the student's own cell, which would make each a group of one.
-    reasons = (
-        "A fault elsewhere in the notebook stood in the way."
-        if check.outcome == "blocked"
-        else _short(check.reason or check.title)
-        for check in lost
-    )
-    return tuple(dict.fromkeys(reasons))
+    if question.ruling and (question.ruling.items or question.ruling.waived):
+        words = [each.text for each in question.ruling.items if each.points < 0]
+    else:
+        words = [mistake_of(check) for check in question.checks]
+    return tuple(dict.fromkeys(map(_short, filter(None, words))))
+
+
+def _items(question: Question) -> tuple[str, ...]:
+    ruling = question.ruling
+    if ruling and (ruling.items or ruling.waived):
+        return tuple(sys.intern(each.id) for each in ruling.items)
+    # A typed mark takes the place of the diagnosed mistakes.
+    typed = ruling is not None and ruling.computed != question.score
+    return () if typed else tuple(sys.intern(each.id) for each in as_computed(question))
 
 
 def _likeness(computed: Report, question: Question) -> str:
@@ -153,4 +157,4 @@ def _likeness(computed: Report, question: Question) -> str:
         concerns_on(computed, question.id),
         question.answer.split() if question.written else None,
     )
-    return sys.intern(hashlib.sha256(ascii(diagnosis).encode()).hexdigest()[:16])
+    return sys.intern(short_digest(diagnosis))

@@ -9,9 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from grader.results.fingerprints import RUN, numbers
-from grader.results.fingerprints import Fingerprint as Fingerprint
-from grader.results.fingerprints import fingerprint as fingerprint
+from grader.results.fingerprints import RUN, Fingerprint, numbers
 
 MAX_HOLDERS = 10
 """A run that more students have is common knowledge. This also keeps the work near-linear."""

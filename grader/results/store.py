@@ -1,4 +1,4 @@
-"""The stored files of a results folder: reports and marks, in their formats."""
+"""Reading and writing the stored files of a results folder."""
 
 import json
 from pathlib import Path
@@ -10,28 +10,17 @@ from msgspec import Struct
 from grader.errors import GraderError
 from grader.files import write_atomically
 from grader.model.report import FORMAT, Report
-from grader.results.marks import Decision
-
-MARKS_FORMAT = 1
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int] | None
+DAMAGE = (msgspec.DecodeError, UnicodeDecodeError)
+LOCK = ".update.lock"
+UNFINISHED = ".unfinished"
+"""This file is there from a save until the reports, pages and grades.csv have followed it."""
 
 
 class _Versioned(Struct):
     format: int
-
-
-class MarksFile(Struct, frozen=True):
-    format: int
-    assignment: str
-    marks: tuple[Decision, ...]
-
-    def by_student(self) -> dict[str, list[Decision]]:
-        histories: dict[str, list[Decision]] = {}
-        for mark in self.marks:
-            histories.setdefault(mark.student, []).append(mark)
-        return histories
 
 
 def report_files(folder: Path) -> list[Path]:
@@ -40,33 +29,46 @@ def report_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: file.name[: -len(".json")])
 
 
+def content_of(file: Path) -> bytes:
+    """Empty if the file is absent."""
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
 def read_report(file: Path) -> Report | None:
     """None if the file is absent or damaged."""
+    return report_from(content_of(file), file)
+
+
+def report_from(content: bytes, file: Path) -> Report | None:
     try:
-        return _read(file, Report, FORMAT)
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return decoded(content, file, Report, FORMAT)
+    except DAMAGE:
         return None
 
 
-def read_marks(folder: Path) -> MarksFile:
-    file = folder / "marks.json"
-    try:
-        return _read(file, MarksFile, MARKS_FORMAT)
-    except FileNotFoundError:
-        return MarksFile(MARKS_FORMAT, "", ())
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+def decoded(content: bytes, file: Path, kind: type[T], newest: int) -> T:
+    """Raises one of `DAMAGE`, or `GraderError` for a format after `newest`."""
+    version = msgspec.json.decode(content, type=_Versioned).format
+    if version > newest:
         raise GraderError(
-            f"{file} is damaged ({error}). It holds the marks that people gave: repair or restore "
-            "it, or move it away to go on without them."
-        ) from error
+            f"{file} has format {version}, and this release reads up to format {newest}. "
+            "Upgrade notebook-grader, or use another folder."
+        )
+    return msgspec.json.decode(content, type=kind)
 
 
-def compact(value: Report | MarksFile) -> bytes:
-    text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="replace")
+def compact(value: Struct) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # File names and Python strings may have lone surrogates.
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="replace")
 
 
-def encoded(value: Report | MarksFile) -> bytes:
+def encoded(value: Struct) -> bytes:
     return msgspec.json.format(compact(value), indent=1) + b"\n"
 
 
@@ -76,10 +78,14 @@ def save(file: Path, content: bytes) -> None:
         if not (file.is_file() and file.read_bytes() == content):
             write_atomically(file, content)
     except OSError as error:
-        raise GraderError(
-            f"Cannot write {file}: {error.strerror}. Nothing stored before is lost. Free some "
-            "space or close the program that has the file open, and try again."
-        ) from error
+        raise cannot_write(file, error) from error
+
+
+def cannot_write(file: Path, error: OSError) -> GraderError:
+    return GraderError(
+        f"Cannot write {file}: {error.strerror}. Nothing stored before is lost. Free some "
+        "space or close the program that has the file open, and try again."
+    )
 
 
 def stamp(file: Path) -> Stamp:
@@ -89,14 +95,3 @@ def stamp(file: Path) -> Stamp:
     except FileNotFoundError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-def _read(file: Path, kind: type[T], newest: int) -> T:
-    content = file.read_bytes()
-    version = msgspec.json.decode(content, type=_Versioned).format
-    if version > newest:
-        raise GraderError(
-            f"{file} has format {version}, and this release reads up to format {newest}. "
-            "Upgrade notebook-grader, or use another folder."
-        )
-    return msgspec.json.decode(content, type=kind)

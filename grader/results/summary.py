@@ -18,7 +18,10 @@ from grader.results.rows import Row
 _LISTED = 10
 
 
-def render_index(assignment: str, rows: Sequence[Row], damaged: Sequence[str] = ()) -> str:
+def render_index(
+    assignment: str, rows: Sequence[Row], damaged: Sequence[str] = (), marking: str = ""
+) -> str:
+    """`marking` is the marking site's address from this page. The file on disk holds none."""
     whole = overview.totals(rows)
     link = Markup('<a href="feedback/{}.html">{}</a>')
     return (
@@ -38,6 +41,7 @@ def render_index(assignment: str, rows: Sequence[Row], damaged: Sequence[str] = 
             queued=sum(row.queued for row in rows),
             pairs=overview.similar_pairs(rows),
             damaged=damaged,
+            marking=marking,
         )
     )
 

@@ -1,1 +1,1 @@
-"""The local web page where a person gives marks."""
+"""The marking site, where people give marks."""

@@ -1,121 +1,84 @@
-"""What a reviewer is shown, in what order, and which decisions are taken. Nothing of the web."""
+"""From what a marker entered to the decisions that are stored. Nothing of the web."""
 
-import getpass
-import hashlib
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from grader.model.report import Question, Report
 from grader.render.text import number
+from grader.results.decision import Action, Decision, Placed, answer_of, place, work_of
 from grader.results.gradebook import Gradebook
-from grader.results.marks import Action, Decision, concerns_on, in_force, work_of
-from grader.results.rows import Row
+from grader.results.items import diagnosed, short_digest, sum_of, title_of
+from grader.results.marks import concerns_on
+
+MAX_COMMENT = 10_000
 
 
 class Refused(Exception):
-    """A decision that was not stored. The message is for the reviewer."""
+    """A decision that was not stored. The message is for the marker."""
 
 
-def alias(student_id: str) -> str:
-    """Stands for a student in addresses, and for the name when names are hidden."""
-    return hashlib.sha256(student_id.encode()).hexdigest()[:16]
+class Conflict(Refused):
+    """Someone has decided on the same answer since the page was shown."""
+
+    def __init__(self, theirs: Sequence[Decision]) -> None:
+        super().__init__("There is a newer decision than this page showed. Yours was not saved.")
+        self.theirs = theirs
 
 
-def is_waiting(row: Row, question: str | None) -> bool:
-    if question is None:
-        return row.waiting
-    answer = row.answer(question)
-    return answer is not None and answer.waiting
+@dataclass(frozen=True)
+class Entry:
+    """What a marker sent for one student."""
+
+    by: str
+    action: Action
+    typed: Mapping[str, str]
+    """The marks in the fields, by question."""
+    comment: str = ""
+    items: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()
 
 
-def in_order(rows: Sequence[Row], question: str | None) -> list[Row]:
-    """Those who can be marked on a question, like answers together, the most common first.
-
-    The order owes nothing to names, nor to marks, so it holds still while a person works.
-    """
-    if question is None:
-        return sorted(rows, key=lambda row: alias(row.id))
-    likeness = {
-        row.id: answer.likeness
-        for row in rows
-        if (answer := row.answer(question)) and answer.score is not None
-    }
-    sizes = Counter(filter(None, likeness.values()))
-    return sorted(
-        (row for row in rows if row.id in likeness),
-        key=lambda row: (-sizes[likeness[row.id]], likeness[row.id], alias(row.id)),
-    )
+def version(book: Gradebook, computed: Report, mates: Sequence[str]) -> str:
+    """Name what a page shows, and the last save before it, so that no mark is given unseen."""
+    questions = [
+        (each.id, title_of(each), each.points, each.score, answer_of(each), diagnosed(each, {}))
+        for each in computed.questions
+    ]
+    shown = short_digest(work_of(computed), questions, computed.concerns, mates)
+    return f"{shown}_{book.journal.last}"
 
 
-def peers(book: Gradebook, row: Row, question: str | None) -> list[Row]:
-    """The others with the same mistake, but for those whom a person has marked singly."""
-    answer = row.answer(question)
-    if answer is None or not answer.likeness:
-        return []
-    found = []
-    for other in book.rows():
-        theirs = other.answer(question)
-        if other.id != row.id and theirs and theirs.likeness == answer.likeness:
-            mark = in_force(book.history(other.id)).get(question)
-            if mark is None or mark.shared:
-                found.append(other)
-    return found
+def seen_save(sent: str, now: str) -> int:
+    """Give the last save that a page knew of. Raises `Refused` if grading has changed it since."""
+    shown, _, save = sent.partition("_")
+    if shown != now.partition("_")[0] or not (save.isdecimal() and len(save) < 19):
+        raise Refused("Grading changed this while you looked. Nothing was saved: look again.")
+    return int(save)
 
 
-def version(computed: Report, others: Sequence[Row] = ()) -> str:
-    """Changes when a regrade changes what a page showed, so that no mark is given unseen."""
-    shown = (
-        work_of(computed),
-        [(each.id, each.points, each.score) for each in computed.questions],
-        computed.concerns,
-        [(row.id, row.work) for row in others],
-    )
-    return hashlib.sha256(ascii(shown).encode()).hexdigest()
-
-
-def question_marks(
-    book: Gradebook,
-    students: Sequence[str],
-    question_id: str,
-    action: Action,
-    typed: str,
-    comment: str,
+def decide(
+    book: Gradebook, computed: Report, question_id: str | None, entry: Entry, seen: int
 ) -> list[Decision]:
-    """One decision on one question, for each of these students."""
-    marks = []
-    for student in students:
-        computed = book.computed(student)
-        if computed is None:
-            raise Refused("A report has been removed or damaged. Nothing was saved.")
-        question = next(each for each in computed.questions if each.id == question_id)
-        if action == "accept" and not can_accept(question):
-            raise Refused("There is no computed mark to accept. Type a mark.")
-        score = _score(typed, question) if action == "mark" else None
-        marks.append(_mark(computed, question, action, score, comment, len(students) > 1))
+    """Give one student's decisions: on a question or, with None, on the whole submission."""
+    placed = place(computed, book.history(computed.student.id))
+    question = next((each for each in computed.questions if each.id == question_id), None)
+    # A conflict is told first, since it may be the very reason why the entry no longer fits.
+    _stop_at_newer(placed, [question_id], seen)
+    if len(entry.comment) > MAX_COMMENT:
+        raise Refused(f"A comment may have {MAX_COMMENT:,} characters.")
+    if entry.action == "withdraw":
+        marks = _taken_back(computed, placed, question, entry.by)
+    elif question:
+        marks = [_on_question(book, computed, question, entry)]
+    else:
+        marks = _on_whole(book, computed, placed, entry)
+    _stop_at_newer(placed, [mark.question for mark in marks], seen)
     return marks
-
-
-def submission_marks(
-    book: Gradebook, computed: Report, action: Action, typed: Mapping[str, str], comment: str
-) -> list[Decision]:
-    """A decision on the submission as a whole, with any marks typed for its questions."""
-    earlier = in_force(book.history(computed.student.id))
-    if action == "withdraw":
-        # Marks for a submission without a score were given together, and go together.
-        questions = [each for each in computed.questions if each.id in earlier]
-        withdrawn = [None, *questions] if computed.score is None else [None]
-        return [_mark(computed, each, "withdraw", None, "") for each in withdrawn]
-    given = [each for each in computed.questions if typed.get(each.id, "").strip()]
-    if computed.score is None and 0 < len(given) < len(computed.questions):
-        raise Refused("This submission has no computed marks, so every question needs one.")
-    marks = []
-    for question in given:
-        kept = earlier[question.id].comment if question.id in earlier else ""
-        marks.append(_mark(computed, question, "mark", _score(typed[question.id], question), kept))
-    return [*marks, _mark(computed, None, "accept", None, comment)]
 
 
 def can_accept(question: Question) -> bool:
@@ -123,37 +86,123 @@ def can_accept(question: Question) -> bool:
     return question.score is not None and all(each.outcome != "pending" for each in question.checks)
 
 
-def _score(typed: str, question: Question) -> float:
-    score = math.nan
+def standing(book: Gradebook, question: Question) -> float:
+    """Give the computed mark, with any edits to its diagnosed mistakes."""
+    if question.written:
+        return question.score or 0.0
+    total = sum_of(question, diagnosed(question, book.journal.items)) - question.waiting
+    return min(max(0.0, round(total, 4)), question.points)
+
+
+def given_with_whole(computed: Report, placed: Placed) -> list[Question]:
+    """List the questions whose marks were given on the page of the whole submission."""
+    return [q for q in computed.questions if (mark := placed.in_force(q.id)) and mark.with_whole]
+
+
+def typed_number(typed: str) -> float:
+    """NaN for what is no number."""
     with suppress(ValueError):
-        score = float(typed.replace(",", "."))
+        return float(typed.replace(",", ".").replace("−", "-").replace("_", "?"))
+    return math.nan
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def _stop_at_newer(placed: Placed, questions: Sequence[str | None], seen: int) -> None:
+    latest = (placed.histories.get(each, [])[-1:] for each in questions)
+    if newer := [mark for last in latest for mark in last if mark.save > seen]:
+        raise Conflict(newer)
+
+
+def _on_question(book: Gradebook, computed: Report, question: Question, entry: Entry) -> Decision:
+    typed = entry.typed.get(question.id, "").strip()
+    mistakes = diagnosed(question, book.journal.items)
+    waived = tuple(each.id for each in mistakes if each.id in entry.waived)
+    if any(name not in book.journal.items for name in entry.items):
+        raise Refused("A rubric item is no longer stored. Nothing was saved: look again.")
+    mark = replace(_blank(computed, question, entry.by), comment=entry.comment)
+    if not (can_accept(question) or entry.items or typed):
+        most = number(question.points)
+        raise Refused(f"{question.label} takes a mark from 0 to {most}, or a rubric item.")
+    if entry.action == "accept" or not (typed or entry.items or waived):
+        if not can_accept(question):
+            raise Refused("There is no computed mark to accept. Save your own.")
+        accepted = standing(book, question)
+        if entry.items or waived or (typed and typed_number(typed) != accepted):
+            raise Refused(
+                f"You have entered another mark than the computed {number(accepted)}. Nothing "
+                "was saved: save your mark, or clear it and then accept."
+            )
+        return replace(mark, action="accept")
+    if not (entry.items or waived):
+        return replace(mark, action="mark", score=_score(typed, question))
+    applied = [each for each in mistakes if each.id not in waived]
+    total = sum_of(question, [*applied, *(book.journal.items[name] for name in entry.items)])
+    by_items = min(max(0.0, total), question.points)
+    score = _score(typed, question) if typed else by_items
+    adjustment = 0.0 if score == by_items else round(score - total, 4)
+    return replace(
+        mark, action="mark", score=score, items=entry.items, waived=waived, adjustment=adjustment
+    )
+
+
+def _on_whole(book: Gradebook, computed: Report, placed: Placed, entry: Entry) -> list[Decision]:
+    given = [each for each in computed.questions if entry.typed.get(each.id, "").strip()]
+    if computed.score is None and 0 < len(given) < len(computed.questions):
+        raise Refused("This submission has no computed marks, so every question needs one.")
+    marks = []
+    for question in given:
+        kept = Entry(entry.by, "mark", entry.typed)
+        if before := placed.in_force(question.id):
+            items = before.items if question.score is not None else ()
+            kept = Entry(entry.by, "mark", entry.typed, before.comment, items, before.waived)
+        marks.append(replace(_on_question(book, computed, question, kept), with_whole=True))
+    whole = replace(_blank(computed, None, entry.by), action="accept", comment=entry.comment)
+    return [*marks, whole]
+
+
+def _taken_back(
+    computed: Report, placed: Placed, question: Question | None, by: str
+) -> list[Decision]:
+    """Marks that came with a decision on the whole submission go with it, and it with the last."""
+    together = given_with_whole(computed, placed)
+    if question and question not in together:
+        return [_blank(computed, question, by)]
+    marks = [
+        _as_before(computed, placed, each, by) for each in ([question] if question else together)
+    ]
+    return [*marks, _blank(computed, None, by)] if len(marks) == len(together) else marks
+
+
+def _as_before(computed: Report, placed: Placed, question: Question, by: str) -> Decision:
+    """Bring back what was last decided on the question's own page."""
+    earlier = [each for each in placed.histories[question.id] if not each.with_whole]
+    if earlier and earlier[-1].action != "withdraw" and computed.score is not None:
+        return replace(earlier[-1], at=now())
+    return _blank(computed, question, by)
+
+
+def _score(typed: str, question: Question) -> float:
+    score = typed_number(typed)
     if not 0 <= score <= question.points:
         raise Refused(f"{question.label} takes a mark from 0 to {number(question.points)}.")
     return abs(score)  # "-0" is a number too
 
 
-def _mark(
-    computed: Report,
-    question: Question | None,
-    action: Action,
-    score: float | None,
-    comment: str,
-    shared: bool = False,
-) -> Decision:
-    by = ""
-    with suppress(KeyError, OSError):  # A container's user may have no name.
-        by = getpass.getuser()
+def _blank(computed: Report, question: Question | None, by: str) -> Decision:
+    """Make a decision that takes back the one before, and says what the marker was shown."""
     question_id = question.id if question else None
     return Decision(
         student=computed.student.id,
         question=question_id,
-        action=action,
-        score=score,
-        comment="" if action == "withdraw" else comment.replace("\r\n", "\n").strip(),
-        at=datetime.now(UTC).replace(microsecond=0),
+        action="withdraw",
+        at=now(),
         by=by,
-        shared=shared,
         work=work_of(computed),
+        title=title_of(question) if question else "",
+        answer=answer_of(question) if question else "",
         points=question.points if question else None,
         computed=question.score if question else computed.score,
         concerns=concerns_on(computed, question_id),

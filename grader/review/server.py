@@ -1,40 +1,159 @@
-"""Serving the review page to this machine alone."""
+"""Serving the marking site: to this machine or, when that is asked for, to others over HTTPS."""
 
-import secrets
+import ipaddress
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+from cheroot.wsgi import Server
+from flask import Flask
 
 from grader.errors import GraderError
-from grader.review.app import create_app
+from grader.results.gradebook import Gradebook
+from grader.review.app import LOOPBACK_NAMES, create_app
+from grader.review.links import Links
+from grader.review.site import Site
 
-HOST = "127.0.0.1"
+LOOPBACK = "127.0.0.1"
+THREADS = 16
+MAX_HEADER_BYTES = 65_536
+QUIET_SECONDS = 2.0
+REST_FACTOR = 50
+"""Rewriting the class's files is followed by a rest this many times as long."""
 
 
-class _Quiet(WSGIRequestHandler):
-    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        """Every address holds the token, so none is logged."""
+@dataclass(frozen=True)
+class Listening:
+    host: str = LOOPBACK
+    port: int = 0
+    """With 0, the port of the last time if it is free, or else any."""
+    certificate: Path | None = None
+    key: Path | None = None
+    url: str = ""
+    """Where markers reach the site, if that is not `host` and `port`."""
+
+
+@dataclass(frozen=True)
+class Served:
+    links: dict[str, str]
+    """By marker, the user's own first."""
+    address: tuple[str, int]
+    thread: threading.Thread
 
 
 @contextmanager
 def serving(
-    folder: Path, port: int = 0, hide_names: bool = False
-) -> Iterator[tuple[BaseWSGIServer, str]]:
-    """A server that is ready for `serve_forever`, and the address to open."""
+    folder: Path,
+    listening: Listening = Listening(),
+    markers: Sequence[str] = (),
+    hide_names: bool = False,
+    new_links: bool = False,
+) -> Iterator[Served]:
+    """Serve in the background. When this is left, the class's files are complete."""
+    name, tls = _public_name(listening), _tls(listening)
+    site = Site(folder, hide_names)
     # The token is in the path. A cookie would go to every other server on this machine too.
-    token = secrets.token_urlsafe(24)
-    app = create_app(folder, token, hide_names)
+    links = Links(folder, markers, new_links)
+    app = create_app(site, links.tokens, [*LOOPBACK_NAMES, name])
+    ports = (
+        [listening.port] if listening.port else [*filter(None, [links.last_port]), _free_port(), 0]
+    )
+    server = _listen(app, listening.host, ports, tls)
+    port, over = int(server.bind_addr[1]), threading.Event()
+    answering = threading.Thread(target=server.serve, daemon=True)
+    writing = threading.Thread(target=_write_when_quiet, args=(site.book, over), daemon=True)
+    answering.start()
+    writing.start()
     try:
-        listener = socket.create_server((HOST, port))
+        links.keep(port)
+        base = listening.url.rstrip("/") or f"{'https' if tls else 'http'}://{name}:{port}"
+        addresses = {marker: f"{base}/{token}/" for marker, token in links.tokens.items()}
+        yield Served(addresses, (str(server.bind_addr[0]), port), answering)
+    finally:
+        over.set()
+        server.stop()
+        writing.join()
+        with site.book.locked():
+            site.book.write_class()
+
+
+def _public_name(listening: Listening) -> str:
+    """Give the host name of the links. Refuses to send marks over a network in the clear."""
+    host, own, everywhere = listening.host, listening.host == "localhost", not listening.host
+    with suppress(ValueError):
+        number = ipaddress.ip_address(host)
+        own, everywhere = number.is_loopback, number.is_unspecified
+        host = f"[{host}]" if number.version == 6 else host
+    if not own and not listening.certificate:
+        raise GraderError(
+            f"--host {listening.host} would serve students' work to other machines without HTTPS. "
+            "Add --cert and --key, or leave out --host and put a proxy on this machine in front, "
+            "with --port and --url."
+        )
+    if not listening.url:
+        return socket.getfqdn() if everywhere else host
+    if not (listening.certificate or listening.port):
+        raise GraderError("--url needs --port, the port that the proxy passes requests on to.")
+    with suppress(ValueError):
+        url = urlsplit(listening.url)
+        if url.scheme == "https" and url.hostname and not (url.query or url.fragment):
+            return f"[{url.hostname}]" if ":" in url.hostname else url.hostname
+    raise GraderError(f"--url {listening.url} must be an address like https://marks.example.edu.")
+
+
+def _tls(listening: Listening) -> BuiltinSSLAdapter | None:
+    certificate, key = listening.certificate, listening.key
+    if certificate is None:
+        if key:
+            raise GraderError("--key needs --cert, the certificate that goes with it.")
+        return None
+    try:
+        return BuiltinSSLAdapter(str(certificate), str(key or certificate))
     except OSError as error:
         raise GraderError(
-            f"Cannot listen on port {port}: {error.strerror}. Leave out --port to take a free one."
+            f"{certificate} and {key or 'the key in it'} cannot be used for HTTPS: "
+            f"{error.strerror}. Give --cert and --key a certificate and its key, in PEM files."
         ) from error
-    with (
-        listener,
-        make_server(HOST, port, app, True, request_handler=_Quiet, fd=listener.fileno()) as server,
-    ):
-        yield server, f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
+
+
+def _free_port() -> int:
+    """Find one ahead: a port that cheroot picks itself stays blocked across a restart."""
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _listen(app: Flask, host: str, ports: Sequence[int], tls: BuiltinSSLAdapter | None) -> Server:
+    """Take the first of these ports that is free. Addresses hold tokens, and none is logged."""
+    for port in ports:
+        server = Server((host, port), app, numthreads=THREADS, request_queue_size=128)
+        server.ssl_adapter = tls
+        server.max_request_header_size = MAX_HEADER_BYTES
+        try:
+            server.prepare()
+        except OSError as error:
+            cause = error
+        else:
+            return server
+    raise GraderError(
+        f"Cannot listen on {host}, port {port}: {cause}. Leave out --port to take a free one."
+    )
+
+
+def _write_when_quiet(book: Gradebook, over: threading.Event) -> None:
+    """Keep index.html and marks.json current. They grow with the class: no save waits for them."""
+    written = before = book.journal.last
+    while not over.wait(QUIET_SECONDS):
+        last = book.journal.last
+        if last == before and (last != written or book.grades_trouble):
+            started = time.monotonic()
+            with suppress(GraderError), book.locked():
+                book.write_class()
+                written = last
+            over.wait(REST_FACTOR * (time.monotonic() - started))
+        before = last

@@ -303,8 +303,9 @@ def test_code_that_a_person_marks_costs_later_answers_nothing(tmp_path):
     by_hand = 'from grader import written\ntest_centre = written("q1", "Centre", points=1)\n'
     checks = course.CHECKS[:start] + by_hand + course.CHECKS[end:]
     with grading(course.make_course(tmp_path, checks=checks)) as grade:
-        report = grade(course.files({1: "pass"}))
-    assert (lost(report), [each.question for each in report.concerns]) == (["q1"], ["q1"])
+        reports = [grade(course.files({1: code})) for code in ("return None", "pass")]
+    assert [lost(report) for report in reports] == [["q1"], ["q1"]]
+    assert [[each.question for each in report.concerns] for report in reports] == [["q1"], []]
 
 
 PREDICTIONS = """

@@ -5,25 +5,15 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 from reviewer import Reviewer
-from synthetic_reports import grades, report, store, unscored
+from synthetic_reports import report, standing, store, unscored
 
 from grader.errors import GraderError
 from grader.model.report import Lateness, ReviewReason
 from grader.results.folder import Results
-from grader.review.decisions import alias
+from grader.review.queues import alias
 
 TYPED = ReviewReason("It did not follow the data.", "q1")
 ORDER = ReviewReason("The cells only work out of order.")
-
-
-def standing(folder, student="ada"):
-    """Status and score, on which the table, the stored report and the reader must agree."""
-    row = grades(folder)[student]
-    found = (row["status"], float(row["score"]) if row["score"] else None)
-    stored = json.loads((folder / f"reports/{student}.json").read_bytes())
-    (read,) = (each for each in Results(folder).reports() if each.student.id == student)
-    assert found == (stored["status"], stored["score"]) == (read.status, read.score)
-    return found
 
 
 def test_a_row_needs_review_until_each_concern_is_settled(tmp_path):
@@ -61,7 +51,7 @@ def test_a_mark_is_flagged_when_the_submission_changes(tmp_path):
     (final,) = store(tmp_path, report(work_digest="second"))
     assert final.questions[0].ruling.stale and "has changed" in final.concerns[0].reason
     assert standing(tmp_path) == ("needs_review", 7)
-    person.decide("ada", "q1", "accept")
+    person.decide("ada", "q1", "accept", score="")
     assert standing(tmp_path) == ("graded", 10)
 
 
@@ -100,6 +90,7 @@ def test_taking_back_restores_the_computed_report_and_keeps_the_history(tmp_path
     person.decide("ada", "essay", "mark", score="1")
     person.decide("ada", "essay", "withdraw")
     assert list(Results(tmp_path).reports()) == [report(written="Bias.")]
+    store(tmp_path)
     marks = json.loads((tmp_path / "marks.json").read_bytes())["marks"]
     assert [mark["score"] for mark in marks] == [2, 1, None]
 
@@ -127,30 +118,12 @@ def test_a_failed_regrade_does_not_turn_one_mark_into_a_score(tmp_path):
     assert standing(tmp_path) == ("graded", 7)
 
 
-def test_one_mark_for_the_same_mistake_spares_others_and_those_marked_singly(tmp_path):
-    alike = [report(student, q1=4) for student in ("ada", "bo", "cy")]
-    store(tmp_path, *alike, report("di", q1=2), report("ed", q1=4, concerns=(TYPED,)))
-    person = Reviewer(tmp_path)
-    person.decide("cy", "q1", "mark", score="1")
-    person.decide("ada", "q1", "mark", score="6", shared=True)
-    person.decide("bo", "q1", "mark", score="5", shared=True)
-    assert [row["q1"] for row in grades(tmp_path).values()] == ["5", "5", "1", "2", "4"]
-
-
-def test_written_answers_share_a_mark_only_when_they_are_the_same(tmp_path):
-    store(
-        tmp_path, report("ada", written=""), report("bo", written=" "), report("cy", written="So.")
-    )
-    Reviewer(tmp_path).decide("ada", "essay", "mark", score="0", shared=True)
-    assert [row["status"] for row in grades(tmp_path).values()] == ["graded"] * 2 + ["needs_review"]
-
-
-@pytest.mark.parametrize("score", ["", "3", "-1", "nan", "inf", "two", "1/2"])
+@pytest.mark.parametrize("score", ["", "3", "-1", "nan", "inf", "two", "1/2", "0_1"])
 def test_a_bad_mark_is_refused_and_the_comment_kept(tmp_path, score):
     store(tmp_path, report(written="Bias."))
     response = Reviewer(tmp_path).open("ada", "essay")("mark", score=score, comment="Long words")
     assert "from 0 to 2" in response.text and "Long words" in response.text
-    assert not (tmp_path / "marks.json").exists()
+    assert not (tmp_path / "marks.jsonl").exists()
 
 
 def test_an_unread_answer_cannot_be_accepted_at_zero(tmp_path):
@@ -162,11 +135,9 @@ def test_an_unread_answer_cannot_be_accepted_at_zero(tmp_path):
 def test_no_mark_lands_on_work_that_arrived_after_the_page_was_shown(tmp_path):
     store(tmp_path, report("ada", q1=4), report("bo", q1=4))
     send = Reviewer(tmp_path).open("ada", "q1")
-    store(tmp_path, report("cy", q1=4))
-    assert "look again" in send("mark", score="5", shared=True).text
     store(tmp_path, report("ada", q1=4, work_digest="second"))
     assert "look again" in send("mark", score="5").text
-    assert not (tmp_path / "marks.json").exists()
+    assert not (tmp_path / "marks.jsonl").exists()
 
 
 def test_marks_made_while_grading_runs_are_not_lost(tmp_path):
@@ -199,10 +170,11 @@ def test_a_kill_after_a_mark_was_stored_is_made_good(tmp_path):
     assert "Well put." in (tmp_path / "feedback/ada.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("content", "cause"), [("{", "damaged"), ('{"format": 2}', "format 2")])
-def test_marks_that_cannot_be_read_are_never_passed_over(tmp_path, content, cause):
+@pytest.mark.parametrize("name", ["marks.json", "marks.jsonl"])
+@pytest.mark.parametrize(("content", "cause"), [("{", "damaged"), ('{"format": 3}', "format 3")])
+def test_marks_that_cannot_be_read_are_never_passed_over(tmp_path, name, content, cause):
     store(tmp_path, report())
-    (tmp_path / "marks.json").write_text(content)
+    (tmp_path / name).write_text(content + "\n")
     with pytest.raises(GraderError, match=cause):
         store(tmp_path, report())
     with pytest.raises(GraderError, match=cause):
@@ -213,14 +185,13 @@ def test_namesakes_can_be_told_apart_unless_names_are_hidden(tmp_path):
     store(tmp_path, report("id-one", name="Ada Quill"), report("id-two", name="Ada Quill"))
     client = Reviewer(tmp_path).client
 
-    def shown():
-        addresses = ("/token/", f"/token/mark?question=q1&student={alias('id-one')}")
-        pages = (client.get(each).text for each in addresses)
+    def shown(names):
+        addresses = ("/token/?", f"/token/mark?question=q1&student={alias('id-one')}&")
+        pages = (client.get(f"{each}names={names}").text for each in addresses)
         return [page.count(">id-") for page in pages]
 
-    assert shown() == [2, 1]
-    client.post("/token/names")
-    assert shown() == [0, 0]
+    assert shown("hidden") == [0, 0]
+    assert shown("shown") == [2, 1]
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,9 @@ from synthetic_reports import grades, report, store, unscored
 from grader.errors import GraderError
 from grader.model.report import Lateness, ShownCell
 from grader.model.submission import Student
-from grader.results import gradebook, names
+from grader.results import names
 from grader.results.folder import Results
+from grader.results.table import Table
 
 
 def lines(folder):
@@ -69,9 +70,9 @@ def test_results_are_there_as_each_student_finishes_and_after_ctrl_c(tmp_path):
 
 def test_a_large_class_from_many_threads_rewrites_the_table_seldom(tmp_path, monkeypatch):
     written = []
-    real = gradebook.grades_csv
+    real = Table.grades_csv
     monkeypatch.setattr(
-        gradebook, "grades_csv", lambda rows: written.append(len(rows)) or real(rows)
+        Table, "grades_csv", lambda table: written.append(len(table.rows)) or real(table)
     )
     with Results(tmp_path).writing("demo") as writer, ThreadPoolExecutor(4) as pool:
         list(pool.map(writer.add, (report(f"s{n}", cells=()) for n in range(400))))

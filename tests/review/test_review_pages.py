@@ -1,19 +1,18 @@
 """The feedback page, index.html and `grader review`, in Chromium."""
 
+import json
 import re
 import shutil
-import socket
-import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from reviewer import Reviewer
 from synthetic_reports import SWAPPED, grades, report, store, unscored
 
-from grader.errors import GraderError
+from grader.lms.marks import read_marks
 from grader.model.report import Output, Problem, ReviewReason, ShownCell
 from grader.results.folder import Results
-from grader.review.decisions import alias
+from grader.review.queues import alias
 from grader.review.server import serving
 
 pytestmark = pytest.mark.slow
@@ -71,14 +70,8 @@ def page(browser):
 
 @contextmanager
 def reviewing(folder):
-    with serving(folder) as (server, address):
-        thread = threading.Thread(target=server.serve_forever, args=(0.02,))
-        thread.start()
-        try:
-            yield address
-        finally:
-            server.shutdown()
-            thread.join()
+    with serving(folder) as served:
+        yield next(iter(served.links.values()))
 
 
 def go(page, key):
@@ -101,6 +94,7 @@ def test_a_notebooks_html_does_not_run_load_or_cover_anything(browser, tmp_path,
             (tmp_path / "index.html").as_uri(): "#totals",
             home: "#piles",
             sheet: "#decision",
+            f"{home}rubric?question=q1": "#new",
             f"{sheet}&question=q1": "#decision",
             f"{sheet}&question=essay": "#decision",
         }
@@ -111,7 +105,8 @@ def test_a_notebooks_html_does_not_run_load_or_cover_anything(browser, tmp_path,
             assert page.locator("iframe, svg, [onerror], [href^=javascript]").count() == 0
             assert page.locator(".cell :is([id], [data-key], .tag, input)").count() == 0
             assert page.locator("math").count() == page.locator(".cell > section math").count()
-        assert [each for each in requests if not each.startswith("data:")] == list(visits)
+        ours = ("data:", f"{home}claim?")
+        assert [each for each in requests if not each.startswith(ours)] == list(visits)
 
 
 def test_the_index_shows_the_class_and_links_to_feedback(page, tmp_path):
@@ -121,8 +116,9 @@ def test_the_index_shows_the_class_and_links_to_feedback(page, tmp_path):
     expect(page.locator("#totals")).to_contain_text("9 mean of 10")
     expect(page.locator("#distribution [title='2 students from 8']")).to_be_visible()
     expect(page.locator("#questions tr", has_text="Question 1")).to_contain_text("50%")
-    expect(page.locator("#mistakes .group")).to_have_text(f"2 {SWAPPED} 50% #1, José")
-    expect(page.locator("#queue .group")).to_have_text("1 This is a PDF, not a notebook. ed")
+    expect(page.locator("#mistakes .group")).to_contain_text(SWAPPED)
+    expect(page.locator("#mistakes .group li")).to_have_text(["50% #1", "José"])
+    expect(page.locator("#queue .group")).to_contain_text("This is a PDF, not a notebook.")
     for student in ("50% #1", "José", "a/b"):
         page.locator("#students").get_by_role("link", name=student).click()
         expect(page.locator("header")).to_contain_text(f"Feedback for {student}")
@@ -157,22 +153,27 @@ def test_written_answers_are_marked_by_keyboard_and_survive_a_regrade(page, tmp_
     expect(page.locator(".ruling")).to_contain_text("Half of it: j, k, a.")
 
 
-def test_one_mark_for_all_with_names_hidden(page, tmp_path):
+def test_one_edit_for_all_with_names_hidden_in_one_tab(page, tmp_path):
     concerns = (ReviewReason("See lovelace_hw.ipynb."),)
     named = report("s100", name="Ada Lovelace", q1=4, concerns=concerns, source="Lovelace/hw")
     store(tmp_path, named, report("s200", q1=4), report("s300"))
     with reviewing(tmp_path) as home:
         page.goto(home)
-        expect(page.locator("#students")).to_contain_text("Ada Lovelace")
         for key in "h0o1":
             go(page, key)
             assert not re.search("lovelace|s[123]00", page.content() + page.url, re.IGNORECASE)
+        other = page.context.new_page()
+        other.goto(home)
+        expect(other.locator("#students")).to_contain_text("Ada Lovelace")
+
         expect(page.locator("#diagnosis")).to_contain_text(SWAPPED)
-        page.keyboard.type("5s")
+        page.get_by_text("Edit for everyone").click()
+        page.locator(".editor:not(#new) .points").fill("-1")
         go(page, "Enter")
-        go(page, "o")
-        go(page, "0")
-        go(page, "a")
+        expect(page.locator("#edited")).to_contain_text("2 students changed")
+        assert not re.search("lovelace|s[123]00", page.content() + page.url, re.IGNORECASE)
+        for key in "o0a":
+            go(page, key)
     assert [(row["status"], row["q1"]) for row in grades(tmp_path).values()] == [
         ("graded", "5"),
         ("graded", "5"),
@@ -180,27 +181,122 @@ def test_one_mark_for_all_with_names_hidden(page, tmp_path):
     ]
 
 
-def test_nothing_is_served_without_the_token_or_beside_the_results(tmp_path):
-    store(tmp_path, report())
-    client = Reviewer(tmp_path).client
-    with client.get("/token/results/feedback/ada.html") as served:
-        assert served.status_code == 200
-    for address in ("/", "/wrong/", "/mark", "/token/results/reports/ada.json"):
-        response = client.get(address)
-        assert response.status_code == 404 and "token" not in response.text
-    assert client.post(f"/wrong/mark?student={alias('ada')}").status_code == 404
-    assert client.get("/token/", headers={"Host": "elsewhere.example"}).status_code == 400
+def test_what_was_typed_outlasts_leaving_the_page_and_a_restart(page, tmp_path):
+    store(tmp_path, *(report(student, written=student) for student in "xyz"))
+
+    def is_still_there():
+        expect(page.locator(".score")).to_have_value("1.5")
+        expect(page.locator("textarea")).to_have_value("Nearly.")
+        expect(page.locator("#unsaved")).to_be_visible()
+
+    with reviewing(tmp_path) as home:
+        page.goto(f"{home}mark?question=essay")
+        student = page.inner_text("#who")
+        page.keyboard.type("1.5cNearly.")
+        page.keyboard.press("Escape")
+        for _ in range(2):
+            go(page, "h")
+            is_still_there()
+        page.get_by_text("Feedback page").click()
+        page.go_back()
+        is_still_there()
+        go(page, "j")
+        expect(page.locator(".score")).to_have_value("")
+        page.locator("#drafts a").click()
+        is_still_there()
+    with reviewing(tmp_path) as again:
+        assert again == home
+        go(page, "Enter")
+        expect(page.locator("#saved")).to_contain_text(f"Saved: {student} now has 1.5 of 2")
+        expect(page.locator("#drafts")).to_be_hidden()
+        page.locator("#earlier").select_option("Nearly.")
+        expect(page.locator("textarea")).to_have_value("Nearly.")
+        go(page, "b")
+        expect(page.locator("#who")).to_have_text(student)
+        expect(page.locator("#unsaved")).to_be_hidden()
+        go(page, "u")
+        expect(page.locator("textarea")).to_have_value("")
 
 
-def test_the_server_listens_on_loopback_and_explains_a_refusal(tmp_path):
-    with pytest.raises(GraderError, match="not a results folder"), serving(tmp_path):
-        pass
-    store(tmp_path, report())
-    with serving(tmp_path) as (server, _):
-        assert server.socket.getsockname()[0] == "127.0.0.1"
-    with (
-        socket.create_server(("127.0.0.1", 0)) as taken,
-        pytest.raises(GraderError, match="Leave out --port"),
-        serving(tmp_path, taken.getsockname()[1]),
-    ):
-        pass
+def test_a_stopped_save_is_not_pushed_through_by_another_enter(page, tmp_path):
+    store(tmp_path, report(written="Bias."))
+    with reviewing(tmp_path) as home:
+        page.goto(f"{home}mark?question=essay")
+        Reviewer(tmp_path).decide("ada", "essay", "mark", score="2", comment="Well put.")
+        page.keyboard.type("0.5")
+        go(page, "Enter")
+        expect(page.locator(".theirs")).to_contain_text("Well put.")
+        page.keyboard.press("Enter")
+        go(page, "h")
+        go(page, "Enter")
+        assert grades(tmp_path)["ada"]["essay"] == "2"
+        page.get_by_text("Replace it with mine").click()
+        expect(page.locator("#saved")).to_contain_text("0.5 of 2")
+
+
+def test_three_markers_work_through_60_students_at_once(browser, tmp_path):
+    students = [f"s{number:02}" for number in range(60)]
+    store(tmp_path, *(report(own, written=f"The answer of {own}.") for own in students))
+    given = {}
+    with ExitStack() as stack:
+        links = stack.enter_context(serving(tmp_path, markers=["Ann", "Ben", "Cat"])).links
+        pages = {}
+        for name in ("Ann", "Ben", "Cat"):
+            pages[name] = stack.enter_context(browser.new_context()).new_page()
+            pages[name].goto(links[name])
+        first = pages["Ann"]
+        first.get_by_role("link", name="Rubric").last.click()
+        first.locator("#new textarea").fill("Names no cause")
+        first.locator("#new .points").fill("-0.5")
+        go(first, "Enter")
+        go(first, "o")
+
+        def all_press(key):
+            """Every request is on its way before any reply is awaited."""
+            with ExitStack() as navigations:
+                for page in pages.values():
+                    navigations.enter_context(page.expect_navigation())
+                for page in pages.values():
+                    page.keyboard.press(key)
+
+        all_press("3")
+        for turn in range(20):
+            for name, page in pages.items():
+                student = page.inner_text("#who")
+                assert student not in given
+                given[student] = name, turn % 2
+                page.keyboard.press("q" if turn % 2 else "2")
+            all_press("Enter")
+        go(first, "o")
+        expect(first.locator("h1")).to_have_text("Nothing is waiting")
+        expect(first.locator("#team p")).to_have_text([f"{name} Question 3: 20" for name in pages])
+
+        first.get_by_role("link", name="Rubric").last.click()
+        first.locator(".editor textarea").first.fill("Say what causes it")
+        first.locator(".editor .points").first.fill("-1.5")
+        go(first, "Enter")
+        expect(first.locator("#edited")).to_contain_text("30 students changed")
+
+        expected = {own: 10.5 if has_item else 12 for own, (_, has_item) in given.items()}
+        assert {own: float(row["score"]) for own, row in grades(tmp_path).items()} == expected
+        assert {each.report_id: each.score for each in read_marks(Results(tmp_path))} == expected
+        for student, (_, has_item) in given.items():
+            feedback = (tmp_path / f"feedback/{student}.html").read_text("utf-8")
+            assert ("Say what causes it (-1.5)" in feedback) == bool(has_item)
+    marks = json.loads((tmp_path / "marks.json").read_bytes())["marks"]
+    assert sorted((mark["student"], mark["by"]) for mark in marks) == [
+        (own, given[own][0]) for own in students
+    ]
+
+
+@pytest.mark.parametrize("width", [390, 860, 1400])
+def test_every_page_fits_the_window(page, tmp_path, width):
+    name = "Maximiliana Synthetica-Longname"
+    store(tmp_path, report("maximiliana_40213", name=name, q1=4, written="Bias."))
+    page.set_viewport_size({"width": width, "height": 800})
+    with reviewing(tmp_path) as home:
+        sheets = ("mark?all=1", "mark?question=essay", "mark?question=q1&all=1")
+        for address in ("", "rubric?question=q1", "nowhere", *sheets):
+            page.goto(home + address)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.locator("h1").first.bounding_box()["height"] < 90

@@ -1,6 +1,7 @@
 """Synthetic reports, as grading would compute them."""
 
 import csv
+import json
 
 from grader.model.report import CheckResult, Question, Report, ReviewReason, ShownCell, total
 from grader.model.submission import Student
@@ -61,3 +62,13 @@ def store(folder, *reports):
 def grades(folder):
     with (folder / "grades.csv").open(encoding="utf-8", newline="") as file:
         return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def standing(folder, student="ada"):
+    """Status and score, on which the table, the stored report and the reader must agree."""
+    row = grades(folder)[student]
+    found = (row["status"], float(row["score"]) if row["score"] else None)
+    stored = json.loads((folder / f"reports/{student}.json").read_bytes())
+    (read,) = (each for each in Results(folder).reports() if each.student.id == student)
+    assert found == (stored["status"], stored["score"]) == (read.status, read.score)
+    return found

@@ -38,7 +38,7 @@ def mark_of(report: Report) -> StudentMark:
         (
             question.label,
             question.score,
-            question.ruling.comment if question.ruling else "",
+            question.ruling.words if question.ruling else "",
             [(each.title, each.score, each.reason, each.help) for each in question.checks],
         )
         for question in report.questions

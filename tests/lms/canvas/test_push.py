@@ -11,6 +11,7 @@ from synthetic_reports import report, store
 
 from grader.errors import GraderError
 from grader.model.report import Lateness, ReviewReason, SlipDays
+from grader.results.term import SlipDayCheck
 
 pytestmark = pytest.mark.slow
 
@@ -197,10 +198,17 @@ def test_our_penalty_stands_under_the_due_date_that_it_was_counted_from(canvas, 
     assert ada.entered == 7
 
 
+@pytest.fixture
+def any_slip_days(monkeypatch):
+    """These counts come from no term, which reading the results would refuse."""
+    monkeypatch.setattr(SlipDayCheck, "require_current", lambda *_: None)
+
+
 def paid_with_slip_days(left):
     return {"late": Lateness(DUE, 3600, 0, SlipDays(3, 1, left, 0.3))}
 
 
+@pytest.mark.usefixtures("any_slip_days")
 def test_days_that_slip_days_paid_for_are_not_left_to_canvas(canvas, instructor, ada):
     canvas.percent_per_day = 10
     canvas.hand_in(ada, {"tiny.ipynb": b"late"}, at=DUE + timedelta(hours=1))
@@ -318,6 +326,7 @@ def test_members_marks_may_differ_only_if_canvas_lets_them(canvas, instructor, t
 
 
 @pytest.mark.parametrize("left", [(2, 2, 2), (2, 0, 2)])
+@pytest.mark.usefixtures("any_slip_days")
 def test_a_groups_page_counts_slip_days_only_if_true_for_all(canvas, instructor, team, left):
     instructor.grade(*map(paid_with_slip_days, left))
     instructor.push()

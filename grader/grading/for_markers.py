@@ -1,0 +1,107 @@
+"""What a run leaves for those who mark by hand: wording, model answers and rubric items."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from grader.cache.store import digest
+from grader.errors import GraderError
+from grader.grading.engine import Engine
+from grader.grading.pipeline import grade_submission
+from grader.marking.prepared import PreparedAssignment
+from grader.marking.report_builder import questions_of
+from grader.model.assignment import Assignment
+from grader.model.report import ShownCell
+from grader.model.rubric import Check
+from grader.model.submission import submission_of
+from grader.notebook.file import Notebook
+from grader.notebook.regions import PLACEHOLDER, find_regions, marker
+from grader.results import guide, store
+from grader.results.items import Item
+
+MAX_WORDING_CELLS = 3
+"""Of the Markdown cells above one region."""
+
+
+def guide_of(engine: Engine, assignment: Assignment, stored: guide.Guide | None) -> guide.Guide:
+    """Give the guide. Unless it is stored or cached, the reference runs, to draw its figures."""
+    prepared = engine.assignment
+    key = digest("guide", prepared.digest)
+    known = stored if _is_of(stored, prepared) else guide.guide_from(engine.cache.read(key))
+    if known:
+        return known
+    report = grade_submission(
+        dataclasses.replace(engine, references=engine.references[:1]),
+        submission_of("reference", assignment.reference, assignment.handed_in),
+    )
+    made = guide.Guide(
+        reference=replace(report, rubric_digest=prepared.digest, seconds=0.0),
+        wording={
+            name: _wording(prepared.starter, checks, report.cells)
+            for name, checks in questions_of(prepared).items()
+        },
+    )
+    if _is_of(made, prepared):
+        engine.cache.write(key, store.compact(made))
+    return made
+
+
+def written_items(assignment: Assignment, prepared: PreparedAssignment) -> list[Item]:
+    """Give the rubric items of assignment.toml. Raises `GraderError` for one that cannot apply."""
+    questions, found = questions_of(prepared), []
+    for question, items in assignment.settings.rubric.items():
+        where = f"solutions/{assignment.name}/assignment.toml, [rubric.{question}]"
+        if not (checks := questions.get(question)):
+            raise GraderError(f"{where}: there is no such question. Use: {', '.join(questions)}.")
+        most = round(sum(check.points for check in checks), 6)
+        first = next((each.points for each in items.values() if each.points), 0)
+        for name, each in items.items():
+            if abs(each.points) > most:
+                raise GraderError(
+                    f"{where}: `{name}` has {each.points:g} points, and the question only "
+                    f"{most:g}. Correct one of them."
+                )
+            found.append(
+                Item(
+                    id=f"{question}/{name}",
+                    question=question,
+                    title=checks[0].title,
+                    text=each.text.strip(),
+                    points=each.points,
+                    from_zero=checks[0].written and first > 0,
+                )
+            )
+    return found
+
+
+def _is_of(made: guide.Guide | None, prepared: PreparedAssignment) -> bool:
+    if made is None or made.reference.score is None:
+        return False
+    return made.reference.rubric_digest == prepared.digest
+
+
+def _wording(
+    starter: Notebook, checks: Sequence[Check], shown: Sequence[ShownCell]
+) -> tuple[ShownCell, ...]:
+    """Find the text that asks a question: around each region, and above it up to the last."""
+    regions, cells = find_regions(starter), starter.cells
+    answered = {region.cell - 1 for region in regions}
+    chosen: set[int] = set()
+    for own in {regions[at].cell - 1 for each in checks if not each.whole for at in each.regions}:
+        above = [at for at in range(own) if cells[at].file == cells[own].file]
+        start = max(answered.intersection(above), default=-1)
+        text = [at for at in [*above, own] if cells[at].kind == "markdown" and _asks(starter, at)]
+        # Parts that follow one another may share the text above the first of them.
+        chosen.update([at for at in text if at > start][-MAX_WORDING_CELLS:] or text[-1:])
+    return tuple(
+        ShownCell("markdown", _asks(starter, at), images=shown[at].images if shown else {})
+        for at in sorted(chosen)
+    )
+
+
+def _asks(starter: Notebook, at: int) -> str:
+    lines = starter.cells[at].source.split("\n")
+    return "\n".join(
+        each for each in lines if not marker(each) and each.strip() != PLACEHOLDER
+    ).strip()

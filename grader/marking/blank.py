@@ -1,0 +1,87 @@
+"""Which written answers are certainly blank, so that no person need give them their 0."""
+
+import re
+
+from msgspec.structs import replace
+
+from grader.marking.prepared import PreparedAssignment
+from grader.model.report import Report, ReviewReason
+from grader.notebook.alignment import Plan
+from grader.notebook.file import Cell, Notebook
+from grader.notebook.regions import without_feedback
+
+BLANK = "Nothing is written in the place for this answer."
+LEAST_PROSE_WORDS = 6
+"""Far from its place, a cell's own text is taken for a possible answer from this many words."""
+_WORDS_IN_CODE = re.compile(r"""#.*|"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|["'].*""")
+_DOCUMENT = re.compile(r"(?i)\.(pdf|docx?|odt|rtf|pages|jpe?g|png|heic)$")
+
+
+def blank_questions(notebook: Notebook, plan: Plan, prepared: PreparedAssignment) -> set[str]:
+    """Name the written questions whose place is untouched, with no possible answer elsewhere."""
+    empty = [
+        check
+        for check in prepared.checks
+        if check.written
+        and not check.whole
+        and all(plan.spans[at].marked and not plan.spans[at].text.strip() for at in check.regions)
+    ]
+    if not empty:
+        return set()
+    known = {
+        line for cell in without_feedback(prepared.starter).cells for line in _lines(cell.source)
+    }
+    known |= {line for span in plan.spans for line in _lines(span.text)}
+    # Releasing adds lines of its own, and may give the markers of a question's parts a letter.
+    notebook = Notebook(tuple(map(_as_in_starter, notebook.cells)))
+    stray = {
+        number: [line for line in _lines(cell.source) if line not in known]
+        for number, cell in enumerate(notebook.cells, 1)
+    }
+    in_answers = {number for span in plan.spans for number in span.cells}
+    with_prose = {n for n, cell in enumerate(notebook.cells, 1) if _has_prose(cell, stray[n])}
+    # Comments beside an answer's code explain that code, unless the blank place is next to it.
+    if any(n not in in_answers or notebook.cells[n - 1].kind != "code" for n in with_prose):
+        return set()
+
+    code = {number for number, cell in enumerate(notebook.cells, 1) if cell.kind == "code"}
+
+    def is_untouched(region: int) -> bool:
+        cells = plan.spans[region].cells
+        if code.intersection(cells):  # Code may do its work from any cell.
+            cells = (*cells, *code)
+        beside = {number + step for number in cells for step in (-1, 1)}
+        beside -= in_answers - with_prose
+        return not any(stray.get(number) for number in (*cells, *beside))
+
+    return {check.question for check in empty if all(map(is_untouched, check.regions))}
+
+
+def _as_in_starter(cell: Cell) -> Cell:
+    return next(iter(without_feedback(Notebook((cell,))).cells), Cell(cell.kind, ""))
+
+
+def _lines(source: str) -> list[str]:
+    return [" ".join(line.split()) for line in source.split("\n") if line.strip()]
+
+
+def _has_prose(cell: Cell, lines: list[str]) -> bool:
+    """Tell whether these lines could be an answer. In code, only comments and strings count."""
+    text = "\n".join(lines)
+    if cell.kind == "code":
+        text = " ".join(_WORDS_IN_CODE.findall(text))
+    return len(text.split()) >= LEAST_PROSE_WORDS or bool(re.search(r"!\[|<img", text))
+
+
+def with_doubt_of_documents(report: Report) -> Report:
+    """Ask a person about the blank answers of one who also handed in a document or a photo."""
+    documents = [path for path in report.files if _DOCUMENT.search(path)]
+    doubts = tuple(
+        ReviewReason(f"`{path}` came too, and may hold this answer.", each.id, of_handing_in=True)
+        for path in documents[:1]
+        for each in report.questions
+        if each.written and any(check.reason == BLANK for check in each.checks)
+    )
+    if not doubts:
+        return report
+    return replace(report, status="needs_review", concerns=report.concerns + doubts)

@@ -1,0 +1,136 @@
+"""A person's decision, and which answer of a report it is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from grader.model.report import Question, Report
+from grader.results.items import short_digest, title_of
+
+Action = Literal["mark", "accept", "withdraw"]
+UNKNOWN_WORK = "unreadable"
+"""How `work` begins where there was no digest, so that nothing can be compared."""
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """One decision. The latest for a student and an answer is the one in force."""
+
+    student: str
+    question: str | None
+    """Its id at the time. None for the submission as a whole."""
+    action: Action
+    """Give a mark, let the computed mark stand, or take back the decision before."""
+    score: float | None = None
+    """With `items` or `waived`, only what they came to at the time."""
+    items: tuple[str, ...] = ()
+    """The rubric items that were applied."""
+    waived: tuple[str, ...] = ()
+    """The diagnosed mistakes that were taken off."""
+    adjustment: float = 0.0
+    """What was added to the items' sum."""
+    comment: str = ""
+    at: datetime
+    by: str = ""
+    shared: bool = False
+    """Given to several students at once."""
+    with_whole: bool = False
+    """Given together with a decision on the whole submission."""
+    save: int = 0
+    """Counts the saves of a folder."""
+
+    # What the person had before them, so that a later change is noticed.
+    work: str
+    title: str = ""
+    answer: str = ""
+    """A digest of its text. Empty where the submission could not be read."""
+    points: float | None = None
+    computed: float | None = None
+    concerns: tuple[str, ...] = ()
+
+    @property
+    def follows_items(self) -> bool:
+        return bool(self.items or self.waived)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A student's decisions, by the ids that their questions have now."""
+
+    histories: dict[str | None, list[Decision]]
+    """Oldest first. None stands for the submission as a whole."""
+    unplaced: list[Decision]
+    """Those that would be in force, if their answer were still there."""
+
+    def in_force(self, question: str | None) -> Decision | None:
+        history = self.histories.get(question)
+        return history[-1] if history and history[-1].action != "withdraw" else None
+
+
+_BLANK = short_digest([])
+
+
+def work_of(report: Report) -> str:
+    """What changes when the submission does. A file that cannot be read may have no digest."""
+    return report.work_digest or f"{report.status} {report.submitted_at or ''}".strip()
+
+
+def is_same_work(seen: str, report: Report) -> bool:
+    """Tell whether a report is of the work that was seen. A name without images goes by text."""
+    return seen in (work_of(report), work_of(report).partition("+")[0])
+
+
+def answer_of(question: Question) -> str:
+    """Name the answer to a question of a computed report."""
+    return "" if question.score is None else short_digest(question.answer.split())
+
+
+def has_marks(history: Sequence[Decision]) -> bool:
+    return any(mark.action != "withdraw" for mark in {m.question: m for m in history}.values())
+
+
+def is_known_by_id_alone(mark: Decision, question: Question) -> bool:
+    """Tell whether only its id ties a mark to a question, which may be another by now."""
+    same_answer = mark.answer == answer_of(question) and mark.answer not in ("", _BLANK)
+    titles = {mark.title, title_of(question)}
+    return len(titles) > 1 and "" not in titles and not same_answer
+
+
+def place(computed: Report, history: Sequence[Decision]) -> Placed:
+    """Find the answer that each decision was for. Questions may have gone, or changed ids."""
+    homes = [(mark, _question_of(mark, computed)) for mark in history]
+    # A mark that has followed its question to a new id outweighs one that only has that id.
+    taken = {
+        home.id
+        for mark, home in homes
+        if home and home.id != mark.question and not is_known_by_id_alone(mark, home)
+    }
+    histories: dict[str | None, list[Decision]] = {}
+    homeless: dict[str | None, Decision] = {}
+    for mark, home in homes:
+        homeless.pop(mark.question, None)
+        if mark.question is None:
+            histories.setdefault(None, []).append(mark)
+        elif home and not (home.id in taken and is_known_by_id_alone(mark, home)):
+            histories.setdefault(home.id, []).append(mark)
+        elif mark.action == "mark" or mark.comment:
+            homeless[mark.question] = mark
+    return Placed(histories, list(homeless.values()))
+
+
+def _question_of(mark: Decision, computed: Report) -> Question | None:
+    if mark.question is None:
+        return None
+    possible = list(computed.questions)
+    if mark.answer and is_same_work(mark.work, computed):
+        # In the same work, another text is another answer, whatever its id and title.
+        possible = [each for each in possible if answer_of(each) in ("", mark.answer)]
+    titled = [each for each in possible if mark.title and title_of(each) == mark.title]
+    alike = [each for each in possible if mark.answer == answer_of(each) not in ("", _BLANK)]
+    for fitting in ([each for each in titled if each in alike], titled, alike):
+        own = [each for each in fitting if each.id == mark.question]
+        if own or len(fitting) == 1:
+            return (own or fitting)[0]
+    return next((each for each in possible if each.id == mark.question), None)

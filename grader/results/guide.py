@@ -1,0 +1,31 @@
+"""What markers are shown of the assignment itself: model-answers.json. No student may see it."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from grader.model.report import Report, ShownCell
+from grader.results import store
+
+NAME = "model-answers.json"
+FORMAT = 1
+
+
+class Guide(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    reference: Report
+    """The reference, graded as a submission is."""
+    wording: dict[str, tuple[ShownCell, ...]]
+    """By question, the starter's cells that ask it."""
+
+
+def read_guide(folder: Path) -> Guide | None:
+    return guide_from(store.content_of(folder / NAME))
+
+
+def guide_from(content: bytes) -> Guide | None:
+    """None if it is empty or damaged. Grading makes it again."""
+    try:
+        return store.decoded(content, Path(NAME), Guide, FORMAT)
+    except store.DAMAGE:
+        return None

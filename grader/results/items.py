@@ -1,0 +1,122 @@
+"""Rubric items: words and points that many answers share, and the mark that they come to."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from grader.model.report import CheckResult, Question
+
+BLOCKED = "A fault elsewhere in the notebook stood in the way."
+SETTINGS = "assignment.toml"
+_DIAGNOSED = "diagnosed-"
+
+
+class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One version of an item. The latest with its id is the one in force."""
+
+    id: str
+    question: str
+    title: str = ""
+    """The question's, by which the item follows it to another id."""
+    text: str
+    points: float
+    """Below 0 where it takes points off."""
+    from_zero: bool = False
+    """An answer that has it starts from 0, and not from full marks."""
+    retired: bool = False
+    """It is no longer offered, and those who have it keep it. A diagnosis is as computed again."""
+    settles: tuple[str, ...] = ()
+    """Of a diagnosed mistake: the reasons for review that no longer hold for those who made it."""
+    at: datetime | None = None
+    by: str = ""
+    save: int = 0
+
+    @property
+    def is_diagnosed(self) -> bool:
+        return self.id.startswith(_DIAGNOSED)
+
+
+Items = Mapping[str, Item]
+
+
+def short_digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def title_of(question: Question) -> str:
+    return question.title or next((check.title for check in question.checks), "")
+
+
+def mistake_of(check: CheckResult) -> str:
+    """Say what a check found wrong, in the same words for all. Empty if it found nothing."""
+    if check.outcome == "blocked":
+        return BLOCKED  # Its reason names the student's own cell.
+    return (check.reason or check.title) if check.outcome in ("partial", "failed") else ""
+
+
+def as_computed(question: Question) -> list[Item]:
+    """Give an item for each mistake that the checks diagnosed in an answer."""
+    found: dict[str, Item] = {}
+    for check in () if question.written else question.checks:
+        if text := mistake_of(check):
+            points = round(check.score - check.points, 2)
+            name = _DIAGNOSED + short_digest(question.id, check.title, text, points)
+            while name in found:  # Two checks may have one title, and fail alike.
+                name += "+"
+            found[name] = Item(
+                id=name, question=question.id, title=title_of(question), text=text, points=points
+            )
+    return list(found.values())
+
+
+def diagnosed(question: Question, items: Items) -> list[Item]:
+    """Give the diagnosed mistakes of an answer, each as a person last edited it."""
+    pairs = ((each, items.get(each.id)) for each in as_computed(question))
+    return [edited if edited and not edited.retired else each for each, edited in pairs]
+
+
+def start_of(question: Question) -> float:
+    """Give a computed answer's mark without its mistakes, and with all that waits for a person."""
+    if question.written or question.score is None:
+        return question.points
+    # Full marks, but for rounding: with its mistakes as computed, it gives the computed mark.
+    return question.score + question.waiting - sum(each.points for each in as_computed(question))
+
+
+def sum_of(question: Question, applied: Sequence[Item]) -> float:
+    """Give what these items make of a computed answer. It may lie outside the question's range."""
+    from_zero = question.written and any(each.from_zero for each in applied)
+    return round((0.0 if from_zero else start_of(question)) + sum(e.points for e in applied), 4)
+
+
+def items_for(question: Question, questions: Sequence[Question], items: Items) -> list[Item]:
+    """Give the items that people wrote for one of these questions, oldest first."""
+    titled: dict[str, list[str]] = {}
+    for each in questions:
+        titled.setdefault(title_of(each), []).append(each.id)
+
+    def home(item: Item) -> str:
+        holders = titled.get(item.title, []) if item.title else []
+        return holders[0] if len(holders) == 1 else item.question
+
+    return [each for each in items.values() if not each.is_diagnosed and home(each) == question.id]
+
+
+def changes_to_written(written: Sequence[Item], versions: Sequence[Item]) -> list[Item]:
+    """Give the items of assignment.toml that are new, changed or gone since it was last read.
+
+    So an edit on the marking site stands until that item's own line changes.
+    """
+    before = {each.id: each for each in versions if each.by == SETTINGS}
+    latest = {each.id: each for each in versions}
+    now = datetime.now(UTC).replace(microsecond=0)
+    changed = []
+    for item in written:
+        old = before.pop(item.id, None)
+        if old is None or replace(old, at=None, by="", save=0, title=item.title) != item:
+            changed.append(item)
+    changed += (replace(latest[n], retired=True) for n, old in before.items() if not old.retired)
+    return [replace(each, at=now, by=SETTINGS) for each in changed]

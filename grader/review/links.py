@@ -1,0 +1,69 @@
+"""Each marker's secret link. Links are kept in the results folder, and so outlast a restart."""
+
+import getpass
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from grader.errors import GraderError
+from grader.results import store
+from grader.results.items import SETTINGS, short_digest
+
+MAX_NAME = 60
+
+
+class _Stored(Struct):
+    tokens: dict[str, str] = {}
+    port: int = 0
+
+
+class Links:
+    def __init__(self, folder: Path, markers: Sequence[str] = (), renew: bool = False) -> None:
+        """Give a token to the user and to each of `markers`. Nobody else's is valid."""
+        own = _login_name()
+        self._file = folder / f".links-{short_digest(own)}.json"
+        self._stored = _Stored()
+        with suppress(*store.DAMAGE):
+            self._stored = msgspec.json.decode(store.content_of(self._file), type=_Stored)
+        if renew:
+            self._stored.tokens.clear()
+        names = {own.casefold(): own}
+        for name in map(_checked, markers):
+            names.setdefault(name.casefold(), name)
+        self.tokens = {
+            name: self._stored.tokens.setdefault(key, secrets.token_urlsafe(24))
+            for key, name in names.items()
+        }
+        """By marker, the user's own first."""
+
+    @property
+    def last_port(self) -> int:
+        return self._stored.port
+
+    def keep(self, port: int) -> None:
+        self._stored.port = port
+        try:
+            self._file.touch(mode=0o600)  # Written in place, so that it is never open to others.
+            self._file.write_bytes(store.encoded(self._stored))
+        except OSError as error:
+            raise store.cannot_write(self._file, error) from error
+
+
+def _login_name() -> str:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return getpass.getuser()
+    return "instructor"
+
+
+def _checked(given: str) -> str:
+    name = " ".join(given.split())
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()) or name == SETTINGS:
+        raise GraderError(
+            f"--marker {given!r} is not a name. Give up to {MAX_NAME} characters, as in "
+            '--marker "Bo Li".'
+        )
+    return name

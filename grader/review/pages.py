@@ -1,0 +1,144 @@
+"""The marking site's other pages: the overview, a question's rubric, and files."""
+
+import io
+import re
+import zipfile
+from collections import Counter
+from pathlib import PurePosixPath
+
+from flask import abort, redirect, request, send_file, send_from_directory
+from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
+
+from grader.model.report import Question, Report
+from grader.results import handed_in
+from grader.results.items import Item
+from grader.results.overview import totals
+from grader.results.rows import questions_of
+from grader.results.summary import render_index
+from grader.review import decisions, rubric
+from grader.review.queues import alias, in_order
+from grader.review.site import Visit
+
+
+def home(visit: Visit) -> ResponseReturnValue:
+    book = visit.site.book
+    book.rescan()
+    rows = book.rows()
+    done: Counter[tuple[str, str | None]] = Counter()
+    for row in rows:
+        done.update((each.marker, each.id) for each in row.answers if each.marker is not None)
+        whole = [mark for mark in book.history(row.id) if mark.question is None][-1:]
+        done.update((mark.by, None) for mark in whole if mark.action != "withdraw")
+    claims = visit.site.claims.current().values()
+    return visit.render(
+        "home.html",
+        # In the order of their ids, students could be told by their place.
+        rows=in_order(rows, None) if visit.hidden else rows,
+        totals=totals(rows),
+        questions=questions_of(rows),
+        waiting={question: len(own) for question, own in book.table.waiting.items()},
+        done=done,
+        markers=sorted({marker for marker, _ in done}),
+        at_work={(each.marker, each.question) for each in claims},
+        taken="taken" in request.args,
+        recovered=len(book.recovered),
+    )
+
+
+def rubric_page(visit: Visit) -> ResponseReturnValue:
+    book = visit.site.book
+    computed, question = _example(visit)
+    uses = rubric.uses(book, computed, question)
+    refusal = ""
+    if request.method == "POST":
+        try:
+            items = _changes(visit, computed, question, uses)
+        except decisions.Refused as error:
+            refusal = str(error)
+        else:
+            before = dict(book.table.rows)
+            if items:
+                book.record(items=[replace(e, at=decisions.now(), by=visit.marker) for e in items])
+            rows = book.table.rows.values()
+            changed = sum(row.id in before and row.score != before[row.id].score for row in rows)
+            return redirect(_rubric_address(visit, changed=str(changed)), 303)
+    page = visit.render(
+        "rubric.html",
+        question=question,
+        uses=uses,
+        address=_rubric_address(visit),
+        back=visit.site.queues.find(request.args.get("student", "")),
+        changed=request.args.get("changed", type=int),
+        refusal=refusal,
+        form=request.form,
+        last_save=book.journal.last,
+    )
+    return page, 422 if refusal else 200
+
+
+def download(visit: Visit) -> ResponseReturnValue:
+    """Send what was handed in: one file as it is, and several as a zip."""
+    row, _ = visit.student()
+    copy = handed_in.copy_of(visit.site.book.path, row.files_digest)
+    if copy is None:
+        abort(404, "This submission's files are not in the results folder. Grade it again.")
+    with zipfile.ZipFile(copy) as archive:
+        paths = archive.namelist()
+        content = archive.read(paths[0]) if len(paths) == 1 else copy.read_bytes()
+    suffix = re.sub(r"[^\w.]", "", PurePosixPath(paths[0]).suffix) if len(paths) == 1 else ".zip"
+    name = f"student-{alias(row.id)[:6]}" if visit.hidden else row.stem
+    return send_file(io.BytesIO(content), "application/octet-stream", True, name + suffix)
+
+
+def result_file(visit: Visit, name: str) -> ResponseReturnValue:
+    book = visit.site.book
+    if name == "index.html":
+        book.rescan()
+        return render_index(book.assignment, book.rows(), book.damaged(), marking="../")
+    if not re.fullmatch(r"grades\.csv|feedback/[^/]+\.html", name):
+        abort(404)
+    return send_from_directory(book.path, name)
+
+
+def _rubric_address(visit: Visit, **query: object) -> str:
+    return visit.here(None, "rubric", student=request.args.get("student"), **query)
+
+
+def _example(visit: Visit) -> tuple[Report, Question]:
+    """Give any report that has the question, for its title and points."""
+    students = visit.site.queues.places(visit.question)
+    found = (
+        (computed, question)
+        for computed in filter(None, map(visit.site.book.computed, students))
+        for question in computed.questions
+        if question.id == visit.question
+    )
+    example = next(found, None) if visit.question else None
+    return example or abort(404, "No student has this question any more.")
+
+
+def _changes(
+    visit: Visit, computed: Report, question: Question, uses: list[rubric.Use]
+) -> list[Item]:
+    """Give the new versions of items that a form of the rubric page asks for."""
+    book, form = visit.site.book, request.form
+    action, text, points = (form.get(name, "") for name in ("action", "text", "points"))
+    if action == "add":
+        rubric.added(book, computed, question, text, points, visit.marker)
+        return []
+    if action in ("from-zero", "from-full") and question.written:
+        return [replace(each.item, from_zero=action == "from-zero") for each in uses]
+    use = next((each for each in uses if each.item.id == form.get("id")), None)
+    if use is None:
+        raise decisions.Refused("Nobody has this mistake any more. Nothing was saved.")
+    latest = book.journal.items.get(use.item.id)
+    if latest and latest.save > form.get("seen", 0, int):
+        raise decisions.Refused(
+            f"{latest.by} has changed this item since your page was shown, to "
+            f'"{use.item.text}" ({use.item.points:+g}). Yours was not saved. '
+            "Save again to replace it."
+        )
+    if action in ("retire", "offer"):
+        return [replace(use.item, retired=action == "retire")]
+    return [rubric.edited(use, question, text, points, form.getlist("settles"))]

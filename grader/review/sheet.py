@@ -1,0 +1,200 @@
+"""One student before a marker: showing the page, taking its form, and going on to the next."""
+
+import secrets
+from itertools import islice
+from typing import Any, cast, get_args
+
+from flask import abort, redirect, request
+from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
+
+from grader.model.report import Question, Report
+from grader.render.cells import render_cells
+from grader.render.text import number
+from grader.results import handed_in
+from grader.results.decision import Action, Placed, place
+from grader.results.items import start_of
+from grader.results.marks import concerns_on
+from grader.results.rows import Row
+from grader.review import decisions, material, rubric
+from grader.review.anonymous import anonymous, without_names
+from grader.review.site import Visit
+
+MAX_EARLIER_COMMENTS = 50
+
+
+def mark(visit: Visit) -> ResponseReturnValue:
+    if "student" not in request.args:
+        return redirect(_onward(visit, None))
+    row, computed = visit.student()
+    if row.id not in visit.site.queues.places(visit.question):
+        # A regrade took the question or the score away. What was typed is in the tab's draft.
+        return redirect(visit.here(row, question=None, all=1, gone=visit.question), 303)
+    if move := request.args.get("move"):
+        return redirect(_onward(visit, row, -1 if move == "back" else 1))
+    sheet = _Sheet(visit, row, computed)
+    if request.method != "POST":
+        return sheet.render()
+    try:
+        return sheet.take_form()
+    except decisions.Refused as refusal:
+        return sheet.render(refusal), 409 if isinstance(refusal, decisions.Conflict) else 422
+
+
+def claim(visit: Visit) -> ResponseReturnValue:
+    """An open page renews its claim, and one that is left gives it up. Names any other holder."""
+    page, claims = request.args.get("page", "")[:16], visit.site.claims
+    row = visit.site.queues.find(request.args.get("student", ""))
+    if row is None or "leave" in request.args:
+        claims.release(visit.tab, page)
+        return {"holder": None}
+    return {"holder": claims.take(visit.marker, visit.tab, visit.question, row, page)}
+
+
+def _onward(visit: Visit, start: Row | None, step: int = 1, **query: object) -> str:
+    """Claim the next student whom nobody else has open, and give the address."""
+    site, passed_over = visit.site, False
+    mates = {each.id for each in site.queues.mates(start)} if start and query else set()
+    for row in site.queues.onward(visit.question, visit.everyone, start, step):
+        if visit.everyone and row.id in mates:
+            continue
+        if site.claims.take(visit.marker, visit.tab, visit.question, row, "") is None:
+            return visit.here(row, "mark", **query)
+        passed_over = True
+    site.claims.release(visit.tab)
+    return visit.link("./", taken=passed_over and 1, **query)
+
+
+class _Sheet:
+    def __init__(self, visit: Visit, row: Row, computed: Report) -> None:
+        self._visit, self._book = visit, visit.site.book
+        self._row, self._computed = row, computed
+        self._question = next((q for q in computed.questions if q.id == visit.question), None)
+        self._mates = visit.site.queues.mates(row)
+        self._version = decisions.version(self._book, computed, [e.id for e in self._mates])
+        self._form = request.form.copy()
+
+    def take_form(self) -> ResponseReturnValue:
+        form, visit = self._form, self._visit
+        action = "mark" if "over" in form and "action" not in form else form.get("action")
+        if action not in (*get_args(Action), "add"):
+            abort(400)
+        seen = decisions.seen_save(form.get("over", form.get("version", "")), self._version)
+        is_drafted = any(form.get(name, "").strip() for name in ("new-text", "new-points"))
+        if self._question and (action == "add" or (is_drafted and action != "withdraw")):
+            self._add_item(self._question)
+        if action == "add":
+            return self.render()
+        entry, marks = self._entry(cast(Action, action)), []
+        for row in [self._row, *(self._mates if "group" in form else ())]:
+            if (computed := self._book.computed(row.id)) is None:
+                raise decisions.Refused("A report has been removed or damaged. Nothing was saved.")
+            marks += decisions.decide(self._book, computed, visit.question, entry, seen)
+        shared = bool(self._mates) and "group" in form
+        self._book.record([replace(each, shared=shared) for each in marks])
+        saved: dict[str, Any] = {"saved": self._book.journal.last, "on": visit.question}
+        if action == "withdraw":
+            return redirect(visit.here(self._row, **saved), 303)
+        return redirect(_onward(visit, self._row, **saved), 303)
+
+    def render(self, refusal: decisions.Refused | None = None) -> str:
+        visit, site, row = self._visit, self._visit.site, self._row
+        placed = place(self._computed, self._book.history(row.id))
+        final = self._book.final(self._computed)
+        report = anonymous(final) if visit.hidden else final
+        page = secrets.token_hex(4)
+        history = self._book.history(row.id)
+        if self._question:
+            history = placed.histories.get(self._question.id, [])
+        theirs = refusal.theirs if isinstance(refusal, decisions.Conflict) else ()
+        # A page that comes back with its form has not yet shown that it knows of newer decisions.
+        sent = self._form.get("version", "")
+        is_current = sent.partition("_")[0] == self._version.partition("_")[0]
+        values = {
+            "row": row,
+            "report": report,
+            "computed": self._computed,
+            "question": None,
+            "cells": render_cells(report),
+            "concerns": concerns_on(report, visit.question),
+            "mark": placed.in_force(visit.question),
+            "with_whole": decisions.given_with_whole(self._computed, placed),
+            "history": history,
+            "mates": self._mates,
+            "with_group": "group" in self._form if self._form else self._group_agrees(placed),
+            "has_files": handed_in.copy_of(self._book.path, row.files_digest) is not None,
+            "position": site.queues.places(visit.question)[row.id] + 1,
+            "everyone": len(site.queues.places(visit.question)),
+            "waiting": len(self._book.table.waiting.get(visit.question, ())),
+            "holder": site.claims.take(visit.marker, visit.tab, visit.question, row, page),
+            "page": page,
+            "version": sent if is_current else self._version,
+            "newest_version": self._version,
+            "refusal": str(refusal or ""),
+            "theirs": theirs,
+            "gone": request.args.get("gone"),
+            "form": self._form,
+        }
+        if self._question is None:
+            return visit.render("submission.html", **values)
+        values |= self._of_question(self._question, report, placed)
+        return visit.render("question.html", **values)
+
+    def _of_question(self, original: Question, report: Report, placed: Placed) -> dict[str, Any]:
+        question = next(each for each in report.questions if each.id == original.id)
+        mark, guide = placed.in_force(original.id), self._visit.site.guide()
+        applied, waived = (mark.items, mark.waived) if mark else ((), ())
+        if self._form:
+            entry = self._entry("mark")
+            applied, waived = entry.items, entry.waived
+        typed = mark and mark.score is not None and (mark.adjustment or not mark.follows_items)
+        wording = material.wording_of(guide, original)
+        comments = reversed(self._book.journal.comments.get(original.id, {}))
+        return {
+            "question": question,
+            "typed": number(question.score) if typed else "",
+            "can_accept": decisions.can_accept(original),
+            "standing": decisions.standing(self._book, original),
+            "start": start_of(original),
+            "offers": rubric.offers(self._book, self._computed, original, applied, waived),
+            "words_of": self._words_of,
+            "wording": material.wording_html(guide, original),
+            "answer": material.shown(report, original.id, wording),
+            "model": guide and material.shown(guide.reference, original.id, wording),
+            "comments": list(islice(comments, MAX_EARLIER_COMMENTS)),
+        }
+
+    def _words_of(self, offer: rubric.Offer) -> str:
+        hide = self._visit.hidden and offer.item.is_diagnosed
+        return without_names(offer.item.text, self._computed) if hide else offer.item.text
+
+    def _entry(self, action: Action) -> decisions.Entry:
+        form = self._form
+        typed = {each.id: form.get(f"score-{each.id}", "") for each in self._computed.questions}
+        if self._question:
+            typed = {self._question.id: form.get("score", "")}
+        ticked, mistakes = dict.fromkeys(form.getlist("item")), form.getlist("diagnosed")
+        return decisions.Entry(
+            self._visit.marker,
+            action,
+            typed,
+            form.get("comment", "").replace("\r\n", "\n").strip(),
+            tuple(name for name in ticked if name not in mistakes),
+            tuple(name for name in mistakes if name not in ticked),
+        )
+
+    def _add_item(self, question: Question) -> None:
+        text, points = self._form.get("new-text", ""), self._form.get("new-points", "")
+        item = rubric.added(self._book, self._computed, question, text, points, self._visit.marker)
+        self._form.add("item", item.id)
+        self._form["new-text"] = self._form["new-points"] = ""
+
+    def _group_agrees(self, placed: Placed) -> bool:
+        """Tell whether no member of the group has been given a mark of their own."""
+
+        def decided(own: Placed) -> object:
+            mark = own.in_force(self._visit.question)
+            return mark and (mark.action, mark.score, mark.items, mark.waived, mark.comment)
+
+        theirs = (decided(place(self._computed, self._book.history(e.id))) for e in self._mates)
+        return all(each in (None, decided(placed)) for each in theirs)

@@ -1,0 +1,124 @@
+"""What the pages of the marking site share: the folder, and who is asking from which tab."""
+
+import secrets
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import abort, request
+from jinja2 import ChoiceLoader, PackageLoader
+
+from grader.errors import GraderError
+from grader.model.report import Report
+from grader.render.pages import templates
+from grader.render.text import number
+from grader.results import guide, store
+from grader.results.decision import Decision
+from grader.results.folder import Results
+from grader.results.gradebook import Gradebook
+from grader.results.rows import Row
+from grader.review.queues import Claims, Queues, alias
+
+
+class Site:
+    def __init__(self, folder: Path, hide_names: bool = False) -> None:
+        Results(folder).must_exist()
+        try:
+            self.book = Gradebook(folder.resolve())
+        except OSError as error:
+            raise GraderError(f"Cannot keep marks in {folder}: {error.strerror}.") from error
+        with self.book.locked():
+            self.book.write_class()
+        self.hide_names = hide_names
+        self.queues, self.claims = Queues(self.book.table), Claims()
+        self.nonce = secrets.token_urlsafe(16)
+        loaders = [PackageLoader("grader.review"), PackageLoader("grader.render")]
+        self.templates = templates().overlay(loader=ChoiceLoader(loaders))
+        self.templates.filters = {**self.templates.filters, "signed": _signed}
+        self._guide: tuple[store.Stamp, guide.Guide | None] = None, None
+
+    def guide(self) -> guide.Guide | None:
+        stamp = store.stamp(self.book.path / guide.NAME)
+        if stamp != self._guide[0]:
+            self._guide = stamp, guide.read_guide(self.book.path)
+        return self._guide[1]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One request with a valid link. All that a tab remembers is in its address."""
+
+    site: Site
+    marker: str
+    hidden: bool
+    tab: str
+    question: str | None
+    """None stands for submissions as a whole."""
+    everyone: bool
+    """Whether the tab goes through everyone, or only those who wait."""
+
+    @classmethod
+    def of(cls, site: Site, marker: str) -> "Visit":
+        query = request.args
+        hidden = query["names"] == "hidden" if "names" in query else site.hide_names
+        tab = query.get("tab", "")[:16] or secrets.token_hex(4)
+        return cls(site, marker, hidden, tab, query.get("question") or None, "all" in query)
+
+    def link(self, page: str = "./", **query: object) -> str:
+        if self.hidden or self.site.hide_names:
+            query.setdefault("names", "hidden" if self.hidden else "shown")
+        encoded = urlencode({key: value for key, value in query.items() if value})
+        return f"{page}?{encoded}" if encoded else page
+
+    def here(self, row: Row | None, page: str = "mark", **query: object) -> str:
+        """Give an address within this tab's way through the class."""
+        own = {"question": self.question, "all": self.everyone and 1, "tab": self.tab}
+        return self.link(page, **own | {"student": row and alias(row.id)} | query)
+
+    def student(self) -> tuple[Row, Report]:
+        """Give the row and computed report of the student in the address."""
+        row = self.site.queues.find(request.args.get("student", ""))
+        computed = self.site.book.computed(row.id) if row else None
+        if row is None or computed is None:
+            abort(404, "This student is no longer in the results folder, or has another id now.")
+        return row, computed
+
+    def who(self, row: Row) -> str:
+        return f"Student {alias(row.id)[:6]}" if self.hidden else row.name or row.id
+
+    def render(self, template: str, **values: Any) -> str:
+        book = self.site.book
+        first = next(iter(book.table.rows.values()), None)
+        page = request.path.rpartition("/")[2] or "./"
+        query = {key: request.args.get(key) for key in ("question", "all", "student", "tab")}
+        if query["student"]:
+            query["tab"] = self.tab
+        saved = self._saved()
+        return self.site.templates.get_template(template).render(
+            title=first.title if first else book.assignment,
+            visit=self,
+            hidden=self.hidden,
+            who=self.who,
+            link=self.link,
+            alias=alias,
+            other_names=self.link(page, **query, names="shown" if self.hidden else "hidden"),
+            saved=saved,
+            saved_for=book.row(saved[0].student) if saved else None,
+            saved_on=request.args.get("on") or None,
+            trouble=book.grades_trouble,
+            items=book.journal.items,
+            nonce=self.site.nonce,
+            **values,
+        )
+
+    def _saved(self) -> list[Decision]:
+        """Give the decisions of the save that the address asks to confirm, as they are stored."""
+        marks, save = self.site.book.journal.marks, request.args.get("saved", -1, int)
+        start = bisect_left(marks, save, key=lambda mark: mark.save)
+        return marks[start : bisect_right(marks, save, key=lambda mark: mark.save)]
+
+
+def _signed(points: float) -> str:
+    return f"{'+' if points > 0 else ''}{number(points)}"

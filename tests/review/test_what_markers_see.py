@@ -1,0 +1,187 @@
+"""From a course and a download to the marker's page."""
+
+import io
+import zipfile
+from contextlib import nullcontext
+
+import pytest
+import tiny_course
+from reviewer import Reviewer, text_of
+from synthetic_reports import report, standing
+from tiny_course import answer, grades, make_course
+
+from grader.errors import GraderError
+from grader.grading import batch
+from grader.grading.pipeline import grade_submission
+from grader.model.assignment import load_assignment
+from grader.model.report import Output, Question, ShownCell
+from grader.model.submission import submission_of
+from grader.notebook.file import Cell, Notebook
+from grader.notebook.regions import fill
+from grader.results import gradebook, store
+from grader.review.material import shown
+from grader.student.starter import starter_with_feedback
+
+pytestmark = pytest.mark.slow
+
+RUBRIC = """
+[rubric.q4]
+vague = { text = "Does not say what is compared", points = -1 }
+"""
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    return make_course(tmp_path_factory.mktemp("course"), written=True, settings=RUBRIC)
+
+
+@pytest.fixture(scope="module")
+def engine(course, room):
+    with room.engine(load_assignment(course, "tiny")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def grade(course, engine, tmp_path, monkeypatch):
+    """Grades these files, and any from before, into `out`."""
+    monkeypatch.setattr(batch, "open_engine", lambda *_, **__: nullcontext(engine))
+
+    def run(files, course=course):
+        for name, content in files.items():
+            (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "in" / name).write_bytes(content)
+        assignment, out = load_assignment(course, "tiny"), tmp_path / "out"
+        with batch.open_batch(
+            assignment, [tmp_path / "in"], out, confine="never", jobs=1
+        ) as opened:
+            list(opened.reports)
+        return out
+
+    return run
+
+
+def test_the_marker_has_the_wording_the_model_answer_the_items_and_the_files(grade):
+    work = answer({4: "So that sums vanish."}, written=True)
+    out = grade({"ada.ipynb": work, "bo/tiny.ipynb": work, "bo/notes.txt": b"Hello"})
+    person = Reviewer(out)
+    page = person.get("mark", "ada", question="q4")
+    assert text_of(page, "#wording .cell") == "Question 4: why centre the data?"
+    assert text_of(page, "#model .cell") == "To compare shapes."
+    assert "np.max(numbers)" in text_of(person.get("mark", "ada", question="q2"), "#model")
+    assert person.get("download", "ada").data == work
+    both = person.get("download", "bo", names="hidden")
+    assert "bo" not in both.headers["Content-Disposition"]
+    assert sorted(zipfile.ZipFile(io.BytesIO(both.data)).namelist()) == ["notes.txt", "tiny.ipynb"]
+
+    person.decide("ada", "q4", "mark", toggle=["compared"])
+    assert standing(out) == ("graded", 7)
+    holders = [
+        f.name for f in out.rglob("*") if f.is_file() and b"compare shapes" in f.read_bytes()
+    ]
+    assert holders == ["model-answers.json"]
+    assert person.get("results/model-answers.json").status_code == 404
+
+
+def test_an_item_that_changes_in_the_settings_rescores_without_running_anything(grade, tmp_path):
+    out = grade({"ada.ipynb": answer({4: "Because."}, written=True)})
+    Reviewer(out).decide("ada", "q4", "mark", toggle=["compared"])
+    grade({}, make_course(tmp_path / "harsher", True, RUBRIC.replace("-1", "-2.5")))
+    assert standing(out) == ("graded", 5.5)
+    for old, new, cause in (("q4", "q9", "no such question"), ("-1", "-4", "only 3")):
+        with pytest.raises(GraderError, match=cause):
+            grade({}, make_course(tmp_path / new, True, RUBRIC.replace(old, new)))
+
+
+def test_a_hand_marked_pdf_waits_again_when_another_replaces_it(grade):
+    out = grade({"ada.ipynb": answer(written=True), "bo/work.pdf": b"%PDF-1.4 first"})
+    marks = {f"score_q{number}": "1" for number in (1, 2, 3, 4)}
+    Reviewer(out).decide("bo", None, "accept", **marks)
+    assert standing(grade({}), "bo") == ("graded", 4)
+    assert standing(grade({"bo/work.pdf": b"%PDF-1.4 other"}), "bo") == ("needs_review", 4)
+    assert Reviewer(out).get("download", "bo").data == b"%PDF-1.4 other"
+    assert len(list(out.glob("submissions/*"))) == 2
+
+
+def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, monkeypatch):
+    out = grade({f"{own}.ipynb": answer({4: own}, written=True) for own in ("ada", "bo")})
+    Reviewer(out).decide("ada", "q4", "mark", score="2")
+    before = grades(grade({}))
+    for module, name in (
+        (batch, "_digest_of"),
+        (gradebook.Gradebook, "publish"),
+        (store, "write_atomically"),
+    ):
+        monkeypatch.setattr(module, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
+    assert grades(grade({})) == before
+
+
+def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade):
+    blank = answer({4: ""}, written=True)
+    out = grade({"ada.ipynb": blank, "bo/tiny.ipynb": blank, "bo/Answers.PDF": b"%PDF-1.4"})
+    for _ in range(2):
+        assert [standing(out, own) for own in ("ada", "bo")] == [("graded", 5), ("needs_review", 5)]
+        grade({})
+    assert "Nothing is written" in (out / "feedback/ada.html").read_text("utf-8")
+
+
+SENTENCE = "Centring lets us compare the shapes of two samples."
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda cells: [Cell("markdown", "Name: Ada Quill"), *cells], "graded"),
+        (lambda cells: [*cells, Cell("code", "")], "graded"),
+        (lambda cells: [*cells, Cell("markdown", "Shapes.")], "needs_review"),
+        (lambda cells: [*cells, Cell("code", "# shapes")], "needs_review"),
+        (lambda cells: [*cells, Cell("raw", "Shapes.")], "needs_review"),
+        (lambda cells: [Cell("markdown", SENTENCE), *cells], "needs_review"),
+        (lambda cells: [Cell("markdown", "![](attachment:a.png)"), *cells], "needs_review"),
+        (lambda cells: [Cell("code", f'print("{SENTENCE}")'), *cells], "needs_review"),
+        (
+            lambda cells: [
+                *cells[:-1],
+                Cell("markdown", cells[-1].source.replace("?", "? Shapes.")),
+            ],
+            "needs_review",
+        ),
+        (
+            lambda cells: [
+                *cells[:-1],
+                Cell("markdown", cells[-1].source.replace("-->", "--> Shapes.", 1)),
+            ],
+            "needs_review",
+        ),
+        (lambda cells: cells[:-1], "needs_review"),
+    ],
+)
+def test_an_answer_is_blank_only_if_it_can_be_nowhere_else(engine, change, status):
+    released = starter_with_feedback(engine.assignment)
+    cells = fill(released, {at - 1: code for at, code in tiny_course.RIGHT.items()}).cells
+    marked = grade_submission(engine, submission_of("ada", Notebook(tuple(change(list(cells))))))
+    assert (marked.status, marked.score) == (status, 5)
+
+
+@pytest.mark.parametrize(
+    ("own_id", "wording", "figures"),
+    [
+        ("q2b", "Why?", ["two"]),
+        ("q3", "Why?", ["two"]),
+        ("q2b", "Compare with Question 1.", ["one", "two"]),
+    ],
+)
+def test_the_figures_shown_are_those_that_a_question_is_about(own_id, wording, figures):
+    def drawn(name):
+        return ShownCell("code", "plot()", (Output("display", rich={"image/png": name}),))
+
+    cells = (drawn("one"), drawn("two"), ShownCell("markdown", "Because."), drawn("later"))
+    questions = tuple(
+        Question(name, name, 1, 0, cells=(at,), written=at == 3)
+        for at, name in enumerate(["q1", "q2a", own_id, "q4"], 1)
+    )
+    found = shown(
+        report(cells=cells, questions=questions), own_id, [ShownCell("markdown", wording)]
+    )
+    assert [
+        each.rpartition(",")[2].removesuffix('">') for each in map(str, found.figures)
+    ] == figures
