@@ -127,7 +127,7 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
 def _clarity(cells: list[str], below: list[list[str]]) -> int:
     fields = {_FIELDS.get(names.slug(cell)) for cell in cells} - {None}
     if not worksheet.PARTICIPANT.fullmatch(cells[0]) and worksheet.find_columns(cells, below):
-        return len(cells)
+        return sum(map(bool, cells))
     return len(fields) if fields & {*ID_KINDS, "name", "last"} else 0
 
 
@@ -140,7 +140,7 @@ def _columns(header: list[str], rows: list[list[str]]) -> tuple[Kind, dict[str, 
             columns.setdefault("sis" if field == "id" and "id" in columns else field, index)
     if "graded_at" in columns and "moodle" in columns:
         return "moodle", columns
-    if translated := worksheet.find_columns(header, rows):
+    if translated := worksheet.find_columns(header, rows, columns.get("group")):
         taken = translated.values()
         ids = {field: at for field, at in columns.items() if field in ID_KINDS and at not in taken}
         return "moodle", ids | translated

@@ -24,8 +24,13 @@ _STATES = 4
 Column = Sequence[str]
 
 
-def find_columns(header: list[str], rows: list[list[str]]) -> dict[str, int]:
-    """Give the column of each field, or nothing if this is no worksheet."""
+def find_columns(
+    header: list[str], rows: list[list[str]], group: int | None = None
+) -> dict[str, int]:
+    """Give the column of each field, or nothing if this is no worksheet.
+
+    `group` is the column of groups, if its heading has shown that.
+    """
     rows = [cells for cells in rows if cells and PARTICIPANT.fullmatch(cells[0])]
     columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(header))]
     times = [at for at, heading in enumerate(header) if rows and _holds_times(heading, columns[at])]
@@ -36,7 +41,7 @@ def find_columns(header: list[str], rows: list[list[str]]) -> dict[str, int]:
                 found["graded_at"] = times[times.index(time) + 1]
                 if _NUMBER.fullmatch(columns[maximum][0]):
                     found["maximum"] = maximum
-                return found | _about_students(columns[: maximum - 1], columns[time])
+                return found | _about_students(columns[: maximum - 1], columns[time], group)
     return {}
 
 
@@ -59,7 +64,7 @@ def _is_marking(columns: Sequence[Column]) -> bool:
     return len(set(maxima)) == 1 and bool(is_points or "\n" in maxima[0]) and is_yes_or_no
 
 
-def _about_students(columns: Sequence[Column], times: Column) -> dict[str, int]:
+def _about_students(columns: Sequence[Column], times: Column, group: int | None) -> dict[str, int]:
     """Find the fields among the columns before the grade."""
     filled = [at for at in range(1, len(columns)) if any(columns[at])]
     dates = [at for at in filled if all(_is_time(cell) for cell in columns[at] if cell)]
@@ -76,7 +81,7 @@ def _about_students(columns: Sequence[Column], times: Column) -> dict[str, int]:
     found = {}
     if emails := [at for at in filled if at > 1 and any("@" in cell for cell in columns[at])]:
         found = {"name": 1, "email": emails[-1]}
-    later = [at for at in filled if at > found.get("email", 0)]
+    later = [at for at in filled if at > found.get("email", 0) and at != group]
     candidates = [at for at in later if at < dates[0]][-1:] if dates else later[-3:]
     if not candidates:
         return found

@@ -51,6 +51,13 @@ def test_the_columns_are_found_under_any_settings(tmp_path, people):
         assert roster.columns == {f: at for f, at in columns.items() if f not in unused}, settings
 
 
+def test_a_title_above_the_header_changes_nothing(tmp_path):
+    path, columns = sheet(tmp_path / "r.csv", PEOPLE)
+    clean = [row.student for row in read_roster(path).rows]
+    path.write_bytes(b"Spring term" + b"," * (len(columns) - 1) + b"\n" + path.read_bytes())
+    assert [row.student for row in read_roster(path).rows] == clean
+
+
 def test_a_row_whose_identifier_was_changed_is_not_dropped(tmp_path):
     path, _ = sheet(tmp_path / "r.csv", PEOPLE)
     path.write_text(path.read_text("utf-8").replace("Deltagare 1", "Ada"), "utf-8")
