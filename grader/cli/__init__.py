@@ -12,6 +12,7 @@ from grader.cli import (
     check,
     export,
     grade,
+    gradebook,
     importing,
     release,
     review,
@@ -39,6 +40,7 @@ app.command()(grade.grade)
 app.command()(review.review)
 app.command()(canvas.push)
 app.command()(export.export)
+app.command()(gradebook.gradebook)
 app.command()(bundle.bundle)
 
 
