@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from grader.notebook.course_markers import OwnMarkers, with_starters_markers
 from grader.notebook.file import Notebook
+from grader.notebook.own_lines import own_lines
 from grader.notebook.regions import (
     FEEDBACK_CALL,
     FEEDBACK_IMPORT,
@@ -166,7 +167,7 @@ def align(notebook: Notebook, starter: Notebook, markers: OwnMarkers = None) -> 
         steps,
         tuple(itertools.starmap(span, outline.regions)),
         tuple(
-            "\n".join(text(tokens[at]) for at in group)
+            "\n".join(own_lines(text(tokens[at]), starter) for at in group)
             for _, group in itertools.groupby(fresh, step_of.get)
         ),
         recognised=bool(matches),

@@ -57,6 +57,7 @@ def test_right_work_gets_everything_and_the_report_shows_each_file(grade):
     for question in report.questions:
         assert f"(Question {question.id[1]})" in report.cells[question.cells[0] - 1].source
     assert len(report.own_code) == 6
+    assert not [piece for piece in report.own_code if "TODO" in piece]
 
 
 @pytest.mark.parametrize(
