@@ -33,7 +33,7 @@ grader grade NAME submissions.zip --out results/NAME
 """
 # Every assignment has a test_public.py, and pytest's default mode wants distinct names.
 _PYTEST = "[pytest]\naddopts = --import-mode=importlib\ntestpaths = autograder_tests\n"
-_IGNORED = "__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n/demo/\n/results/\n"
+_IGNORED = "__pycache__/\n.ipynb_checkpoints/\n.pytest_cache/\n/demo/\n/handed-in/\n/results/\n"
 
 
 def make_course(folder: Path) -> list[Path]:
