@@ -27,7 +27,7 @@ from grader.notebook.file import Notebook
 from grader.results.folder import Results, Writer
 from grader.results.guide import read_guide
 
-MAX_KEPT_BYTES = 200_000_000
+MAX_KEPT_BYTES = 100_000_000
 """Of one student's files, for markers to download."""
 
 

@@ -65,6 +65,7 @@ def written_items(assignment: Assignment, prepared: PreparedAssignment) -> list[
             found.append(
                 Item(
                     id=f"{question}/{name}",
+                    name=name,
                     question=question,
                     title=checks[0].title,
                     text=each.text.strip(),

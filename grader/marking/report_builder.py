@@ -13,6 +13,7 @@ from grader.marking.blank import BLANK, blank_questions
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.review_reasons import review_reasons_of
+from grader.model.report import NOT_YET_MARKED as NOT_YET_MARKED
 from grader.model.report import (
     CheckResult,
     Outcome,
@@ -38,7 +39,6 @@ MAX_PICTURE_CHARACTERS = 3_000_000
 MAX_IMAGE_CHARACTERS = 16_000_000
 """Of all the images in a notebook's Markdown."""
 _PNG = re.compile(r"iVBORw0KGgo[A-Za-z0-9+/]*={0,2}")
-NOT_YET_MARKED = "A person has yet to mark this."
 UNDECIDED = "Only the official grading can decide this."
 OUR_FAULT = "The grader or a check failed. That is no fault of this notebook's."
 

@@ -9,6 +9,7 @@ from grader.model.submission import Student
 from grader.notebook.places import place
 
 FORMAT = 1
+NOT_YET_MARKED = "A person has yet to mark this."
 
 Status = Literal["graded", "needs_review", "unreadable", "missing", "error"]
 Outcome = Literal["passed", "partial", "failed", "blocked", "pending", "error"]

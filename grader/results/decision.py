@@ -68,6 +68,15 @@ class Placed:
         history = self.histories.get(question)
         return history[-1] if history and history[-1].action != "withdraw" else None
 
+    def may_be_mixed_up(self, question: Question) -> bool:
+        """Tell whether an unplaced mark names this question, and no decision since has done so."""
+        history = self.histories.get(question.id, [])
+        title = title_of(question)
+        if any(mark.title in ("", title) for mark in history):
+            return False
+        by_title = any(mark.title == title != "" for mark in self.unplaced)
+        return by_title or (not history and any(m.question == question.id for m in self.unplaced))
+
 
 _BLANK = short_digest([])
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from grader.results import store
@@ -17,6 +18,15 @@ def digest_of(files: Mapping[str, bytes]) -> str:
 def copy_of(folder: Path, digest: str) -> Path | None:
     file = folder / f"submissions/{digest}.zip"
     return file if digest.isalnum() and file.is_file() else None
+
+
+def count(folder: Path, digest: str) -> int:
+    """Give the number of files in a copy. Those that were too large or unreadable are not in it."""
+    with suppress(OSError, zipfile.BadZipFile):
+        if copy := copy_of(folder, digest):
+            with zipfile.ZipFile(copy) as archive:
+                return len(archive.namelist())
+    return 0
 
 
 def keep(folder: Path, files: Mapping[str, bytes]) -> str:

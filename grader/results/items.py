@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,6 +22,8 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     question: str
     title: str = ""
     """The question's, by which the item follows it to another id."""
+    name: str = ""
+    """Its key in assignment.toml, if it is from there."""
     text: str
     points: float
     """Below 0 where it takes points off."""
@@ -112,11 +115,26 @@ def changes_to_written(written: Sequence[Item], versions: Sequence[Item]) -> lis
     """
     before = {each.id: each for each in versions if each.by == SETTINGS}
     latest = {each.id: each for each in versions}
+    changed, unknown = [], list(written)
+    # As marks do, an item stays with its question's title rather than with its id.
+    for sameness in (("title", "question"), ("title",), ("question",)):
+        key = attrgetter("name", *sameness)
+        known = {key(each): each.id for each in before.values()}
+        for item in [each for each in unknown if key(each) in known]:
+            if (old := before.pop(known[key(item)], None)) is None:
+                continue
+            unknown.remove(item)
+            if old.retired or _as_written(old) != _as_written(item):
+                changed.append(replace(item, id=old.id))
+            elif (old.question, old.title) != (item.question, item.title):
+                # Only its place has changed, so any edit on the site is put back on top.
+                place = {"question": item.question, "title": item.title}
+                changed += [replace(item, id=old.id), replace(latest[old.id], **place)]
+    changed += (replace(each, id=short_digest(each.id, len(versions))) for each in unknown)
+    changed += (replace(latest[n], retired=True, by="") for n, e in before.items() if not e.retired)
     now = datetime.now(UTC).replace(microsecond=0)
-    changed = []
-    for item in written:
-        old = before.pop(item.id, None)
-        if old is None or replace(old, at=None, by="", save=0, title=item.title) != item:
-            changed.append(item)
-    changed += (replace(latest[n], retired=True) for n, old in before.items() if not old.retired)
-    return [replace(each, at=now, by=SETTINGS) for each in changed]
+    return [each if each.by else replace(each, at=now, by=SETTINGS) for each in changed]
+
+
+def _as_written(item: Item) -> object:
+    return item.text, item.points, item.from_zero

@@ -44,10 +44,8 @@ def with_marks(report: Report, history: Sequence[Decision], items: Items) -> Rep
     for question in report.questions:
         mark = placed.in_force(question.id)
         ruled, still_open = _ruled(report, question, mark, items)
-        if question.id not in placed.histories and any(
-            each.question == question.id for each in placed.unplaced
-        ):
-            still_open += ("A person's mark under this number was for another answer.",)
+        if placed.may_be_mixed_up(question):
+            still_open += ("A person's mark under this number or title was for another answer.",)
         questions.append(ruled)
         concerns += (ReviewReason(reason, question.id) for reason in still_open)
     decided = any(map(placed.in_force, placed.histories)) or any(q.ruling for q in questions)

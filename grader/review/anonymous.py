@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from grader.model.report import Output, Question, Report, ShownCell
 
 HIDDEN = "[hidden]"
+MAX_FILES = 200
 
 _HOME = re.compile(
-    r"""(?<![\w.])(?:(?:[a-z]:|/mnt/[a-z])?[\\/]+(?:home|Users)|/content/g?drive|/Volumes|~)[\\/]+
+    r"""(?<![\w.])(?:(?:[a-z]:|/mnt/[a-z])?[\\/]{1,4}(?:home|Users)|/content/g?drive|/Volumes|~)[\\/]+
     (?:(?:[^\\/\n'"`<>:,]{1,80}[\\/]+){1,30}|[\w.@-]{1,80})""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -45,7 +46,7 @@ class _Hider:
     def __init__(self, report: Report) -> None:
         student = report.student
         self._courses = {f"{report.assignment}.ipynb", *(cell.file for cell in report.cells)}
-        paths = [path for path in (*report.files, report.source) if path]
+        paths = [path for path in (*report.files[:MAX_FILES], report.source) if path]
         files = {*paths, *(part for path in paths for part in re.split(r"[\\/]", path))}
         files -= self._courses
         documents = [each for each in files if re.search(f"{_SUFFIX}$", each, re.IGNORECASE)]

@@ -17,6 +17,7 @@ from grader.results.overview import totals
 from grader.results.rows import questions_of
 from grader.results.summary import render_index
 from grader.review import decisions, rubric
+from grader.review.anonymous import without_names
 from grader.review.queues import alias, in_order
 from grader.review.site import Visit
 
@@ -24,6 +25,7 @@ from grader.review.site import Visit
 def home(visit: Visit) -> ResponseReturnValue:
     book = visit.site.book
     book.rescan()
+    visit.site.claims.release(request.args.get("left", ""))
     rows = book.rows()
     done: Counter[tuple[str, str | None]] = Counter()
     for row in rows:
@@ -67,6 +69,7 @@ def rubric_page(visit: Visit) -> ResponseReturnValue:
         "rubric.html",
         question=question,
         uses=uses,
+        unnamed=lambda said: without_names(said, computed) if visit.hidden else said,
         address=_rubric_address(visit),
         back=visit.site.queues.find(request.args.get("student", "")),
         changed=request.args.get("changed", type=int),
@@ -81,7 +84,7 @@ def download(visit: Visit) -> ResponseReturnValue:
     """Send what was handed in: one file as it is, and several as a zip."""
     row, _ = visit.student()
     copy = handed_in.copy_of(visit.site.book.path, row.files_digest)
-    if copy is None:
+    if copy is None or not handed_in.count(visit.site.book.path, row.files_digest):
         abort(404, "This submission's files are not in the results folder. Grade it again.")
     with zipfile.ZipFile(copy) as archive:
         paths = archive.namelist()

@@ -6,9 +6,10 @@ from typing import Any, cast, get_args
 
 from flask import abort, redirect, request
 from flask.typing import ResponseReturnValue
+from markupsafe import Markup
 from msgspec.structs import replace
 
-from grader.model.report import Question, Report
+from grader.model.report import NOT_YET_MARKED, Question, Report
 from grader.render.cells import render_cells
 from grader.render.text import number
 from grader.results import handed_in
@@ -116,13 +117,13 @@ class _Sheet:
             "computed": self._computed,
             "question": None,
             "cells": render_cells(report),
-            "concerns": concerns_on(report, visit.question),
+            "concerns": [e for e in concerns_on(report, visit.question) if e != NOT_YET_MARKED],
             "mark": placed.in_force(visit.question),
             "with_whole": decisions.given_with_whole(self._computed, placed),
             "history": history,
             "mates": self._mates,
             "with_group": "group" in self._form if self._form else self._group_agrees(placed),
-            "has_files": handed_in.copy_of(self._book.path, row.files_digest) is not None,
+            "files_kept": handed_in.count(self._book.path, row.files_digest),
             "position": site.queues.places(visit.question)[row.id] + 1,
             "everyone": len(site.queues.places(visit.question)),
             "waiting": len(self._book.table.waiting.get(visit.question, ())),
@@ -136,7 +137,7 @@ class _Sheet:
             "form": self._form,
         }
         if self._question is None:
-            return visit.render("submission.html", **values)
+            return visit.render("submission.html", **values, models=self._models())
         values |= self._of_question(self._question, report, placed)
         return visit.render("question.html", **values)
 
@@ -163,6 +164,17 @@ class _Sheet:
             "model": guide and material.shown(guide.reference, original.id, wording),
             "comments": list(islice(comments, MAX_EARLIER_COMMENTS)),
         }
+
+    def _models(self) -> list[tuple[Question, list[Markup], material.Shown]]:
+        """Work without a score, such as a PDF, is marked on one page, which must show it all."""
+        guide = self._visit.site.guide()
+        if guide is None or self._computed.score is not None:
+            return []
+        return [
+            (each, material.wording_html(guide, each), model)
+            for each in self._computed.questions
+            if (model := material.shown(guide.reference, each.id, material.wording_of(guide, each)))
+        ]
 
     def _words_of(self, offer: rubric.Offer) -> str:
         hide = self._visit.hidden and offer.item.is_diagnosed

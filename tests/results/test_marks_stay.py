@@ -62,7 +62,7 @@ def test_a_mark_follows_its_answer_to_another_id_and_one_left_over_is_named(tmp_
     said = summary_of(tmp_path, parts((title, BAD[1])))
     (question,) = next(Results(tmp_path).reports()).questions
     assert (question.score, question.ruling.comment) == (0, "Think again.")
-    assert standing(tmp_path) == ("graded", 0)
+    assert standing(tmp_path) == ("needs_review" if title == GOOD[0] else "graded", 0)
     assert "ada (Question 2a, Why scale: marked 5 by Ann)" in said
     assert "Why scale: marked 5" in text_of(person.get(), "#unplaced")
 

@@ -122,14 +122,30 @@ def test_an_edit_over_a_newer_one_is_stopped(tmp_path):
 
 
 def test_an_edit_on_the_site_stands_until_the_items_own_line_changes():
-    written = Item(id="q4/vague", question="q4", text="Vague", points=-1)
+    written = Item(id="q4/vague", question="q4", name="vague", text="Vague", points=-1)
     versions = changes_to_written([written], [])
-    versions.append(replace(written, points=-2, by="Ann"))
+    versions.append(replace(versions[0], points=-2, by="Ann"))
     assert changes_to_written([written], versions) == []
     assert [e.points for e in changes_to_written([replace(written, points=-3)], versions)] == [-3]
     (gone,) = changes_to_written([], versions)
     assert (gone.points, gone.retired) == (-2, True)
     assert changes_to_written([], [*versions, gone]) == []
+
+
+def test_written_items_stay_with_their_questions_when_those_change_ids():
+    def written(*asked):
+        return [
+            Item(id=f"{own}/vague", name="vague", question=own, title=title, text=title, points=-1)
+            for own, title in zip(("q1", "q2"), asked, strict=True)
+        ]
+
+    versions = changes_to_written(written("Scale", "Shuffle"), [])
+    scale, shuffle = (each.id for each in versions)
+    versions.append(replace(versions[0], points=-2, by="Ann"))
+    versions += changes_to_written(written("Shuffle", "Scale"), versions)
+    now = {each.id: (each.question, each.text, each.points) for each in versions}
+    assert now == {scale: ("q2", "Scale", -2), shuffle: ("q1", "Shuffle", -1)}
+    assert changes_to_written(written("Shuffle", "Scale"), versions) == []
 
 
 def test_earlier_comments_are_offered_the_latest_first(tmp_path):

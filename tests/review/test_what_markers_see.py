@@ -16,7 +16,7 @@ from grader.grading.pipeline import grade_submission
 from grader.model.assignment import load_assignment
 from grader.model.report import Output, Question, ShownCell
 from grader.model.submission import submission_of
-from grader.notebook.file import Cell, Notebook
+from grader.notebook.file import Cell, Notebook, write_notebook
 from grader.notebook.regions import fill
 from grader.results import gradebook, store
 from grader.review.material import shown
@@ -95,6 +95,7 @@ def test_an_item_that_changes_in_the_settings_rescores_without_running_anything(
 def test_a_hand_marked_pdf_waits_again_when_another_replaces_it(grade):
     out = grade({"ada.ipynb": answer(written=True), "bo/work.pdf": b"%PDF-1.4 first"})
     marks = {f"score_q{number}": "1" for number in (1, 2, 3, 4)}
+    assert "To compare shapes." in text_of(Reviewer(out).get("mark", "bo"), ".model")
     Reviewer(out).decide("bo", None, "accept", **marks)
     assert standing(grade({}), "bo") == ("graded", 4)
     assert standing(grade({"bo/work.pdf": b"%PDF-1.4 other"}), "bo") == ("needs_review", 4)
@@ -185,3 +186,37 @@ def test_the_figures_shown_are_those_that_a_question_is_about(own_id, wording, f
     assert [
         each.rpartition(",")[2].removesuffix('">') for each in map(str, found.figures)
     ] == figures
+
+
+def with_parts(course, *parts):
+    """Ask these parts of Question 4, each given as its title."""
+    region = "<!-- TODO (Question 4) -->\nA model answer.\n<!-- /TODO (Question 4) -->"
+    cells = [Cell("markdown", text) for title in parts for text in (f"{title}?", region)]
+    reference = Notebook((*tiny_course.reference().cells, *cells))
+    (course / "solutions/tiny/tiny.ipynb").write_bytes(write_notebook(reference))
+    asked = zip("ab", parts, strict=False)
+    checks = [f'test_{own} = written("q4{own}", "{title}", points=5)' for own, title in asked]
+    (course / "autograder_tests/tiny/test_written.py").write_text(
+        "\n".join(["from grader import written", *checks])
+    )
+    return reference
+
+
+def test_the_first_written_part_is_withdrawn_from_the_course(room, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "open_engine", lambda assignment, **_: room.engine(assignment))
+    course, work, out = make_course(tmp_path / "course"), tmp_path / "ada.ipynb", tmp_path / "out"
+
+    def graded():
+        with batch.open_batch(load_assignment(course, "tiny"), [work], out, confine="never") as run:
+            return next(run.reports).questions[-1]
+
+    answers = {3: "It evens the features.", 4: "No idea."}
+    work.write_bytes(write_notebook(fill(with_parts(course, "Why scale", "Why shuffle"), answers)))
+    graded()
+    person = Reviewer(out)
+    person.decide("ada", "q4a", "mark", score="5", comment="Just so.")
+    person.decide("ada", "q4b", "mark", score="0", comment="Think again.")
+    with_parts(course, "Why shuffle")
+    left = graded()
+    assert (left.id, left.answer, left.ruling.comment) == ("q4a", "No idea.", "Think again.")
+    assert standing(out) == ("graded", 5)

@@ -14,6 +14,8 @@ function keepDraft(sent = false) {
 function restoreDraft({ fields }) {
   for (const field of form.querySelectorAll("input[name], textarea")) {
     const values = fields.filter(([name]) => name === field.name).map(([, value]) => value);
+    // A mistake that a regrade has found since was never unticked.
+    if ("diagnosed" in field.dataset && !fields.some(([, value]) => value === field.value)) continue;
     if (field.type === "checkbox") field.checked = values.includes(field.value);
     else if (values.length && field.name !== "diagnosed") field.value = values[0];
   }
