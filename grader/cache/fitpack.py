@@ -1,6 +1,5 @@
-"""The fit cache's file: a checksum, an index, and entries that only the runtime understands."""
+"""The file of one group of fits: a checksum, an index, and entries that only the runtime reads."""
 
-import contextlib
 import hashlib
 import mmap
 import struct
@@ -11,14 +10,12 @@ import msgspec
 
 from grader.files import write_atomically
 
-MAX_BYTES = 256_000_000
-
 _HEADER = struct.Struct("<8s32sQ")
 _MAGIC = b"fitpack1"
 
 
 class FitPack:
-    """Read-only. It stays readable after the process that opened it is confined."""
+    """Read-only, and shared in memory by all the processes that open it."""
 
     def __init__(self, path: str | Path) -> None:
         with open(path, "rb") as file:
@@ -47,27 +44,12 @@ def is_intact(path: Path) -> bool:
         return False
 
 
-def extend(
-    path: Path, fresh: Mapping[bytes, bytes], first: bool = False, limit: int = MAX_BYTES
-) -> None:
-    """Add entries up to the limit. Those that come `first` push older ones out."""
-    stored: dict[bytes, bytes] = {}
-    if is_intact(path):
-        with contextlib.closing(FitPack(path)) as old:
-            if all(old.get(key) == entry for key, entry in fresh.items()):
-                return
-            stored = {key: old.get(key) or b"" for key in old.index}
-    entries = {**fresh, **stored, **fresh} if first else {**stored, **fresh, **stored}
-    index, kept, size = {}, [], 0
-    for key, entry in entries.items():
-        if size + len(entry) > limit:
-            break
-        index[key] = (size, size + len(entry))
-        kept.append(entry)
-        size += len(entry)
+def write(path: Path, entries: Mapping[bytes, bytes]) -> None:
+    """Write the entries in the order of their keys, which says nothing of the calls' order."""
+    index, size = {}, 0
+    for key in sorted(entries):
+        index[key] = (size, size + len(entries[key]))
+        size += len(entries[key])
     table = msgspec.msgpack.encode(index)
-    parts = [struct.pack("<Q", len(table)), table, *kept]
-    checksum = hashlib.sha256()
-    for part in parts:
-        checksum.update(part)
-    write_atomically(path, b"".join([_MAGIC, checksum.digest(), *parts]))
+    body = b"".join([struct.pack("<Q", len(table)), table, *map(entries.__getitem__, index)])
+    write_atomically(path, _MAGIC + hashlib.sha256(body).digest() + body)

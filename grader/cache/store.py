@@ -6,7 +6,7 @@ import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import msgspec
 import platformdirs
 
 import grader
+from grader.cache.fitstore import FitStore
 from grader.files import write_atomically
 
 MAX_BYTES = 2_000_000_000
@@ -23,6 +24,7 @@ LIBRARIES = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython"
 class Cache:
     def __init__(self, folder: Path, keeps_fits: bool = True) -> None:
         self.folder, self.keeps_fits = folder, keeps_fits
+        self._stores: dict[str, FitStore] = {}
 
     def read(self, key: str) -> bytes:
         """Empty if there is no such entry."""
@@ -36,9 +38,21 @@ class Cache:
         with contextlib.suppress(OSError):  # It will be worked out again.
             write_atomically(self.folder / "kept" / key, content)
 
-    def fits(self, key: str) -> Path | None:
-        name = f"{digest(key, _fit_format())}.fits"
-        return self.folder / "kept" / name if self.keeps_fits else None
+    def fits(self, key: str) -> FitStore | None:
+        """Give the fit cache of one data set."""
+        if self.keeps_fits and key not in self._stores:
+            index = self.folder / "kept" / f"{digest(key, _fit_format())}.fits"
+            self._stores.setdefault(key, FitStore(index))
+        return self._stores.get(key)
+
+    def files_of_fits(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """Read some data sets' fit caches, by paths within this folder, to fill another."""
+        stores = filter(None, map(self.fits, keys))
+        return {
+            path.relative_to(self.folder).as_posix(): path.read_bytes()
+            for store in stores
+            for path in store.files()
+        }
 
     def trim(self, limit: int = MAX_BYTES) -> None:
         """Drop the entries that were used longest ago."""
@@ -79,9 +93,9 @@ def library_versions() -> dict[str, str]:
 @functools.cache
 def _fit_format() -> str:
     """Only the code that wrote a fit cache's entries may read them."""
-    return digest(
-        (Path(grader.__file__).parent / "runtime/libraries/sklearn/fitcache.py").read_bytes()
-    )
+    package = Path(grader.__file__).parent
+    sources = [*package.glob("runtime/libraries/sklearn/*.py"), *package.glob("cache/fit*.py")]
+    return digest([path.read_bytes() for path in sorted(sources)])
 
 
 @functools.cache

@@ -28,7 +28,7 @@ from distributed import (
 
 from grader.cache.store import Cache, code_digest, library_versions
 from grader.errors import GraderError
-from grader.files import FileOnDisk, write_atomically
+from grader.files import FileOnDisk, write_atomically, write_files
 from grader.grading.data_files import KeptFiles, with_files
 from grader.grading.engine import Confine, Engine, open_engine
 from grader.grading.pipeline import grade_submission
@@ -81,11 +81,11 @@ def on_cluster(
 ) -> Iterator[Callable[[Submission], Report]]:
     """Send the assignment to every worker, now or later, and give the way to grade there."""
     name, cache = f"grader-{secrets.token_hex(8)}", engine.cache
-    paths = {each.key: cache.fits(each.key) for each in engine.assignment.reference_runs}
+    keys = [each.key for each in engine.assignment.reference_runs]
     payload = WorkerPayload(
         pack(engine.assignment),
         _large_files(engine.assignment),
-        {key: path.read_bytes() for key, path in paths.items() if path and path.exists()},
+        cache.files_of_fits(keys) if cache.keeps_fits else None,
         engine.deadline,
         confine,
         tuple(str(path.resolve()) for path in (*private, cache.folder)),
@@ -158,8 +158,8 @@ class WorkerPayload:
     prepared: bytes
     files: dict[str, bytes]
     """The large data files, by digest. A worker empties this once they are on its disk."""
-    fits: dict[str, bytes]
-    """By data set."""
+    fits: dict[str, bytes] | None
+    """The files of the fit caches, or None where there is to be no cache."""
     deadline: Deadline | None
     confine: Confine
     private: tuple[str, ...]
@@ -207,10 +207,8 @@ class GraderWorkerPlugin(WorkerPlugin):
         _require_the_same_software(payload)
         with contextlib.ExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="grader-", dir=self._home)
-            cache = Cache(Path(stack.enter_context(folder)))
-            for key, content in payload.fits.items():
-                if path := cache.fits(key):
-                    write_atomically(path, content)
+            cache = Cache(Path(stack.enter_context(folder)), keeps_fits=payload.fits is not None)
+            write_files(cache.folder, payload.fits or {})
             kept = KeptFiles(cache)
             for digest, content in payload.files.items():
                 write_atomically(kept.path_of(digest), content)

@@ -81,7 +81,7 @@ def _run_and_judge(
     engine: Engine, plan: Plan, reference: LiveReference, fatal: dict[int, Failure]
 ) -> MarkedNotebook:
     shown = engine.renders and reference is engine.released
-    job = replace(reference.job, collect_fits=engine.trusted, shown=shown)
+    job = replace(reference.job, trusted=engine.trusted, gives_fits=True, shown=shown)
     with run_notebook(engine.sandbox, job, plan, fatal) as run:
         return MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
 
@@ -96,7 +96,7 @@ def followed_through(
     rerun = follow_through.plan_rerun(engine.assignment, reference.stored, judged, goals)
     if rerun is None:
         return judged
-    job = replace(reference.job, collect_fits=engine.trusted)
+    job = replace(reference.job, trusted=engine.trusted)
     with (
         contextlib.closing(NotebookRun(engine.sandbox, job, rerun.plan, rerun.fatal)) as run,
         contextlib.closing(StandIns(engine.sandbox, reference, run)) as stand_ins,

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from grader.cache import fitpack
 from grader.cache.outside import OutsideFiles, installed_packages, stamp_of_modules
 from grader.cache.store import Cache, code_digest, digest, library_versions
 from grader.checks.suite import Suite
@@ -177,16 +176,9 @@ def _data_keys(assignment: Assignment) -> list[str]:
 
 
 def _has_fits(cache: Cache, key: str) -> bool:
-    """Tell whether a data set's fit cache is sound. A damaged one is removed."""
-    path = cache.fits(key)
-    if path is None:
-        return True
-    with contextlib.suppress(OSError):
-        if fitpack.is_intact(path):
-            os.utime(path)
-            return True
-        path.unlink()
-    return False
+    """Tell whether a data set's fit cache needs nothing from the reference."""
+    store = cache.fits(key)
+    return store is None or store.is_whole()
 
 
 def _collect(assignment: Assignment) -> tuple[Check, ...]:
@@ -227,8 +219,9 @@ def _reference_run(
         watched=None,
         value_bytes=value_bytes,
         shown=False,
-        fit_cache=cache.fits(key),
-        collect_fits=True,
+        fits=sandbox.class_fits(cache.fits(key), limits, REFERENCE_SECONDS),
+        trusted=True,
+        gives_fits=True,
         answers_calls=False,
         before_each_cell=before,
     )

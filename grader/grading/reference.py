@@ -44,8 +44,10 @@ def open_references(
                 shown=False,
                 before_each_cell=assignment.before_each_cell,
                 call_seconds=assignment.call_seconds,
-                fit_cache=cache.fits(stored.key) if cache else None,
             )
+            if sandbox and cache:
+                fits = sandbox.class_fits(cache.fits(stored.key), job.limits, job.seconds)
+                job = replace(job, fits=fits)
             references.append(LiveReference(assignment, stored, suite, sandbox, job))
             stack.callback(references[-1].close)
         yield tuple(references)

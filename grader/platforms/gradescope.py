@@ -73,7 +73,7 @@ def write_bundle(
     limits = replace(
         prepared.limits, memory_mb=min(prepared.limits.memory_mb, memory_mb - OWN_MEMORY_MB)
     )
-    fits = (cache.fits(reference_run.key) for reference_run in prepared.reference_runs)
+    fits = cache.files_of_fits(reference_run.key for reference_run in prepared.reference_runs)
     files = {
         "setup.sh": packaging.form("setup.sh"),
         "run_autograder": packaging.form("run_autograder", seconds=60 * minutes - _SPARE_SECONDS),
@@ -84,11 +84,7 @@ def write_bundle(
         **packaging.installer(
             assignment, packaging.code_of(assignment, prepared.check_files), CHECKS
         ),
-        **{
-            f"{CACHE}/{path.relative_to(cache.folder).as_posix()}": path.read_bytes()
-            for path in fits
-            if path and path.exists()
-        },
+        **{f"{CACHE}/{name}": content for name, content in fits.items()},
     }
     write_atomically(out, packaging.zipped(files))
 
@@ -150,7 +146,7 @@ def rehearse(root: Path) -> None:
     prepared, cache = _load(root)
     with open_engine(prepared, confine="never", cache=cache) as engine:
         for reference in engine.references:
-            job = dataclasses.replace(reference.job, collect_fits=True)
+            job = dataclasses.replace(reference.job, trusted=True, gives_fits=True)
             with run_notebook(engine.sandbox, job, reference.stored.recording.plan) as run:
                 outcomes = reference.judge_of(run).run_checks()
             for check, outcome in outcomes.items():

@@ -8,6 +8,7 @@ from msgspec import Struct
 from grader.model.report import Output
 from grader.notebook.alignment import Step
 from grader.notebook.places import place
+from grader.protocol.fits import FindFits, MakeFits, TakeFits
 from grader.protocol.plots import Plot
 
 CALL_TIMEOUT = "CallTimeout"
@@ -52,8 +53,9 @@ class Setup(Struct, frozen=True, tag=True):
     """The read-only files that some of those are links to."""
     shown: bool
     """Someone will see the output, so figures are worth rendering."""
-    fit_cache: str | None
-    collect_fits: bool
+    has_fit_cache: bool
+    trusted: bool
+    """The results of its fits may be kept. Any other process only describes its calls."""
     before_each_cell: str = ""
     modules: tuple[str, ...] = ()
     """The assignment's modules that hold regions."""
@@ -100,10 +102,13 @@ class Call(Struct, frozen=True, tag=True):
 
 
 class CallbackResult(Struct, frozen=True, tag=True):
-    """The reply to a `Callback`."""
+    """The reply to a `Callback`, or to `FindFits`."""
 
     content: bytes
-    """A pickle of the result, the error if there was one, and the arguments that changed."""
+    """A pickle of the result, the error if there was one, and the arguments that changed.
+
+    For `FindFits`, a path.
+    """
 
 
 class Forget(Struct, frozen=True, tag=True):
@@ -112,13 +117,7 @@ class Forget(Struct, frozen=True, tag=True):
     visit: int
 
 
-class SaveFits(Struct, frozen=True, tag=True):
-    """Leave the fits worth caching in the folder, under this name."""
-
-    name: str
-
-
-Request = Setup | Run | Call | CallbackResult | Forget | SaveFits
+Request = Setup | Run | Call | CallbackResult | Forget | TakeFits | MakeFits
 
 
 class Failure(Struct, frozen=True):
@@ -224,4 +223,4 @@ class Done(Struct, frozen=True, tag=True):
     """It may have tried to change a shared data file, so it must start again with copies."""
 
 
-Reply = Shown | Signal | Captured | Callback | Done
+Reply = Shown | Signal | Captured | Callback | FindFits | Done

@@ -8,14 +8,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+import numpy as np
 
-from grader.cache.fitpack import FitPack
 from grader.notebook.alignment import Step
 from grader.protocol import wire
+from grader.protocol.fits import FindFits, FitGroup, MakeFits, TakeFits
 from grader.protocol.messages import (
     STAND_INS,
     Call,
@@ -28,7 +28,6 @@ from grader.protocol.messages import (
     Reply,
     Request,
     Run,
-    SaveFits,
     Setup,
     Shown,
     Signal,
@@ -72,9 +71,9 @@ class Session:
                 importlib.import_module(name)
         libraries.adapt_libraries()
         self._shell = Shell.start()
-        self._figures, self._fits, self._cache = Figures(), FitRecorder(), FitCache()
+        self._figures, self._fits = Figures(), FitRecorder()
+        self._cache = FitCache(self._fits)
         self._cache.install()
-        self._fits.install()
         workers.keep_joblib_in_process()
         workers.fork_workers()
         workers.fix_core_count()
@@ -115,13 +114,18 @@ class Session:
                 reply = msgspec.structs.replace(reply, needs_own_data=True)
             self._send(reply)
 
-    def _call_back(self, callback: Callback) -> bytes:
+    def _call_back(self, callback: Callback | FindFits) -> bytes:
         """Ask the grader. The call's alarm waits meanwhile, so that it cuts no message in two."""
         if os.getpid() != self._pid:
             raise RuntimeError("a function of the grader's cannot be used in another process")
         with self._asking, alarm(0):
             self._send(callback)
             return self._answer_requests()
+
+    def _find_fits(self, request: FindFits) -> str:
+        if os.getpid() != self._pid or threading.current_thread() is not threading.main_thread():
+            return ""
+        return os.fsdecode(self._call_back(request))
 
     def _answer(self, request: Request) -> Done:
         match request:
@@ -133,9 +137,10 @@ class Session:
                 return self._call(request)
             case Forget():
                 self._visits.forget(request.visit)
-            case SaveFits():
-                harvest = msgspec.msgpack.encode(self._cache.harvest())
-                Path(self._setup.folder, request.name).write_bytes(harvest)
+            case MakeFits():
+                self._cache.make(request.calls)
+            case TakeFits():
+                self._send(Captured("", np.frombuffer(_within_a_frame(self._cache.take()), "u1")))
         return Done()
 
     def _send(self, reply: Reply) -> None:
@@ -151,7 +156,6 @@ class Session:
 
     def _set_up(self, setup: Setup) -> None:
         self._setup = setup
-        pack = FitPack(setup.fit_cache) if setup.fit_cache else None
         os.chdir(setup.folder)
         for name in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"):
             os.environ[name] = tempfile.tempdir = setup.folder
@@ -179,7 +183,8 @@ class Session:
         self._shared_data = SharedData(setup.shared_data)
         self._figures.install()
         self._fits.start()
-        self._cache.start(pack, setup.collect_fits, timing=setup.watched is None)
+        find = self._find_fits if setup.has_fit_cache else None
+        self._cache.start(find, setup.trusted, timing=setup.watched is None)
         # After the libraries, so that a helper module cannot stand in for one of them.
         sys.path += ["", setup.folder]
         if setup.modules:
@@ -275,3 +280,14 @@ class Session:
             pictures=pictures,
             changed=changed,
         )
+
+
+def _within_a_frame(groups: list[FitGroup]) -> bytes:
+    """Encode as many groups as can be sent at once."""
+    room, kept = wire.MAX_FRAME - wire.MAX_HEAD, []
+    for group in groups:
+        size = len(group.calls) + sum(100 + len(entry) for entry in group.entries.values())
+        if size <= room:
+            room -= size
+            kept.append(group)
+    return wire.encode(kept)

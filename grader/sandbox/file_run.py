@@ -7,11 +7,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import filelock
-import msgspec
 from msgspec.structs import replace
 
-from grader.cache import fitpack
 from grader.model.report import Output
 from grader.notebook.alignment import Plan
 from grader.protocol.messages import (
@@ -24,7 +21,6 @@ from grader.protocol.messages import (
     Failure,
     Forget,
     Run,
-    SaveFits,
 )
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
 from grader.sandbox.launch import SandboxError
@@ -77,6 +73,7 @@ class FileRun:
         self.seconds = 0.0
         """The running time, had there been no fit cache. Believe it of trusted code only."""
         self._process: Process | None = None
+        self._has_new_fits = False
         self._last_words: dict[int, list[Output | None]] = {}
         self._stops = self._timeouts = 0
         self._stopped_calls: defaultdict[str, list[Failure]] = defaultdict(list)
@@ -94,8 +91,7 @@ class FileRun:
     def execute(self) -> Recording:
         """Run the file. The recording has its steps alone."""
         recording = self._run_steps(self._steps.stop)
-        if self._job.collect_fits:
-            self._save_fits()
+        self._give_fits()
         return recording
 
     def advance(self, count: int) -> None:
@@ -108,6 +104,8 @@ class FileRun:
             self._steps_run = index + 1
 
     def close(self) -> None:
+        if self._has_new_fits:
+            self._give_fits()
         if self._process:
             self._process.close()
         self._process = None
@@ -162,6 +160,7 @@ class FileRun:
         # The process interrupts a slow call itself, if it can, which saves running it again.
         reply = process.ask(replace(call, seconds=left), 1.5 * left, outputs, self._call_back)
         visit.asked.add(call.id)
+        self._has_new_fits |= bool(reply.fits)
         self.call_seconds += process.seconds - began + reply.saved_seconds
         if call.visit != STAND_INS:
             visit.seconds += process.seconds - began
@@ -212,7 +211,7 @@ class FileRun:
                 self.close()
                 return None
             if reply.failure:
-                require_room(process.folder)
+                require_room(process.home.folder)
             reply = self._checked(reply, step.file, step.cell)
             done.append(replace(reply, failure=self._fatal.get(index, reply.failure)))
         self.seconds = process.seconds + sum(step.saved_seconds for step in done)
@@ -271,22 +270,11 @@ class FileRun:
             step = self._plan.steps[at]
             self._fatal.setdefault(at, Failure(kind, reason, step.cell, file=step.file))
 
-    def _save_fits(self) -> None:
-        path = self._job.fit_cache
-        if path is None or self._process is None:
-            return
-        try:
-            self._process.ask(SaveFits(".fits"), self._job.seconds)
-            saved = self._process.folder / ".fits"
-            fresh = msgspec.msgpack.decode(saved.read_bytes(), type=dict[bytes, bytes])
-            saved.unlink()
-        except (Stopped, OSError):
-            self.close()
-            return
-        if fresh:
-            self.close()  # Windows cannot replace a file that a process has mapped.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if fresh or not path.exists():
-            with filelock.FileLock(path.with_suffix(".lock")):
-                fitpack.extend(path, fresh, first=self._job.watched is None)
-        self._job = dataclasses.replace(self._job, collect_fits=False)
+    def _give_fits(self) -> None:
+        """Let later runs gain by the fits that the process has made."""
+        fits, self._has_new_fits = self._job.fits, False
+        if fits and self._process and self._job.gives_fits:
+            try:
+                (fits.take_searches if self._job.trusted else fits.take_offers)(self._process)
+            except Stopped:
+                self._process = None

@@ -16,6 +16,7 @@ import numpy as np
 from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.protocol import wire
+from grader.protocol.fits import MAX_GROUPS, MAX_MISSES, FindFits
 from grader.protocol.messages import (
     Callback,
     CallbackResult,
@@ -28,7 +29,7 @@ from grader.protocol.messages import (
     Signal,
 )
 from grader.protocol.values import TOO_LARGE
-from grader.runtime.folder import remove_tree
+from grader.sandbox.home import Home
 from grader.sandbox.launch import Child, SandboxError, kill_family
 from grader.sandbox.watchdog import Watchdog
 
@@ -48,11 +49,13 @@ class Stopped(Exception):
 
 
 class Process:
-    def __init__(self, child: Child, folder: Path, limits: Limits) -> None:
-        self.folder = folder
+    def __init__(self, child: Child, home: Home, limits: Limits) -> None:
+        self.home = home
+        self.find_fits: Callable[[FindFits], Path | None] = lambda request: None
+        self._misses = self._fits_given = 0
         self.seconds = 0.0
         self._child = child
-        self._watchdog = Watchdog(child.pid, folder, limits)
+        self._watchdog = Watchdog(child.pid, home.folder, limits)
         self._limits, self._kept = limits, 0
         self._received = self._shown = self._messages = 0
         self._exit_code: int | None = None
@@ -71,12 +74,15 @@ class Process:
         values: dict[str, np.ndarray] = {}
         pickles: dict[str, np.ndarray] = {}
         reply = self._exchange(request, seconds, is_step, values, pickles, outputs)
-        while isinstance(reply, Callback):
-            if call_back is None:
+        while not isinstance(reply, Done):
+            if isinstance(reply, FindFits):
+                result = CallbackResult(self._fits_for(reply))
+            elif call_back is None:
                 raise self._stopped(wire.WireError())
-            began = time.monotonic()
-            result = CallbackResult(call_back(reply))
-            self.seconds += CALLBACK_SHARE * (time.monotonic() - began)
+            else:
+                began = time.monotonic()
+                result = CallbackResult(call_back(reply))
+                self.seconds += CALLBACK_SHARE * (time.monotonic() - began)
             if self._exit_code is not None or self.seconds > deadline:
                 self.close()
                 raise Stopped("it ran out of time", out_of_time=True)
@@ -84,6 +90,17 @@ class Process:
                 result, deadline - self.seconds, is_step, values, pickles, outputs
             )
         return msgspec.structs.replace(reply, values=values, pickles=pickles)
+
+    def _fits_for(self, request: FindFits) -> bytes:
+        """Give the path of a group of fits. A run that keeps guessing learns nothing more."""
+        if self._misses >= MAX_MISSES or self._fits_given >= 2 * MAX_GROUPS:
+            return b""
+        with contextlib.suppress(OSError):  # Another grader has trimmed the cache.
+            if pack := self.find_fits(request):
+                self._fits_given += 1
+                return os.fsencode(self.home.lend(pack))
+        self._misses += 1
+        return b""
 
     def _exchange(
         self,
@@ -93,12 +110,12 @@ class Process:
         values: dict[str, np.ndarray],
         pickles: dict[str, np.ndarray],
         outputs: MutableSequence[Output | None] | None,
-    ) -> Done | Callback:
+    ) -> Done | Callback | FindFits:
         """Send a request, and take in messages until it is the grader's turn again."""
         self._watchdog.allow(seconds)
         try:
             wire.send(self._child.requests, wire.encode(request))
-            while not isinstance(reply := self._receive(is_step), Done | Callback):
+            while not isinstance(reply := self._receive(is_step), Done | Callback | FindFits):
                 if isinstance(reply, Signal):
                     self._signal(reply)
                 elif isinstance(reply, Captured):
@@ -144,7 +161,7 @@ class Process:
             for stream in (self._child.requests, self._child.replies):
                 with contextlib.suppress(OSError):
                     stream.close()
-            remove_tree(self.folder)
+            self.home.remove()
         return self._exit_code
 
     def _receive(self, is_step: bool) -> Reply:

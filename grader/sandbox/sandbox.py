@@ -1,10 +1,8 @@
 """A source of confined processes, each in a folder of its own."""
 
 import contextlib
-import errno
-import os
+import dataclasses
 import secrets
-import shutil
 import sys
 import tempfile
 import threading
@@ -16,18 +14,18 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from grader.files import write_files
+from grader.cache.fitstore import FitStore
 from grader.model.settings import Limits
 from grader.protocol.messages import Setup
 from grader.runtime.folder import remove_tree
 from grader.sandbox import policy
+from grader.sandbox.fits import ClassFits
+from grader.sandbox.home import Home
 from grader.sandbox.launch import Launcher, SandboxError
 from grader.sandbox.process import Process, Stopped
 from grader.sandbox.shelf import Shelf
 
 _STARTING_SECONDS = 300
-SHARED_BYTES = 4_000_000
-"""A data file of this size is shared by all runs. Each has its own copy of a smaller one."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,11 @@ class Job:
     value_bytes: int | None = None
     """A larger value is not recorded. By default, this follows the memory limit."""
     shown: bool = True
-    fit_cache: Path | None = None
-    collect_fits: bool = False
-    """Add to `fit_cache`. Only for code that is as trusted as the person running it."""
+    fits: ClassFits | None = None
+    trusted: bool = False
+    """The code is as trusted as the person running it, so the results of its fits can be kept."""
+    gives_fits: bool = False
+    """Other runs may gain by its fits. Never where it holds values that it did not work out."""
     call_seconds: float = 10.0
     """For all the calls that one check makes."""
     answers_calls: bool = True
@@ -103,30 +103,38 @@ class Sandbox:
         self._launcher.close()
         remove_tree(self.scratch)
 
+    def class_fits(
+        self, store: FitStore | None, limits: Limits, seconds: float
+    ) -> ClassFits | None:
+        """Serve a store's fits to runs with these limits, and add to it from clean processes."""
+        if store is None:
+            return None
+        job = Job(limits=limits, seconds=seconds, shown=False, trusted=True)
+        fits: ClassFits = ClassFits(
+            store, lambda: self.start(dataclasses.replace(job, fits=fits)), seconds
+        )
+        return fits
+
     def start(self, job: Job) -> Process:
         if self.closed:
             raise SandboxError("Grading was interrupted.")
-        folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
-        shared = self._lay_out_data(job, folder)
-        for name, content in job.helpers.items():
-            try:
-                write_files(folder, {name: content})
-            except OSError as error:
-                # A student's file never replaces the data: marking reports such a namesake.
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                    raise
-        confinement = self.confinement
+        home, confinement = Home(self.scratch, self._shelf), self.confinement
+        # Without confinement, nothing would keep one notebook from changing a file for all.
+        shared = home.add_data(job.data, sharing=bool(confinement) and job.shares_data)
+        home.add_helpers(job.helpers)
         if confinement:
-            confinement = replace(confinement, readable=(*confinement.readable, *shared))
+            readable = (*confinement.readable, *shared, str(home.inbox))
+            confinement = replace(confinement, readable=readable)
         if confinement and confinement.user is not None and sys.platform == "linux":
             confinement = replace(confinement, user=(user := _unused_user()))
-            for path in (folder, *folder.rglob("*")):
-                os.chown(path, user, user, follow_symlinks=False)
-        process = Process(self._launcher.launch(), folder, job.limits)
+            home.give_to(user)
+        process = Process(self._launcher.launch(), home, job.limits)
+        if job.fits:
+            process.find_fits = job.fits.find
         with self._lock:
             self._processes.add(process)
         setup = Setup(
-            str(folder),
+            str(home.folder),
             confinement,
             memory_bytes=job.limits.memory_mb * 2**20,
             file_bytes=(job.limits.disk_mb + 1) * 2**20,
@@ -138,8 +146,8 @@ class Sandbox:
             data_names=tuple(job.data),
             shared_data=shared,
             shown=job.shown,
-            fit_cache=str(job.fit_cache) if job.fit_cache and job.fit_cache.exists() else None,
-            collect_fits=job.collect_fits,
+            has_fit_cache=job.fits is not None,
+            trusted=job.trusted,
             before_each_cell=job.before_each_cell,
             modules=job.modules,
             replaced=dict(job.replaced),
@@ -151,22 +159,6 @@ class Sandbox:
             raise SandboxError(f"A process could not be set up: {problem}") from None
         process.seconds = 0.0
         return process
-
-    def _lay_out_data(self, job: Job, folder: Path) -> tuple[str, ...]:
-        """Put the data in a run's folder, and list the shared files that it links to."""
-        write_files(folder, {n: b"" if isinstance(d, Path) else d for n, d in job.data.items()})
-        shared = []
-        for name, source in job.data.items():
-            if not isinstance(source, Path):
-                continue
-            # Without confinement, nothing would keep one notebook from changing it for all.
-            if self.confinement and job.shares_data and source.stat().st_size >= SHARED_BYTES:
-                shared.append(str(self._shelf.copy_of(source)))
-                (folder / name).unlink()
-                (folder / name).symlink_to(shared[-1])
-            else:
-                shutil.copyfile(source, folder / name)
-        return tuple(shared)
 
 
 def _unused_user() -> int:

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 from running import linux_only, new_sandbox, printed
 
-from grader.sandbox import sandbox as sandboxes
+from grader.sandbox import home
 
 pytestmark = [linux_only, pytest.mark.slow]
 
@@ -20,7 +20,7 @@ def sandbox(tmp_path_factory):
 
 @pytest.fixture
 def data(tmp_path, monkeypatch):
-    monkeypatch.setattr(sandboxes, "SHARED_BYTES", 4)
+    monkeypatch.setattr(home, "SHARED_BYTES", 4)
     (tmp_path / "large").write_text("large")
     (tmp_path / "small").write_text("s")
     sqlite3.connect(tmp_path / "base").execute("CREATE TABLE t (n)").connection.close()

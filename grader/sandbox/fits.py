@@ -1,0 +1,114 @@
+"""The grader's side of the fit cache: answering runs, and learning what a class has in common.
+
+A student's process only ever describes its calls. When a second run asks for one of them, a clean
+process makes them all, and its results are kept.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from grader.cache.fitstore import FitStore
+from grader.protocol import wire
+from grader.protocol.fits import MAX_CALLS_BYTES, MAX_GROUPS, FindFits, FitGroup, MakeFits, TakeFits
+from grader.sandbox.process import Process, Stopped
+
+MAX_OFFERED_BYTES = 200_000_000
+MAX_OFFERS = 5_000
+_REPORT_SECONDS = 30
+
+
+@dataclass(eq=False)
+class _Offer:
+    """A group that one run has described, and that no other has yet asked for."""
+
+    group: FitGroup
+    keys: frozenset[bytes]
+    making: threading.Lock = field(default_factory=threading.Lock)
+    tried: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.group.calls) + 100 * len(self.keys)
+
+
+class ClassFits:
+    """The fits of all the runs on one data set. Any thread may use it."""
+
+    def __init__(self, store: FitStore, start_clean: Callable[[], Process], seconds: float) -> None:
+        """`start_clean` gives a trusted process, which has `seconds` to make one group."""
+        self._store, self._start_clean, self._seconds = store, start_clean, seconds
+        self._offers: list[_Offer] = []
+        self._lock = threading.Lock()
+
+    def find(self, request: FindFits) -> Path | None:
+        """Find the file for a call, and have it made first if an earlier run has described it."""
+        done = set(request.done)
+        if found := self._store.find(request.key, done):
+            return found
+        if offer := self._offer_of(request.key, done):
+            with offer.making:
+                if not offer.tried:
+                    offer.tried = True
+                    self._make(offer.group)
+            with self._lock, contextlib.suppress(ValueError):
+                self._offers.remove(offer)
+        return self._store.find(request.key, done)
+
+    def take_offers(self, process: Process) -> None:
+        """Hear what a student's process has worked out for itself. Raises `Stopped`."""
+        room = MAX_CALLS_BYTES
+        for group in _groups_of(process, _REPORT_SECONDS)[:MAX_GROUPS]:
+            offer = _Offer(replace(group, entries={}), frozenset(group.keys))
+            if (room := room - offer.size) >= 0 and len(group.after) <= MAX_GROUPS:
+                self._hold(offer)
+
+    def take_searches(self, process: Process) -> None:
+        """Keep the new searches of a trusted process. Raises `Stopped`.
+
+        Its other calls have settings that someone chose, which may be an answer.
+        """
+        groups = _groups_of(process, self._seconds)
+        self._store.add([g for g in groups if g.is_search and not self._store.has(g.name)])
+
+    def _offer_of(self, key: bytes, done: Collection[bytes]) -> _Offer | None:
+        with self._lock:
+            holding = [offer for offer in self._offers if key in offer.keys]
+        return next((o for o in holding if all(name in done for name in o.group.after)), None)
+
+    def _hold(self, offer: _Offer) -> None:
+        with self._lock:
+            if any(held.group == offer.group for held in self._offers):
+                return
+            self._offers.append(offer)
+            size = sum(held.size for held in self._offers)
+            while size > MAX_OFFERED_BYTES or len(self._offers) > MAX_OFFERS:
+                size -= self._offers.pop(0).size
+
+    def _make(self, offered: FitGroup) -> None:
+        """Keep what a clean process makes of a description, whatever that claims to be."""
+        if self._store.has(offered.name):
+            self._store.add([offered])
+            return
+        process = self._start_clean()
+        process.find_fits = lambda asked: self._store.find(asked.key, {*offered.after, *asked.done})
+        # A description that cannot be followed costs only time: each run makes its own calls.
+        with contextlib.closing(process), contextlib.suppress(Stopped):
+            process.ask(MakeFits(offered.calls), self._seconds)
+            made = _groups_of(process, self._seconds)
+            self._store.add([replace(g, after=(*offered.after, *g.after)) for g in made])
+
+
+def _groups_of(process: Process, seconds: float) -> list[FitGroup]:
+    """Ask for a process's groups. This is the grader's business, and takes none of its time."""
+    used = process.seconds
+    frame = process.ask(TakeFits(), seconds).values.get("")
+    process.seconds = used
+    try:
+        return wire.decode(b"" if frame is None else frame.data, list[FitGroup], wire.MAX_FRAME)
+    except wire.WireError:
+        return []

@@ -1,0 +1,66 @@
+"""The folders of one run: its own, and one that it can only read."""
+
+import contextlib
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from grader.files import write_files
+from grader.runtime.folder import remove_tree
+from grader.sandbox.shelf import Shelf
+
+SHARED_BYTES = 4_000_000
+"""A data file of this size is shared by all runs. Each has its own copy of a smaller one."""
+
+
+class Home:
+    def __init__(self, within: Path, shelf: Shelf) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="run-", dir=within))
+        self.folder, self.inbox = self.path / "notebook", self.path / "inbox"
+        self._shelf = shelf
+        self.folder.mkdir(0o700)
+        self.inbox.mkdir(0o700)
+
+    def add_data(self, data: Mapping[str, bytes | Path], sharing: bool) -> tuple[str, ...]:
+        """Put the data in the folder, and list the shared files that it then links to."""
+        write_files(self.folder, {n: b"" if isinstance(d, Path) else d for n, d in data.items()})
+        shared = []
+        for name, source in data.items():
+            if not isinstance(source, Path):
+                continue
+            if sharing and source.stat().st_size >= SHARED_BYTES:
+                shared.append(str(self._shelf.copy_of(source)))
+                (self.folder / name).unlink()
+                (self.folder / name).symlink_to(shared[-1])
+            else:
+                shutil.copyfile(source, self.folder / name)
+        return tuple(shared)
+
+    def add_helpers(self, helpers: Mapping[str, bytes]) -> None:
+        for name, content in helpers.items():
+            try:
+                write_files(self.folder, {name: content})
+            except OSError as error:
+                # A student's file never replaces the data: marking reports such a namesake.
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+
+    def give_to(self, user: int) -> None:
+        """Let this user alone into the folder, and read the inbox."""
+        for path in (self.folder, *self.folder.rglob("*")):
+            os.chown(path, user, user, follow_symlinks=False)
+        for path in (self.path, self.inbox):
+            os.chown(path, -1, user)
+            path.chmod(0o750)
+
+    def lend(self, file: Path) -> Path:
+        """Put a file in the inbox, and give its place there."""
+        with contextlib.suppress(FileExistsError):
+            os.link(self._shelf.copy_of(file), self.inbox / file.name)
+        return self.inbox / file.name
+
+    def remove(self) -> None:
+        remove_tree(self.path)
