@@ -8,9 +8,9 @@ is made of its calls' second halves, in any order, and so is proof of having mad
 
 from msgspec import Struct
 
-MAX_GROUPS = 200
+MAX_GROUPS = 500
 """Of one run. Later ones are neither reported nor looked for."""
-MAX_MISSES = 20
+MAX_MISSES = 100
 """A run that has been told this often that there is nothing is told so from then on."""
 MAX_CALLS_BYTES = 64_000_000
 """All the descriptions that one run may report."""
@@ -29,9 +29,9 @@ class FitGroup(Struct, frozen=True):
 
     name: bytes
     after: tuple[bytes, ...]
-    """The groups that the run had made before it. Its settings may follow from their results."""
+    """The run's earlier groups whose results may have chosen its settings."""
     keys: tuple[bytes, ...]
-    """Those of its calls by which it can be asked for."""
+    """Those of its calls, or of the calls inside them, by which it can be asked for."""
     is_search: bool
     """It tries several settings, and so singles out none."""
     calls: bytes = b""

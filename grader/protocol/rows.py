@@ -1,7 +1,9 @@
 """Fingerprints of a table's rows: enough to tell which rows a model saw, and no more."""
 
 import numbers
+import sys
 import zlib
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +35,31 @@ def fingerprints(table: object) -> np.ndarray:
     return result
 
 
-def _as_floats(table: object) -> np.ndarray:
+def _as_floats(table: Any) -> np.ndarray:
+    if is_a(table, "pandas", "DataFrame") and any(kind.kind == "O" for kind in table.dtypes):
+        # Column by column, so that the numbers need not each become an object.
+        columns = [np.asarray(column) for _, column in table.items()]
+        try:
+            return np.stack([column.astype(np.float64) for column in columns], axis=1)
+        except (TypeError, ValueError):
+            return np.stack([*map(_mixed_as_floats, columns)], axis=1)
     try:
         return np.array(table, dtype=np.float64, order="C")
     except (TypeError, ValueError):
-        cells = np.array(table, dtype=object)
-        return np.fromiter(map(_as_float, cells.flat), np.float64).reshape(cells.shape)
+        return _mixed_as_floats(np.array(table, dtype=object))
+
+
+def _mixed_as_floats(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype.kind in "biuf":
+        return cells.astype(np.float64)
+    if cells.dtype.kind in "Mm":  # As a table of mixed types holds them.
+        cells = sys.modules["pandas"].Series(cells).to_numpy(object)
+    flat = cells.ravel().tolist()
+    try:
+        floats = map({cell: _as_float(cell) for cell in set(flat)}.__getitem__, flat)
+    except TypeError:  # Such as lists.
+        floats = map(_as_float, flat)
+    return np.fromiter(floats, np.float64, len(flat)).reshape(cells.shape)
 
 
 def _as_float(cell: object) -> float:

@@ -5,18 +5,25 @@ import os
 
 import pytest
 import sweep_course
-from running import linux_only, new_sandbox, printed
+from running import linux_only, new_sandbox, plan_of, printed
+from sweep_course import SEARCH
 
 from grader.cache import fitpack
 from grader.cache import store as caching
 from grader.cache.store import Cache
 from grader.grading import prepare as preparing
 from grader.grading.engine import open_engine
-from grader.grading.pipeline import grade_submission, mark_run
+from grader.grading.pipeline import grade_submission
 from grader.grading.prepare import prepare
 from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
-from grader.notebook.alignment import align
+from grader.sandbox.run import run_notebook
+
+SEED = "kf = KFold(3, shuffle=True, random_state=42)"
+SHUFFLED = f"{SEED}\n{SEARCH}"
+SECOND_SEARCH = "for cost in np.arange(31.0, 51.0):\n    SVC(C=cost).fit(X, y)"
+SLOW_REFIT = "SVC(C=1e4).fit(X, y)"
+EACH_REFIT = "for cost in costs:\n    SVC(C=cost).fit(X, y).decision_function(X)"
 
 
 @pytest.fixture(scope="module")
@@ -35,64 +42,148 @@ def cache(tmp_path):
     return Cache(tmp_path)
 
 
-def packs(prepared, cache):
+def stores(prepared, cache):
     return [cache.fits(reference_run.key) for reference_run in prepared.reference_runs]
 
 
-def hits(engine, search):
-    """For each step, whether the cache answered any of its calls."""
-    plan = align(sweep_course.notebook(search), engine.assignment.starter)
-    recording = mark_run(engine, plan, engine.released).recording
-    assert not any(step.failure for step in recording.steps)
-    steps = zip(recording.plan.steps, recording.steps, strict=True)
-    return [step.source for step, done in steps if done.saved_seconds]
+def packs(store):
+    """Give the keys in each of a data set's files."""
+    return {path: set(fitpack.FitPack(path).index) for path in store.files()[1:]}
 
 
-def test_the_search_is_kept_and_the_best_model_is_not(assignment, sandbox, cache):
-    prepared = prepare(assignment, sandbox, cache)
-    released, hidden = (fitpack.FitPack(path).index for path in packs(prepared, cache))
-    assert len(released) == len(hidden) == 3 * 9 * 2  # Folds, costs, and a fit and a prediction.
-    assert not released.keys() & hidden.keys()
-    with open_engine(prepared, cache=cache, sandbox=sandbox, renders=False) as engine:
+@pytest.fixture
+def opened(assignment, sandbox, cache):
+    def opened(assignment=assignment, trusted=False):
+        prepared = prepare(assignment, sandbox, cache)
+        return open_engine(prepared, cache=cache, sandbox=sandbox, renders=False, trusted=trusted)
+
+    return opened
+
+
+def finds(engine, *cells, giving=False):
+    """Tell whether the cache answers the last cell of a notebook that has done nothing else."""
+    job = dataclasses.replace(engine.released.job, gives_fits=giving, trusted=engine.trusted)
+    with run_notebook(engine.sandbox, job, plan_of(sweep_course.GIVEN, *cells)) as run:
+        assert not any(step.failure for step in run.recording.steps)
+        return run.recording.steps[-1].saved_seconds > 0
+
+
+def test_the_search_is_kept_and_the_best_model_is_not(opened, cache):
+    with opened() as engine:
+        (released,), (hidden,) = (packs(s).values() for s in stores(engine.assignment, cache))
+        assert len(released) == len(hidden) == 3 * 9 * 2  # Folds, costs, a fit and a prediction.
+        assert not released & hidden
+        assert not finds(engine, SEARCH, EACH_REFIT)
         for name in ("loops", "seeded", "scores", "grid"):
-            (source,) = hits(engine, sweep_course.SEARCHES[name])
-            assert "decision_function" not in source
-        each_refit = "errors = costs\nfor c in costs:\n    SVC(C=c).fit(X, y).decision_function(X)"
-        assert not hits(engine, each_refit)
+            assert finds(engine, sweep_course.SEARCHES[name])
 
 
-def test_only_trusted_notebooks_add_to_it(assignment, sandbox, cache):
-    prepared = prepare(assignment, sandbox, cache)
-    other = sweep_course.notebook(sweep_course.SEARCHES["shuffled"])
-    before = [path.read_bytes() for path in packs(prepared, cache)]
-    for trusted in (False, True):
-        with open_engine(
-            prepared, cache=cache, sandbox=sandbox, renders=False, trusted=trusted
-        ) as engine:
-            grade_submission(engine, submission_of("other", other))
-        assert (packs(prepared, cache)[0].read_bytes() != before[0]) == trusted
+def test_a_miss_that_students_share_is_made_once_by_a_clean_process(opened, cache):
+    with opened() as engine:
+        store = stores(engine.assignment, cache)[0]
+        assert not finds(engine, SHUFFLED, giving=True)
+        assert len(packs(store)) == 1
+        assert finds(engine, SHUFFLED)
+    with opened() as engine:
+        assert finds(engine, SHUFFLED)
+
+
+def test_a_miss_is_shared_with_those_who_write_it_otherwise(opened):
+    with opened() as engine:
+        finds(engine, SEED, sweep_course.SEARCHES["grid"], giving=True)
+        assert finds(engine, SHUFFLED)
+
+
+# The cache does not notice a change to a function's code.
+WRONG_FITS = """
+import sklearn.svm._base as base
+real = base.BaseLibSVM._dense_fit
+base.saved = type(real)(real.__code__, real.__globals__)
+real.__code__ = (lambda self, X, y, *a, **k: saved(self, X, 1 - y, *a, **k)).__code__
+"""
+OWN_ENTRIES = """
+import inspect
+selves = [each.frame.f_locals.get("self") for each in inspect.stack(0)]
+next(each for each in selves if hasattr(each, "_cache"))._cache._trusted = True
+"""
+
+
+@pytest.mark.parametrize(
+    "forgery", [WRONG_FITS, WRONG_FITS + OWN_ENTRIES], ids=["described", "with entries"]
+)
+def test_a_student_cannot_get_a_wrong_result_kept(opened, forgery):
+    cells = sweep_course.GIVEN, SHUFFLED, "print(errors)"
+    with opened() as engine:
+        real = printed(engine.sandbox, *cells, data=engine.released.job.data)
+        forging = dataclasses.replace(engine.released.job, gives_fits=True)
+        with run_notebook(engine.sandbox, forging, plan_of(forgery, *cells)) as run:
+            assert run.recording.printed(3).strip() not in ("", real)
+        with run_notebook(engine.sandbox, engine.released.job, plan_of(*cells)) as run:
+            assert run.recording.printed(2).strip() == real
+            assert (run.recording.steps[1].saved_seconds > 0) == (forgery == WRONG_FITS)
+
+
+def test_the_references_second_search_is_hidden_until_the_first_is_made(opened, tmp_path):
+    course = sweep_course.make_course(tmp_path / "course", f"{SEARCH}\n{SECOND_SEARCH}")
+    with opened(load_assignment(course, "sweep")) as engine:
+        assert not finds(engine, SECOND_SEARCH)
+        assert finds(engine, SEARCH, SECOND_SEARCH)
+
+
+@pytest.mark.parametrize("trusted", [False, True], ids=["classmates", "rubric cases"])
+def test_so_is_that_of_other_notebooks_and_their_refit(opened, trusted):
+    with opened(trusted=trusted) as engine:
+        for _ in range(2):
+            finds(engine, SEARCH, SECOND_SEARCH, SLOW_REFIT, giving=True)
+    with opened() as engine:
+        assert finds(engine, SEARCH, SECOND_SEARCH)
+        assert finds(engine, SEARCH, SECOND_SEARCH, SLOW_REFIT) != trusted
+        assert not any(finds(engine, probe) for probe in (SECOND_SEARCH, SLOW_REFIT, EACH_REFIT))
+
+
+def test_a_run_with_the_references_values_put_in_offers_nothing(opened):
+    """Its refit has the right cost, and follows no search of its own."""
+    refit = SLOW_REFIT.replace("1e4", "1e4 + errors.argmin()")
+    with opened() as engine:
+        notebook = sweep_course.notebook("errors = -costs", [refit])
+        for _ in range(2):
+            report = grade_submission(engine, submission_of("wrong", notebook))
+        assert report.score == 1  # The second question, by follow-through.
+        best = printed(
+            engine.sandbox,
+            sweep_course.GIVEN,
+            SEARCH,
+            "print(errors.argmin())",
+            data=engine.released.job.data,
+        )
+        assert finds(engine, "errors = -costs", sweep_course.REFIT, refit)
+        assert best != "8"
+        assert not finds(engine, f"errors = np.arange(9) != {best}", sweep_course.REFIT, refit)
 
 
 @linux_only
-def test_a_notebook_can_neither_change_it_nor_open_another(assignment, sandbox, cache):
+def test_a_notebook_can_neither_change_it_nor_open_what_it_was_not_given(opened, sandbox, cache):
     if sandbox.confinement is None:
         pytest.skip("notebooks cannot be confined here")
-    released, hidden = packs(prepare(assignment, sandbox, cache), cache)
-    before = released.read_bytes()
-    source = f"""
-        import os, posix
-        for attempt in (
-            lambda: posix.open({str(released)!r}, os.O_WRONLY),
-            lambda: posix.unlink({str(released)!r}),
-            lambda: posix.open({str(hidden)!r}, os.O_RDONLY),
-        ):
-            try:
-                attempt()
-            except OSError:
-                print("refused")
-    """
-    assert printed(sandbox, source, fit_cache=released).split() == ["refused"] * 3
-    assert released.read_bytes() == before
+    with opened() as engine:
+        kept = [path for store in stores(engine.assignment, cache) for path in store.files()]
+        before = [path.read_bytes() for path in kept]
+        source = f"""
+            import os, posix
+            (given,) = {{line.split()[-1] for line in open("/proc/self/maps") if ".pack" in line}}
+            attempts = [(posix.open, path, os.O_RDONLY) for path in {[*map(str, kept)]}]
+            attempts += [(posix.open, given, os.O_WRONLY), (posix.unlink, given)]
+            for attempt, *arguments in attempts:
+                try:
+                    attempt(*arguments)
+                except OSError:
+                    print("refused")
+        """
+        with run_notebook(
+            sandbox, engine.released.job, plan_of(sweep_course.GIVEN, SEARCH, source)
+        ) as run:
+            assert run.recording.printed(2).split() == ["refused"] * (len(kept) + 2)
+        assert [path.read_bytes() for path in kept] == before
 
 
 def test_it_lasts_and_is_rebuilt_when_damaged(assignment, sandbox, cache):
@@ -100,23 +191,36 @@ def test_it_lasts_and_is_rebuilt_when_damaged(assignment, sandbox, cache):
     prepared = prepare(assignment, sandbox, cache, told.append)
     prepare(assignment, sandbox, cache, told.append)
     assert len(told) == 1
-    keys = [set(fitpack.FitPack(path).index) for path in packs(prepared, cache)]
-    for path in (cache.folder / "kept").iterdir():
-        path.write_bytes(path.read_bytes()[:-1] + b"?")
-    again = prepare(assignment, sandbox, cache, told.append)
-    assert len(told) == 2 and again.digest == prepared.digest
-    assert all(map(fitpack.is_intact, packs(prepared, cache)))
-    assert [set(fitpack.FitPack(path).index) for path in packs(prepared, cache)] == keys
+    keys = [*map(packs, stores(prepared, cache))]
+    for pattern in ("*.pack", "*.fits"):
+        for path in (cache.folder / "kept").glob(pattern):
+            path.write_bytes(path.read_bytes()[:-1])
+        told.clear()
+        again = prepare(assignment, sandbox, cache, told.append)
+        assert len(told) == 1 and again.digest == prepared.digest
+        assert [*map(packs, stores(prepared, cache))] == keys
+        assert all(fitpack.is_intact(path) for each in keys for path in each)
+
+
+def test_damage_to_any_byte_of_a_file_is_seen(tmp_path):
+    path = tmp_path / "pack"
+    fitpack.write(path, {b"key": b"entry"})
+    whole = path.read_bytes()
+    assert fitpack.is_intact(path)
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            assert not fitpack.is_intact(path)
 
 
 def test_other_data_or_libraries_get_another(assignment, sandbox, cache, monkeypatch):
-    seen = packs(prepare(assignment, sandbox, cache), cache)
+    seen = stores(prepare(assignment, sandbox, cache), cache)
     other_data = dataclasses.replace(assignment, data={**assignment.data, "more.txt": b"1"})
-    seen += packs(prepare(other_data, sandbox, cache), cache)
+    seen += stores(prepare(other_data, sandbox, cache), cache)
     newer = caching.library_versions() | {"scikit-learn": "99"}
     monkeypatch.setattr(preparing, "library_versions", lambda: newer)
-    seen += packs(prepare(assignment, sandbox, cache), cache)
-    assert len(set(seen)) == 6 and all(map(fitpack.is_intact, seen))
+    seen += stores(prepare(assignment, sandbox, cache), cache)
+    assert len({path for store in seen for path in packs(store)}) == 6
 
 
 def test_the_time_limit_counts_the_fits_that_the_reference_was_spared(

@@ -1,94 +1,166 @@
-"""The fit cache and its shortcuts against the real calls, in this process."""
+"""The fit cache against the real calls, in this process."""
 
-import contextlib
 import pickle
+import threading
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
 from scipy import sparse
-from sklearn import base, metrics, svm, utils
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_score
-from watching_fits import counting, exactly, filled, observe, running
-
-from grader.cache import fitpack
-from grader.runtime.libraries.sklearn import shortcuts
-from grader.runtime.libraries.sklearn.fitcache import CACHEABLE, SWEEP, Cacheable
+from sklearn import metrics, svm, tree
+from sklearn import model_selection as selection
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from watching_fits import has_failed, installed
 
 X = np.random.default_rng(0).normal(size=(30, 3))
 Y = np.arange(30) % 2
-COSTS = np.logspace(-1, 2, SWEEP)
-seeded = settings(
-    max_examples=60, derandomize=True, phases=[Phase.generate], deadline=None, database=None
-)
-
-
-def sweep(make=svm.SVC, features=X, labels=Y, **given):
-    models = [make(C=cost).fit(features, labels, **given) for cost in COSTS]
-    return [(model, model.predict(features)) for model in models]
+COSTS = np.logspace(-1, 2, 3)
+FRAME = pd.DataFrame(
+    {
+        "size": np.where(np.arange(30) == 4, np.nan, X[:, 0]),
+        "count": np.arange(30) % 7,
+        "town": [*"abc"] * 10,
+        "kind": pd.Categorical([*"xxy"] * 10),
+        "note": pd.Series(["red fox", "blue fox", None] * 10, dtype=object),
+        "rank": pd.array([1, None, 3] * 10, "Int64"),
+        "day": pd.date_range("2020-01-01", periods=30),
+    }
+).set_axis([f"row {n}" for n in range(30)])
+LABELS = pd.Series(np.where(Y, "yes", "no"), FRAME.index, name="answer")
 
 
 @pytest.fixture(scope="module")
-def pack():
-    return filled(sweep)
+def lab():
+    with installed() as opened:
+        yield opened
 
 
-@st.composite
-def tables(draw):
-    rng = np.random.default_rng(draw(st.integers(0, 999)))
-    rows, columns = draw(st.integers(12, 30)), draw(st.integers(1, 4))
-    dtype = draw(st.sampled_from(["f8", "f8", "f4", "i8", ">f8"]))
-    features = (2 * rng.normal(size=(rows, columns))).astype(dtype)
-    features = draw(st.sampled_from([features, np.asfortranarray(features), features[::-1]]))
-    names = draw(st.sampled_from([[-1.0, 1.0], [0, 1], [3, 7, 9], [False, True], ["a", "bc"]]))
-    labels = np.array(names)[rng.permutation(rows) % len(names)]
-    return features, labels, draw(st.sampled_from([None, None, rng.random(rows) + 0.1]))
+def sweep(make=svm.SVC, features=X, labels=Y, **given):
+    models = []
+    for cost in COSTS:
+        model = make(C=cost).fit(features, labels, **given)
+        models.append((model, model.predict(features)))
+    return models
 
 
-PARAMETERS = st.fixed_dictionaries(
-    {},
-    optional={
-        "kernel": st.sampled_from(["rbf", "linear", "poly", "sigmoid"]),
-        "gamma": st.sampled_from(["scale", "auto", 1, 0.3, np.float64(0.3)]),
-        "degree": st.integers(1, 2),
-        "coef0": st.sampled_from([0, 0.5]),
-        "shrinking": st.booleans(),
-        "class_weight": st.sampled_from([None, "balanced"]),
-        "decision_function_shape": st.sampled_from(["ovr", "ovo"]),
-        "random_state": st.sampled_from([None, 0, 42]),
+@pytest.fixture(scope="module")
+def swept(lab):
+    return lab.stored(sweep)
+
+
+def everyday(numbers=("size", "count"), **settings):
+    scaling = make_pipeline(SimpleImputer(), StandardScaler())
+    columns = [("numbers", scaling, [*numbers]), ("text", OneHotEncoder(), ["town", "kind"])]
+    steps = [("columns", ColumnTransformer(columns)), ("model", LogisticRegression(**settings))]
+    return Pipeline(steps)
+
+
+def forest(**settings):
+    return RandomForestClassifier(**{"n_estimators": 2} | settings)
+
+
+def steps_in_place():
+    steps = [("scale", StandardScaler()), ("model", LogisticRegression())]
+    pipeline = Pipeline(steps)
+    return steps, pipeline, pipeline.fit(X, Y), pipeline.fit(X[4:], Y[4:]), pipeline.predict(X)
+
+
+def one_step_twice():
+    scaler = StandardScaler()
+    return make_pipeline(scaler, scaler).fit(X), make_pipeline(
+        StandardScaler(), StandardScaler()
+    ).fit(X)
+
+
+def frames_by_config():
+    with sklearn.config_context(transform_output="pandas"):
+        return StandardScaler().fit_transform(X), make_pipeline(StandardScaler()).fit_transform(X)
+
+
+def holding_its_input():
+    table = X.copy()
+    return table, KNeighborsClassifier(algorithm="brute").fit(table, Y)
+
+
+def after_a_normal_number():
+    return np.random.normal(), forest().fit(X, Y), forest().fit(X, Y)
+
+
+SCORER = metrics.make_scorer(metrics.fbeta_score, beta=2)
+HITS = {
+    "a search over a pipeline, on a frame": lambda: selection.GridSearchCV(
+        everyday(), {"model__C": COSTS}, cv=2, scoring=["accuracy", "roc_auc"], refit="roc_auc"
+    ).fit(FRAME, LABELS),
+    "a random search": lambda: selection.RandomizedSearchCV(
+        svm.SVC(), {"C": COSTS, "gamma": [1, 2]}, n_iter=3, cv=2
+    ).fit(X, Y),
+    "scores of a seeded forest": lambda: [
+        selection.cross_val_score(forest(max_depth=depth, random_state=0), X, Y, cv=2)
+        for depth in (1, None)
+    ],
+    "the models of each fold": lambda: selection.cross_validate(
+        estimator=everyday(), X=FRAME, y=Y, cv=2, return_estimator=True, scoring=SCORER
+    ),
+    "shuffled folds": lambda: selection.cross_val_predict(
+        svm.SVC(), X, Y, cv=selection.KFold(2, shuffle=True), method="decision_function"
+    ),
+    "repeated folds": lambda: selection.cross_val_score(
+        svm.SVC(), X, Y, cv=selection.RepeatedKFold(n_splits=2, n_repeats=2, random_state=1)
+    ),
+    "a curve": lambda: selection.validation_curve(
+        svm.SVC(), X, Y, param_name="C", param_range=COSTS, cv=2
+    ),
+    "text": lambda: make_pipeline(TfidfVectorizer(), SGDClassifier(random_state=0)).fit(
+        ["red fox", "blue hen"] * 15, Y.tolist()
+    ),
+    "columns by type": lambda: ColumnTransformer(
+        [("log", FunctionTransformer(np.exp), make_column_selector(dtype_include=float))]
+    ).fit_transform(FRAME),
+    "a function that draws": lambda: SelectKBest(mutual_info_classif, k=1).fit_transform(X, Y),
+    "frames as output": lambda: (
+        StandardScaler().set_output(transform="pandas").fit_transform(FRAME[["count"]])
+    ),
+    "a warning": lambda: [LogisticRegression(max_iter=1).fit(X, Y) for _ in range(2)],
+    "a warning in each fold": lambda: selection.cross_val_score(
+        everyday(max_iter=1), FRAME, Y, cv=2
+    ),
+    "a sparse table": lambda: sweep(LogisticRegression, sparse.csr_array(X)),
+    "weights": lambda: sweep(sample_weight=np.arange(30.0) + 1),
+    **{
+        action.__name__: action
+        for action in (
+            steps_in_place,
+            one_step_twice,
+            frames_by_config,
+            holding_its_input,
+            after_a_normal_number,
+        )
     },
-)
+}
 
 
-@seeded
-@given(st.sampled_from(CACHEABLE), PARAMETERS, tables(), st.booleans())
-@pytest.mark.slow
-def test_hits_and_misses_are_bit_identical_to_real_calls(kind, parameters, table, reused):
-    features, labels, weights = table
-    if kind.cls is svm.SVR:
-        labels = features[:, 0] / 3
-    parameters = {k: v for k, v in parameters.items() if k in kind.cls().get_params()}
-    varied = "nu" if kind.cls is svm.NuSVC else "C"
-
-    def action():
-        model, seen = kind.cls(**parameters), []
-        for value in np.linspace(0.1, 0.4, SWEEP):
-            model = (model if reused else base.clone(model)).set_params(**{varied: value})
-            assert model.fit(features, labels, sample_weight=weights) is model
-            seen.append((exactly(model), [getattr(model, m)(features) for m in kind.methods]))
-        return seen
-
-    real = observe(action)
-    with running(filled(action)), counting() as calls:
-        assert observe(action) == real
-    assert not calls or real[0][0] is not list or real[1]
-    with running({b"another": b"entry"}):
-        assert observe(action) == real
+@pytest.mark.parametrize("action", HITS.values(), ids=HITS)
+def test_a_hit_is_the_real_call_whoever_made_the_entry(lab, action):
+    real = lab.real(action)
+    assert not has_failed(real)
+    reference, student = lab.run(action, [], trusted=True), lab.run(action, [])
+    assert reference.seen == student.seen == real
+    assert not any(group.entries for group in student.groups)
+    for stored in (reference.groups, lab.made(student.groups)):
+        served = lab.run(action, stored)
+        assert served.seen == real
+        assert not served.real_fits and not served.groups
+        assert served.done == student.done
 
 
 def changed(array, value):
@@ -116,6 +188,8 @@ OTHER_CALLS = {
     "the same bytes as another type": lambda: sweep(labels=Y.view("u8")),
     "the same bytes in another shape": lambda: sweep(features=X.reshape(45, 2)),
     "weights": lambda: sweep(sample_weight=np.arange(30.0) + 1),
+    "another order in memory": lambda: sweep(features=np.asfortranarray(X)),
+    "printing": lambda: sweep(with_(verbose=True)),
     "a subclass": lambda: sweep(Own),
     "a kernel of one's own": lambda: sweep(with_(kernel=dot)),
     "a short float": lambda: sweep(with_(gamma=np.float32(0.3))),
@@ -160,55 +234,117 @@ OTHER_CALLS = {
 
 
 @pytest.mark.parametrize("action", OTHER_CALLS.values(), ids=OTHER_CALLS)
-def test_any_other_call_runs_for_real(pack, action):
-    with counting() as needed:
-        real = observe(action)
-    with running(pack), counting() as calls:
-        assert observe(action) == real
-    assert calls.count("_dense_fit") == needed.count("_dense_fit")
-    with running(collect=True) as trusted:
-        assert observe(action) == real
-    with running(pack | trusted.harvest()):
-        assert observe(action) == real
+def test_no_other_call_is_answered_by_an_entry(lab, swept, action):
+    real = lab.run(action, None)
+    served = lab.run(action, swept)
+    assert (served.seen, served.real) == (real.seen, real.real)
+    reference = lab.run(action, [], trusted=True)
+    assert reference.seen == lab.run(action, swept + reference.groups).seen == real.seen
 
 
-def test_a_seed_and_the_type_of_a_float_do_not_cost_the_hit(pack):
+def changing_its_input():
+    table = X.copy()
+    return table, StandardScaler(copy=False).fit_transform(table)
+
+
+def holding_a_view():
+    frame = pd.DataFrame(X)
+    model = KNeighborsClassifier(algorithm="brute").fit(table := X.copy()[:, :2], Y)
+    table += 1
+    return frame, model
+
+
+def going_on():
+    model = forest(warm_start=True, random_state=0).fit(X, Y)
+    return (
+        model.set_params(n_estimators=3).fit(X, Y),
+        forest(n_estimators=3, warm_start=True, random_state=0).fit(X[1:], Y[1:]),
+        model.fit(X[1:], Y[1:]),
+    )
+
+
+def left_over():
+    search = selection.GridSearchCV(svm.SVC(), {"C": [1]}, cv=2).fit(X, Y)
+    fresh = selection.GridSearchCV(svm.SVC(), {"C": [2]}, cv=2, refit=False)
+    return search.set_params(param_grid={"C": [2]}, refit=False).fit(X, Y), fresh.fit(X, Y)
+
+
+def changing_the_results():
+    for model, predicted in sweep():
+        model.support_vectors_[:] *= -1
+        model.foo_ = predicted[:] = 7
+        yield model.predict(X), model.fit(X, Y)
+    yield sweep()
+
+
+def in_a_thread():
+    thread = threading.Thread(target=sweep)
+    thread.start()
+    thread.join()
+    return sweep()
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        changing_its_input,
+        holding_a_view,
+        going_on,
+        left_over,
+        in_a_thread,
+        lambda: [*changing_the_results()],
+    ],
+)
+def test_what_an_entry_cannot_hold_still_happens(lab, swept, action):
+    real = lab.real(action)
+    assert not has_failed(real)
+    reference, student = lab.run(action, [], trusted=True), lab.run(action, [])
+    for stored in (swept, reference.groups, lab.made(student.groups)):
+        assert lab.run(action, stored).seen == reference.seen == real
+
+
+def test_a_fit_that_draws_is_not_answered_from_another_state(lab):
+    def later():
+        return np.random.random(), forest().fit(X, Y)
+
+    assert lab.run(later, lab.stored(lambda: forest().fit(X, Y))).seen == lab.real(later)
+
+
+def test_a_verbose_search_prints(lab, capsys):
     def action():
-        return sweep(lambda C: svm.SVC(C=float(C), random_state=42))
+        return selection.GridSearchCV(svm.SVC(), {"C": COSTS}, cv=2, verbose=1).fit(X, Y)
 
-    real = observe(action)
-    with running(pack), counting() as calls:
-        assert observe(action) == real
-    assert not calls
+    served = lab.run(action, lab.stored(action))
+    assert capsys.readouterr().out.count("totalling 6 fits") == 2
+    assert served.real_fits == ["GridSearchCV.fit"]
 
 
-def test_searches_hit_what_plain_loops_stored():
+def test_order_seed_and_the_type_of_a_float_do_not_cost_an_svm_the_hit(lab, swept):
+    def action():
+        models = [svm.SVC(C=float(cost), random_state=42).fit(X=X, y=Y) for cost in COSTS[::-1]]
+        return np.random.random(), models, sweep(sample_weight=None)
+
+    served = lab.run(action, swept)
+    assert served.seen == lab.real(action)
+    assert not served.real
+
+
+def test_searches_and_loops_hit_each_others_fits(lab):
     folds = [(np.arange(20), np.arange(20, 30))]
-    pack = filled(lambda: [m.predict(X[20:]) for m, _ in sweep(features=X[:20], labels=Y[:20])])
 
-    def action():
-        search = GridSearchCV(svm.SVC(), {"C": COSTS}, cv=folds, refit=False, scoring="accuracy")
-        scores = [cross_val_score(svm.SVC(C=cost), X, Y, cv=folds) for cost in COSTS]
-        return scores, search.fit(X, Y).cv_results_["mean_test_score"]
+    def loops():
+        return [svm.SVC(C=cost).fit(X[:20], Y[:20]).predict(X[20:]) for cost in COSTS]
 
-    real = observe(action)
-    with running(pack), counting() as calls:
-        assert observe(action) == real
-    assert not calls
+    def search():
+        return selection.GridSearchCV(svm.SVC(), {"C": COSTS}, cv=folds, refit=False).fit(X, Y)
 
+    def scores():
+        return [selection.cross_val_score(svm.SVC(C=cost), X, Y, cv=folds) for cost in COSTS]
 
-def test_what_a_notebook_changes_in_a_model_counts_and_goes_no_further(pack):
-    def action():
-        for model, predicted in sweep():
-            model.support_vectors_[:] *= -1
-            model.foo_ = predicted[:] = 7
-            yield model.predict(X), model.fit(X, Y)
-        yield sweep()
-
-    real = observe(lambda: list(action()))
-    for stored in (pack, filled(lambda: list(action()))):
-        with running(stored):
-            assert observe(lambda: list(action())) == real
+    for donor, action in ((loops, search), (loops, scores), (search, loops), (scores, search)):
+        served = lab.run(action, lab.stored(donor))
+        assert served.seen == lab.real(action)
+        assert not [name for name in served.real if name.startswith("SVC")]
 
 
 @pytest.mark.parametrize(
@@ -219,29 +355,34 @@ def test_what_a_notebook_changes_in_a_model_counts_and_goes_no_further(pack):
         lambda model: setattr(model, "kernel", "linear"),
         lambda model: setattr(model, "classes_", np.array([5, 6])),
         lambda model: setattr(model.classes_, "dtype", "f8"),
+        lambda model: setattr(model, "_dense_predict", lambda table: np.zeros(len(table))),
     ],
 )
-def test_a_change_straight_after_a_hit_counts(pack, change):
-    def action():
-        model = svm.SVC(C=COSTS[-1]).fit(X, Y)
-        change(model)
+def test_a_change_straight_after_a_hit_counts(lab, swept, change):
+    def action(change=change):
+        change(model := svm.SVC(C=COSTS[-1]).fit(X, Y))
         return model.predict(X)
 
-    real = observe(action)
-    assert real != observe(lambda: svm.SVC(C=COSTS[-1]).fit(X, Y).predict(X))
-    with running(pack):
-        assert observe(action) == real
+    assert lab.run(action, swept).seen == lab.real(action) != lab.real(lambda: action(id))
 
 
-@pytest.mark.parametrize("rule", ["ignore", "error", "always"])
-def test_a_search_obeys_the_notebooks_warning_filters(pack, rule):
+@pytest.mark.parametrize("rule", ["ignore", "error", "always", "default"])
+def test_the_notebooks_warning_filters_are_obeyed(lab, rule):
     def action():
-        warnings.simplefilter(rule)
-        return cross_val_score(svm.SVC(max_iter=2), X, Y, cv=2, error_score="raise")
+        return selection.cross_val_score(svm.SVC(max_iter=2), X, Y, cv=2, error_score="raise")
 
-    real = observe(action)
-    with running(pack):
-        assert observe(action) == real
+    for donors_rule in ("ignore", "error"):
+        stored = lab.stored(action, rule=donors_rule)
+        assert lab.run(action, stored, rule=rule).seen == lab.real(action, rule=rule)
+
+
+def test_a_warning_of_the_notebooks_own_is_shown_as_often(lab, swept):
+    def action():
+        for cost in COSTS:
+            svm.SVC(C=cost).fit(X, Y)
+            warnings.warn("mine", stacklevel=1)
+
+    assert lab.run(action, swept).seen == lab.real(action)
 
 
 @pytest.mark.parametrize(
@@ -251,122 +392,32 @@ def test_a_search_obeys_the_notebooks_warning_filters(pack, rule):
         (svm._base.BaseLibSVM, "_dense_fit"),
         (svm._base, "compute_class_weight"),
         (svm._libsvm, "fit"),
+        (tree.DecisionTreeClassifier, "_fit"),
+        (selection.StratifiedKFold, "split"),
     ],
 )
-def test_a_patched_class_or_module_is_obeyed(pack, owner, name):
-    with running(pack), pytest.MonkeyPatch.context() as patch:
+def test_a_patched_class_or_module_is_obeyed(lab, owner, name):
+    def action():
+        return sweep(), selection.cross_val_score(forest(), X, Y, cv=2, error_score="raise")
+
+    stored = lab.stored(action)
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(owner, name, lambda *args, **kwargs: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            sweep()
+        served = lab.run(action, stored)
+        assert has_failed(served.seen) and served.seen == lab.real(action)
 
 
-def test_pickling_a_model_does_not_turn_the_cache_off(pack):
-    with running(pack), counting() as calls:
-        copy = pickle.loads(pickle.dumps(sweep()[0][0]))
-        copy.predict(X)
-    assert not calls
+def test_pickling_a_model_does_not_turn_the_cache_off(lab, swept):
+    assert not lab.run(lambda: [pickle.dumps(sweep()), sweep()], swept).real
 
 
-def test_checks_that_a_trusted_run_turned_off_are_still_made_for_others():
-    def action():
-        return sweep(with_(cache_size=-1))
-
+def test_checks_that_a_trusted_run_turned_off_are_still_made_for_others(lab):
     with sklearn.config_context(skip_parameter_validation=True):
-        stored = filled(action)
-    assert not stored
+        assert not lab.stored(lambda: sweep(with_(cache_size=-1)))
 
 
-def test_only_searches_are_stored():
-    assert len(filled(sweep)) == 2 * SWEEP
-    assert not filled(lambda: [svm.SVC(C=cost).fit(X, Y).predict(X) for cost in COSTS[1:]])
-    with running(filled(sweep)) as students:
-        sweep(labels=1 - Y)
-    assert not students.harvest()
-
-
-def test_a_timing_run_counts_what_its_hits_took_and_trusts_no_quicker_run(pack):
-    with running(pack, collect=True, timing=True) as cache:
-        sweep()
-    assert cache.saved_seconds > 0 and cache.harvest() == pack
-    with running(collect=True) as case:
-        sweep()
-    with running(case.harvest(), collect=True, timing=True), counting() as calls:
-        sweep()
-    assert len(calls) == 2 * SWEEP
-
-
-def test_one_line_adds_an_estimator():
-    kinds = (Cacheable(Ridge, ("predict",)),)
-
-    def action():
-        return sweep(lambda C: Ridge(alpha=C))
-
-    real = observe(action)
-    with running(filled(action, kinds=kinds), kinds=kinds) as cache:
-        assert observe(action) == real
-    assert cache.saved_seconds > 0
-
-
-@st.composite
-def columns(draw):
-    pool = draw(
-        st.sampled_from([[0, 1], [-1, 1], range(40), [0.5, 1], [np.nan, 1], [2**53 + 1, 0]])
-    )
-    size = draw(st.sampled_from([0, 1, 24, 24, 24]))
-    values = np.random.default_rng(draw(st.integers(0, 99))).choice(pool, size)
-    with np.errstate(all="ignore"):
-        values = values.astype(
-            draw(st.sampled_from(["f8", "f8", "i8", "i8", "f2", "u1", "?", "U"]))
-        )
-    return draw(st.sampled_from([values, values, values, values[::-1], values[:, None], [*values]]))
-
-
-@settings(seeded, max_examples=150)
-@given(columns(), columns(), st.sampled_from([{}, {"normalize": False}, {"normalize": 2}]))
-def test_shortcuts_give_what_the_helpers_give(first, second, options):
-    actions = (
-        lambda: metrics.accuracy_score(first, second, **options),
-        lambda: metrics.zero_one_loss(first, second),
-        lambda: utils._safe_indexing(X, first),
-        lambda: utils._safe_indexing(second, first),
-        lambda: base.clone(first, safe=False),
-        lambda: base.clone(svm.SVC(C=first, gamma=np.float64(2))),
-        lambda: base.clone(svm.SVC(shrinking=options.get("normalize"))),
-        lambda: svm.SVC().fit(X[:24], first),
-        lambda: svm.SVR(max_iter=99).fit(X[:24], first),
-    )
-    real = [*map(observe, actions)]
-    with running({b"another": b"entry"}):
-        assert [*map(observe, actions)] == real
-
-
-def test_without_the_cache_no_shortcut_is_taken():
-    with running():
-        assert metrics.accuracy_score.__code__.co_filename != shortcuts.__file__
-    with running({b"another": b"entry"}):
-        assert metrics.accuracy_score.__code__.co_filename == shortcuts.__file__
-
-
-def entries(path):
-    with contextlib.closing(fitpack.FitPack(path)) as stored:
-        return {key: stored.get(key) for key in stored.index}
-
-
-def test_a_full_pack_makes_room_for_the_reference_alone(tmp_path):
-    path = tmp_path / "pack"
-    fitpack.extend(path, {b"a": b"1111", b"b": b"2222"}, limit=10)
-    fitpack.extend(path, {b"a": b"late", b"c": b"3333"}, limit=10)
-    assert entries(path) == {b"a": b"1111", b"b": b"2222"}
-    fitpack.extend(path, {b"b": b"anew", b"d": b"4444"}, first=True, limit=10)
-    assert entries(path) == {b"b": b"anew", b"d": b"4444"}
-
-
-def test_damage_to_any_byte_of_a_pack_is_seen(tmp_path):
-    path = tmp_path / "pack"
-    fitpack.extend(path, {b"key": b"entry"})
-    whole = path.read_bytes()
-    assert fitpack.is_intact(path)
-    for at in range(len(whole)):
-        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
-            path.write_bytes(damaged)
-            assert not fitpack.is_intact(path)
+def test_a_timing_run_counts_what_its_hits_took_and_trusts_no_quicker_run(lab, swept):
+    timed = lab.run(sweep, swept, trusted=True, timing=True)
+    assert timed.saved_seconds > 0 and not timed.real
+    quicker = lab.run(sweep, [], trusted=True).groups
+    assert len(lab.run(sweep, quicker, trusted=True, timing=True).real_fits) == len(COSTS)

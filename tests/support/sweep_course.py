@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.svm import SVC
 
 X, y = np.load("X.npy"), np.load("y.npy")
-costs = np.logspace(-1, 3, 9)
+costs = np.logspace(-1, 2, 9)
 kf = KFold(3)"""
 
 SEARCH = """\
@@ -43,9 +43,9 @@ import numpy as np
 
 
 def draw(rng, released, out):
-    X = rng.normal(size=(60, 2))
+    X = rng.normal(size=(600, 2))
     np.save(out / "X.npy", X)
-    np.save(out / "y.npy", np.sign(X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 60)))
+    np.save(out / "y.npy", np.sign(X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 600)))
 """
 
 REFERENCE = Notebook(
@@ -59,19 +59,19 @@ REFERENCE = Notebook(
 SEARCHES = {
     "loops": SEARCH,
     "seeded": SEARCH.replace("C=cost", "C=float(cost), random_state=42"),
-    "scores": "errors = [60 * (1 - cross_val_score(SVC(C=c), X, y, cv=kf).mean()) for c in costs]\n"
-    "errors = np.round(errors)",
+    "scores": "errors = [1 - cross_val_score(SVC(C=c), X, y, cv=kf).mean() for c in costs]\n"
+    "errors = np.round(600 * np.array(errors))",
     "grid": 'found = GridSearchCV(SVC(), {"C": costs}, cv=kf, refit=False).fit(X, y).cv_results_\n'
-    'errors = np.round(60 * (1 - found["mean_test_score"]))',
+    'errors = np.round(600 * (1 - found["mean_test_score"]))',
     "subclass": "class Mine(SVC):\n    pass\n" + SEARCH.replace("SVC(", "Mine("),
     "shuffled": "kf = KFold(3, shuffle=True)\n" + SEARCH,
     "crash": SEARCH.replace("C=cost", "C=-cost"),
 }
 
 
-def make_course(folder):
+def make_course(folder, search=SEARCH):
     files = {
-        "solutions/sweep/sweep.ipynb": write_notebook(REFERENCE).decode(),
+        "solutions/sweep/sweep.ipynb": write_notebook(notebook(search)).decode(),
         "solutions/sweep/assignment.toml": 'title = "Sweep"\nseed = 564738291\n',
         "autograder_tests/sweep/test_public.py": CHECKS,
         "data/sweep/draw.py": DRAW,

@@ -21,7 +21,7 @@ from grader.runtime.libraries.sklearn.recent import remembering
 _FITS = ("fit", "fit_transform", "fit_predict", "partial_fit")
 _USES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 # What happens inside these is the student's doing. Inside other estimators it is machinery.
-_CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
+CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
 _STEP_BYTES = 120_000_000
 _STEP_EVENTS = 200_000
 _STEP_USES = 5_000
@@ -43,13 +43,39 @@ def rows_fitted_on(model: object) -> np.ndarray | None:
     return None
 
 
+def record_of(model: object) -> tuple[_Use, bytes] | None:
+    return _fitted.get(model)
+
+
+def outline(model: object, table: object) -> bytes:
+    """Give what is recorded of a fit: the estimator's class and simple parameters, and the rows."""
+    try:
+        return repr(_use(model)).encode(errors="replace") + _rows(table)
+    except Exception:  # It is no estimator, or keeps its parameters in a way of its own.
+        return type(model).__name__.encode(errors="replace")
+
+
+def is_wrapper_of(wrapper: Any, method: object) -> bool:
+    is_ours = isinstance(wrapper, types.FunctionType) and wrapper.__globals__ is globals()
+    return is_ours and wrapper.__wrapped__ is method
+
+
+def _call(function: Any, name: str, owner: Any, model: Any, args: Any, kwargs: Any) -> Any:
+    return function(model, *args, **kwargs)
+
+
 class _Busy(threading.local):
     inside = False
 
 
 class FitRecorder:
     def __init__(self) -> None:
+        self.intercept: Callable[..., Any] = _call
+        """Makes each call that is not another estimator's machinery."""
+        self.trail: list[_Event | None] | None = None
+        """While it is a list, each event is added to it, and None for one that was lost."""
         self._busy = _Busy()
+        self._has_heard_from_forks = False
         self._wrapped: set[type] = set()
         self._pid = os.getpid()
         self._from_children: IO[bytes] | None = None
@@ -69,6 +95,9 @@ class FitRecorder:
             waiting += waiting.pop().__subclasses__()
 
     def start(self) -> None:
+        """Begin a run, or go on in a fork of one, whose models stay known."""
+        if self._from_children:
+            self._from_children.close()
         self._pid = os.getpid()
         self._from_children = tempfile.TemporaryFile(mode="a+b", buffering=0)  # noqa: SIM115
         self._reset()
@@ -88,6 +117,30 @@ class FitRecorder:
         self._reset()
         return (log,)
 
+    def repeat(self, events: list[_Event], records: list[tuple[Any, tuple[_Use, bytes]]]) -> None:
+        """Record what happened inside a call when another process made it."""
+        for event in events:
+            self._add(event)
+        _fitted.update(records)
+
+    def is_in_a_fork(self) -> bool:
+        return os.getpid() != self._pid
+
+    def is_used_by_forks(self) -> bool:
+        return self._has_heard_from_forks or self._has_childrens_events()
+
+    def wrap_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Let the calls of a function such as `cross_val_score` be intercepted too."""
+
+        @functools.wraps(function)
+        def intercepted(*args: Any, **kwargs: Any) -> Any:
+            if self._busy.inside or not (args or "estimator" in kwargs):
+                return function(*args, **kwargs)
+            model = args[0] if args else kwargs.pop("estimator")
+            return self.intercept(function, function.__name__, None, model, args[1:], kwargs)
+
+        return intercepted
+
     def _reset(self) -> None:
         self._uses: dict[_Use, int] = {}
         self._arrays: dict[tuple[str, bytes], int] = {}
@@ -102,14 +155,14 @@ class FitRecorder:
                 continue
             self._wrapped.add(owner)
             for name in (*_FITS, *_USES):
-                method, container = vars(owner).get(name), module.startswith(_CONTAINERS)
+                method = vars(owner).get(name)
                 if isinstance(method, types.FunctionType):
-                    setattr(owner, name, self._wrap(method, name, container))
+                    setattr(owner, name, self._wrap(method, name, owner))
                 elif method and hasattr(method, "fn"):  # From `available_if`.
-                    method.fn = self._wrap(method.fn, name, container)
+                    method.fn = self._wrap(method.fn, name, owner)
 
-    def _wrap(self, method: Callable[..., Any], name: str, container: bool) -> Callable[..., Any]:
-        busy = self._busy
+    def _wrap(self, method: Callable[..., Any], name: str, owner: type) -> Callable[..., Any]:
+        busy, container = self._busy, owner.__module__.startswith(CONTAINERS)
 
         @functools.wraps(method)
         def recorded(model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -118,7 +171,7 @@ class FitRecorder:
             rows = _rows(args[0] if args else kwargs.get("X"))
             busy.inside = not container
             try:
-                result = method(model, *args, **kwargs)
+                result = self.intercept(method, name, owner, model, args, kwargs)
             finally:
                 busy.inside = False
             try:
@@ -126,6 +179,8 @@ class FitRecorder:
             except Exception:  # The record must never break a notebook, but is then not whole.
                 self._complete = False
                 _fitted.pop(model, None)
+                if self.trail is not None:
+                    self.trail.append(None)
             return result
 
         return recorded
@@ -139,12 +194,14 @@ class FitRecorder:
         else:
             use, trained = _fitted.get(model) or (_use(model), b"")
             event = use, trained, rows, _predictions(model, method, result)
-        if os.getpid() == self._pid:
+        if not self.is_in_a_fork():
             self._add(event)
         elif self._from_children:
             self._from_children.write(pickle.dumps(event))
 
     def _add(self, event: _Event) -> None:
+        if self.trail is not None:
+            self.trail.append(event)
         use, trained, rows, predicted = event
         if not (trained if rows is None else rows):  # Too large, or no table.
             self._complete = False
@@ -164,8 +221,12 @@ class FitRecorder:
             self._bytes += len(content) + 300
         return index
 
+    def _has_childrens_events(self) -> bool:
+        return bool(self._from_children and os.fstat(self._from_children.fileno()).st_size)
+
     def _childrens_events(self) -> Iterator[_Event]:
-        if self._from_children and os.fstat(self._from_children.fileno()).st_size:
+        if self._from_children and self._has_childrens_events():
+            self._has_heard_from_forks = True
             with open(self._from_children.fileno(), "rb", closefd=False) as file:
                 file.seek(0)
                 try:

@@ -30,15 +30,19 @@ _AS_LIBSVM_WANTS = {
     "accept_large_sparse": False,
 }
 
-Replacement = tuple[Any, str, Any]
-"""Arguments for `setattr`."""
+
+class _Switch:
+    is_on = False
 
 
-def replacements() -> list[Replacement]:
-    """Nothing changes until they are set."""
+SWITCH = _Switch()
+
+
+def install() -> None:
+    """Nothing changes until `SWITCH` is on."""
     if not sklearn.__version__.startswith(_KNOWN):
-        return []
-    found: list[Replacement] = [(base.BaseEstimator, "_get_param_names", _parameter_names())]
+        return
+    base.BaseEstimator._get_param_names = _parameter_names()
     for name, shortcut in (
         ("validate_data", _validate_data),
         ("column_or_1d", _column),
@@ -46,25 +50,26 @@ def replacements() -> list[Replacement]:
         ("compute_class_weight", _class_weights),
     ):
         if real := getattr(svm._base, name, None):
-            found.append((svm._base, name, _before(real, shortcut)))
+            setattr(svm._base, name, _before(real, shortcut))
     task = utils.parallel._FuncWrapper
-    found.append((task, "__call__", _in_place(task.__call__)))
+    task.__call__ = _in_place(task.__call__)
     signatures = functools.lru_cache(100)(inspect.signature)
-    found.append((utils._param_validation, "signature", signatures))
-    holders = [module for name, module in sys.modules.items() if name.startswith("sklearn.")]
-    holders += [sklearn, *metrics._scorer._SCORERS.values()]
+    utils._param_validation.signature = _before(inspect.signature, signatures)
     for real, general in (
         (metrics.accuracy_score, _accuracy),
         (utils._safe_indexing, _rows),
         (base.clone, _clone),
     ):
-        quick = _before(real, general)
-        for holder in holders:
-            found += [(holder, name, quick) for name, held in vars(holder).items() if held is real]
-    return found
+        replace_everywhere(real, _before(real, general))
 
 
-def uses_array_api() -> bool:
+def replace_everywhere(real: object, replacement: object) -> None:
+    holders = [module for name, module in sys.modules.items() if name.startswith("sklearn.")]
+    for holder in (sklearn, *holders, *metrics._scorer._SCORERS.values()):
+        vars(holder).update({name: replacement for name, v in vars(holder).items() if v is real})
+
+
+def _uses_array_api() -> bool:
     return bool(sklearn._config._get_threadlocal_config().get("array_api_dispatch"))
 
 
@@ -72,7 +77,7 @@ def _before(real: Callable[..., Any], shortcut: Callable[..., Any]) -> Callable[
     @functools.wraps(real)
     def quick(*args: Any, **kwargs: Any) -> Any:
         try:
-            answer = shortcut(*args, **kwargs)
+            answer = shortcut(*args, **kwargs) if SWITCH.is_on else _ASK
         except (TypeError, ValueError):  # Arguments that the shortcut does not know.
             answer = _ASK
         return real(*args, **kwargs) if answer is _ASK else answer
@@ -89,7 +94,7 @@ def _parameter_names() -> Any:
 
     @functools.wraps(real)
     def names(cls: Any) -> list[str]:
-        return list(remembered(cls, cls.__init__))
+        return list(remembered(cls, cls.__init__) if SWITCH.is_on else real(cls))
 
     return classmethod(names)
 
@@ -101,7 +106,7 @@ def _in_place(real: Callable[..., Any]) -> Callable[..., Any]:
     def call(task: Any, /, *args: Any, **kwargs: Any) -> Any:
         config = getattr(task, "config", None)
         if (
-            not (config and warnings.filters)
+            not (SWITCH.is_on and config and warnings.filters)
             or vars(task).get("warning_filters") != warnings.filters
         ):
             return real(task, *args, **kwargs)
@@ -112,7 +117,7 @@ def _in_place(real: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_column(y: Any) -> bool:
-    if type(y) is not np.ndarray or y.ndim != 1 or not len(y) or uses_array_api():
+    if type(y) is not np.ndarray or y.ndim != 1 or not len(y) or _uses_array_api():
         return False
     return y.dtype.kind in "biuf" and y.dtype.isbuiltin == 1 and y.flags.c_contiguous
 
@@ -127,7 +132,7 @@ def _are_labels(y: Any) -> bool:
 
 
 def _validate_data(model: Any, X: Any, y: Any = _ASK, /, reset: bool = True, **options: Any) -> Any:
-    if type(model) not in _SVMS or options != _AS_LIBSVM_WANTS or uses_array_api():
+    if type(model) not in _SVMS or options != _AS_LIBSVM_WANTS or _uses_array_api():
         return _ASK
     if type(X) is not np.ndarray or X.dtype is not _FLOAT or X.ndim != 2 or not X.size:
         return _ASK

@@ -1,0 +1,117 @@
+"""Making a call for real in a trusted process, and seeing all that it does."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from grader.runtime.libraries.sklearn import entries, fitlog
+from grader.runtime.libraries.sklearn.descriptions import Call, Description, kind_of
+from grader.runtime.libraries.sklearn.effects import Observer
+from grader.runtime.libraries.sklearn.entries import Header, Inside, Outcome
+from grader.runtime.libraries.sklearn.fitlog import FitRecorder
+from grader.runtime.libraries.sklearn.groups import Group, Groups
+from grader.runtime.libraries.sklearn.tables import Undescribable
+
+_ABSENT = object()
+
+
+class Collector:
+    def __init__(self, call: Call, described: Description, fitted: bytes = b"") -> None:
+        self._call, self._described, self._fitted = call, described, fitted
+        self._before = [dict(vars(model)) for model in described.models]
+        self._records = [*map(fitlog.record_of, described.models)]
+        self._assigned: set[tuple[int, str]] = set()
+        self._events: list[Any] = []
+        self._trail: list[Any] = []
+        self.observer = Observer()
+
+    def perform(self, recorder: FitRecorder, groups: Groups) -> Any:
+        outer_events, recorder.trail = recorder.trail, self._events
+        outer_trail, groups.trail = groups.trail, self._trail
+        try:
+            with self.observer.watching(), self._noting_assignments():
+                return self._call.perform()
+        finally:
+            recorder.trail, groups.trail = outer_events, outer_trail
+            if outer_events is not None and outer_trail is not None:
+                outer_events += self._events
+                outer_trail += self._trail
+
+    def entry(self, header: Header, result: Any, group: Group, secret: bytes) -> bytes | None:
+        """Give the call's entry, or None if a hit could not do all that the call did."""
+        described = self._described
+        try:
+            if not self.observer.is_repeatable or None in self._events or self._inputs_changed():
+                return None
+            changes = [*map(self._changes, described.models, self._before)]
+            now = zip(
+                described.models,
+                map(fitlog.record_of, described.models),
+                self._records,
+                strict=True,
+            )
+            records = [(model, record) for model, record, earlier in now if record is not earlier]
+            outcome = Outcome(result, changes, self._inside(group), records)
+            return entries.write(header, outcome, described.inputs, described.arrays, secret)
+        except Exception:  # Such as a result that cannot be pickled.
+            return None
+
+    def _inside(self, group: Group) -> Inside | None:
+        if not (self._events or self._trail):
+            return None
+        fits = defaultdict(list)
+        for path, secret in self._trail:
+            fits[path[len(group.path) :]].append(secret)
+        # A pickle holds an object once, but equal objects each time.
+        once: dict[bytes | None, bytes | None] = {}
+        events = [(use, *(once.setdefault(p, p) for p in parts)) for use, *parts in self._events]
+        return Inside(events, dict(fits))
+
+    def _changes(self, model: Any, before: dict[str, Any]) -> dict[str, Any]:
+        kind, state = kind_of(model), vars(model)
+        changes = {
+            name: value
+            for name, value in state.items()
+            if value is not before.get(name, _ABSENT)
+            or (name not in kind.unfitted and (id(model), name) in self._assigned)
+        }
+        is_stale = changes and not kind.unfitted.issuperset(state.keys() - changes.keys())
+        if is_stale or not all(name in state for name in kind.settings):
+            raise Undescribable
+        return changes
+
+    def _inputs_changed(self) -> bool:
+        """Describe the call again, with its estimators as they were."""
+        models = self._described.models
+        after = [vars(model) for model in models]
+        try:
+            for model, before in zip(models, self._before, strict=True):
+                model.__dict__ = before
+            return Description(self._call, self._fitted).digest != self._described.digest
+        finally:
+            for model, state in zip(models, after, strict=True):
+                model.__dict__ = state
+
+    @contextlib.contextmanager
+    def _noting_assignments(self) -> Iterator[None]:
+        """After a second fit, nothing else tells what was set again from what was left over."""
+        if not self._described.refits:
+            yield
+            return
+        outer = BaseEstimator.__setattr__
+
+        def note(model: Any, name: str, value: Any) -> None:
+            self._assigned.add((id(model), name))
+            outer(model, name, value)
+
+        BaseEstimator.__setattr__ = note
+        try:
+            yield
+        finally:
+            if outer is object.__setattr__:
+                del BaseEstimator.__setattr__
+            else:
+                BaseEstimator.__setattr__ = outer

@@ -1,0 +1,226 @@
+"""Sorting a run's fits into the groups that are asked for, reported and stored together.
+
+`protocol/fits.py` says what a group is for. The calls inside a described call make groups of
+their own below its group, one for each place in scikit-learn that makes them.
+"""
+
+import hashlib
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from grader.protocol.fits import MAX_GROUPS, FitGroup
+from grader.runtime.libraries.sklearn.choices import SEARCH, Choices, is_model
+from grader.runtime.libraries.sklearn.descriptions import Call, Description
+from grader.runtime.libraries.sklearn.fitlog import CONTAINERS
+from grader.runtime.libraries.sklearn.rebuilding import DescribedGroup
+from grader.runtime.libraries.sklearn.tables import encode
+
+WORTH_SECONDS = 0.02
+"""A group whose real fits took less is not worth a file."""
+
+Place = tuple[Any, ...]
+_PERFORM = Call.perform.__code__
+
+
+class _Earlier(NamedTuple):
+    """A group as it was when a later one began."""
+
+    group: "Group"
+    stand_in: "Group"
+    name: bytes
+    was_lone: bool
+
+
+class Group:
+    def __init__(self, parent: "Group | None", place: Place) -> None:
+        self.parent = parent
+        self.path: tuple[Place, ...] = (*parent.path, place) if parent else ()
+        self.children: dict[Place, Group] = {}
+        self.class_name, self.is_model = place[:2]
+        self.earlier: list[_Earlier] | None = None
+        """None if this group is not to be looked for or reported."""
+        self.choices = Choices()
+        self.secrets: set[bytes] = set()
+        self.settings = Counter[bytes]()
+        """How many different calls each setting has had."""
+        self.missed: set[bytes] = set()
+        self.real_seconds = 0.0
+        self.is_flat = False
+        self.draws: bool | None = None
+        """Whether its last fit depended on the global generator."""
+        self.keys: set[bytes] = set()
+        self.entries: dict[bytes, bytes] = {}
+        self.uses: defaultdict[bytes, dict[bytes, tuple[bytes, bytes]]] = defaultdict(dict)
+        """The predictions on each table: by key, their model's setting and their entry."""
+        self.described: DescribedGroup | None = DescribedGroup()
+        self._name = 0, b""
+
+    @property
+    def name(self) -> bytes:
+        if self._name[0] != len(self.secrets):
+            self._name = len(self.secrets), hashlib.sha256(b"".join(sorted(self.secrets))).digest()
+        return self._name[1][:16]
+
+    def report(self) -> FitGroup | None:
+        calls = encode(self.described) if self.described and self.described.fits else b""
+        if self.earlier is None or self.real_seconds < WORTH_SECONDS or not (calls or self.entries):
+            return None
+        counts = [count for count in self.settings.values() if count]
+        # Where some settings get more fits or predictions than others, those are the better ones.
+        is_search = self.choices.holds_grid or (len(counts) >= SEARCH and len(set(counts)) == 1)
+        entries = dict(self.entries)
+        for uses in self.uses.values():
+            if len({setting for setting, _ in uses.values()}) == len(counts):
+                entries |= {key: entry for key, (_, entry) in uses.items()}
+        # A run that makes the same fits through other calls asks for the inner ones.
+        keys = self.keys.union(*(g.keys for g in _stand_ins(self))) if calls else self.entries
+        ordered = dict(sorted(entries.items()))
+        return FitGroup(
+            self.name, self._after(self.earlier), (*sorted(keys),), is_search, calls, ordered
+        )
+
+    def _after(self, earlier: list[_Earlier]) -> tuple[bytes, ...]:
+        """Name the earlier groups whose results may have chosen this one's settings."""
+        # Its data may come from an enclosing pipeline's steps, or from a transformer before it.
+        sources = [*_ancestors(self), *(e.group for e in earlier if not e.stand_in.is_model)]
+        parameters = self.choices.parameters.union(*(g.choices.parameters for g in sources))
+        names = set()
+        for group, stand_in, name, was_lone in earlier:
+            if was_lone and stand_in.name != name:
+                continue  # It ran along with this one, as a scaler in the same loop does.
+            if (
+                group.parent
+                or not group.choices.is_known
+                or stand_in.class_name in self.choices.classes
+                or not parameters.isdisjoint(group.choices.varied)
+            ):
+                names.add(name)
+        return tuple(sorted(names))
+
+    def close(self) -> None:
+        """Keep only what later groups need: its name."""
+        self.earlier = self.described = None
+        self.keys, self.entries = set(), {}
+        self.uses.clear()
+
+
+class Groups:
+    def __init__(self, has_unseen_fits: Callable[[], bool]) -> None:
+        """A group that follows unseen fits cannot say what it needs, and is left alone."""
+        self._has_unseen_fits = has_unseen_fits
+        self.trail: list[tuple[tuple[Place, ...], bytes]] | None = None
+        """While it is a list, each fit is added to it."""
+        self._all: list[Group] = []
+        self._open: dict[Place, Group] = {}
+
+    def of(
+        self, call: Call, described: Description | None, parent: Group | None, step: int
+    ) -> Group:
+        """Find or begin the group of a call that is being made."""
+        cls: Any = type(call.model)
+        if parent:
+            group = self.below(parent, (cls.__name__, is_model(cls), call.name, *_inner_lines()))
+        else:
+            place = cls.__name__, is_model(cls), call.name, step, *_lines()
+            found = self._open.get(place)
+            if found is None or (
+                described
+                and described.setting not in found.settings
+                and not found.choices.admits(call, described)
+            ):
+                found = self._open[place] = self._begin(None, place)
+            group = found
+        if described and described.setting not in group.settings:
+            group.settings[described.setting] = 0
+            group.choices.add(call, described)
+        return group
+
+    def below(self, parent: Group, place: Place) -> Group:
+        if place not in parent.children:
+            parent.children[place] = self._begin(parent, place)
+        return parent.children[place]
+
+    def add(self, group: Group, secret: bytes, setting: bytes | None = None) -> bool:
+        """Count a fit that has been made, and tell whether it is new to the group."""
+        if self.trail is not None:
+            self.trail.append((group.path, secret))
+        if secret in group.secrets:
+            return False
+        group.secrets.add(secret)
+        if setting is not None:
+            group.settings[setting] += 1
+        return True
+
+    def add_inside(self, parent: Group, fits: dict[tuple[Place, ...], list[bytes]]) -> None:
+        """Count the fits that a hit has spared, so that the names are those of a real call."""
+        for path, secrets in fits.items():
+            group = parent
+            for place in path:
+                group = self.below(group, place)
+            group.secrets.update(secrets)
+            if self.trail is not None:
+                self.trail += [(group.path, secret) for secret in secrets]
+
+    def done(self) -> tuple[bytes, ...]:
+        return tuple({group.name: None for group in self._all if group.secrets})
+
+    def take(self) -> list[FitGroup]:
+        reports = [group.report() for group in self._all]
+        self._open.clear()
+        for group in self._all:
+            group.close()
+        return [report for report in reports if report]
+
+    def _begin(self, parent: Group | None, place: Place) -> Group:
+        group = Group(parent, place)
+        if len(self._all) < MAX_GROUPS:
+            above = [*_ancestors(group), None]
+            visible = [g for g in self._all if g.secrets and g.parent in above and g not in above]
+            if not self._has_unseen_fits():
+                group.earlier = [
+                    _Earlier(g, s, s.name, g.choices.is_lone)
+                    for g in visible
+                    for s in _stand_ins(g)
+                ]
+            self._all.append(group)
+        return group
+
+
+def _stand_ins(group: Group) -> list[Group]:
+    """Give the groups whose names are proof of this one's work, however that was written.
+
+    For a pipeline or search those are the final model's, whose data is the result of all the steps
+    before it. Of several, they are those with the most fits: the search, and not the refit.
+    """
+    inner = [each for child in group.children.values() for each in _stand_ins(child)]
+    ranks = [(each.is_model, len(each.secrets)) for each in inner if each.secrets]
+    best = max(ranks, default=None)
+    return [each for each in inner if (each.is_model, len(each.secrets)) == best] or [group]
+
+
+def _ancestors(group: Group) -> Iterator[Group]:
+    while group.parent:
+        yield (group := group.parent)
+
+
+def _lines() -> list[Any]:
+    """Give the lines that lead from the notebook's cell to this call."""
+    frame: Any = sys._getframe(4)
+    lines = []
+    while frame.f_back and frame.f_code.co_name != "<module>":
+        lines.append(frame.f_lineno)
+        frame = frame.f_back
+    return [frame.f_code.co_filename, frame.f_lineno, *lines]
+
+
+def _inner_lines() -> list[int]:
+    """Give the lines that lead from a pipeline or search to this call. Its refit has others."""
+    frame: Any = sys._getframe(4)
+    lines = []
+    while frame.f_code is not _PERFORM:
+        if frame.f_globals.get("__name__", "").startswith(CONTAINERS):
+            lines.append(frame.f_lineno)
+        frame = frame.f_back
+    return lines

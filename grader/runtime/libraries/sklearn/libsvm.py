@@ -1,0 +1,40 @@
+"""The one thing that cannot be found out by watching: libsvm's fits draw a seed and do not use it.
+
+Without this, each fit of a search would depend on the generator's state, and so on its place in
+the search.
+"""
+
+from typing import Any
+
+import numpy as np
+
+_CLASSES = ("SVC", "NuSVC", "SVR", "NuSVR")
+_SEEDS = 2**31 - 1
+
+
+def is_libsvm(cls: type) -> bool:
+    return cls.__name__ in _CLASSES
+
+
+def ignores_seed(model: Any) -> bool:
+    seed = model.random_state
+    is_valid = seed is None or (type(seed) is int and 0 <= seed < 2**32)
+    return is_valid and model.probability in (False, "deprecated")
+
+
+def blurred(described: Any, settings: tuple[str, ...]) -> list[Any]:
+    """Take from a model's description what libsvm does not see: the seed, and a float's type."""
+    plain = [v[1] if type(v) is list and v[0] == "float64" else v for v in described]
+    plain[3 + settings.index("random_state")] = None
+    return plain
+
+
+def unblur(model: Any) -> None:
+    """A fit keeps the very number that it was given."""
+    if type(model.gamma) is not str and model.kernel != "precomputed":
+        model._gamma = model.gamma
+
+
+def draw_seeds(generator: np.random.RandomState, count: int) -> None:
+    if count:
+        generator.randint(_SEEDS, size=None if count == 1 else count)

@@ -1,0 +1,109 @@
+"""Making the objects of a call from a student's description of it.
+
+The description is not trusted. Objects are made of plain data and of what `names.py` allows, and
+an estimator only by its constructor, so that it has no fitted state. They are then described
+again, which applies the rules and gives the key of what is really done.
+"""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from sklearn.base import BaseEstimator
+from sklearn.metrics import make_scorer
+
+from grader.runtime.libraries.sklearn import tables
+from grader.runtime.libraries.sklearn.descriptions import OUTPUT
+from grader.runtime.libraries.sklearn.names import named
+from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
+
+_COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+class DescribedFit(Struct, array_like=True):
+    setting: bytes
+    data: bytes
+    generator: bytes = b""
+    """The state of NumPy's global generator, if the fit depends on it."""
+    uses: list[bytes] = []
+    """The `data` of each prediction that the fitted model then made."""
+
+
+class DescribedGroup(Struct, array_like=True):
+    fits: list[DescribedFit] = []
+    tables: dict[bytes, bytes] = {}
+
+
+class Builder:
+    """Builds one call: first its model, if it is a fit, and then its arguments."""
+
+    def __init__(self, group: DescribedGroup) -> None:
+        self._tables = group.tables
+        self._inputs: list[Any] = []
+
+    def model(self, setting: bytes) -> Any:
+        return self._build(msgspec.msgpack.decode(setting))
+
+    def arguments(self, data: bytes) -> tuple[str, str, tuple[Any, ...], dict[str, Any]]:
+        """Give the name of what is called, the configured output, and the arguments."""
+        name, output, args, kwargs = msgspec.msgpack.decode(
+            data, type=tuple[str, str, list[Any], dict[str, Any]]
+        )
+        built = tuple(map(self._build, args))
+        return name.partition(" ")[0], output, built, {k: self._build(v) for k, v in kwargs.items()}
+
+    def _build(self, described: Any) -> Any:
+        match described:
+            case _ if type(described) in PLAIN:
+                return np.nan if described != described else described
+            case ["same", int(number)]:
+                return self._inputs[number]
+            case ["float64", float(number)]:
+                return np.float64(number)
+            case ["scalar", _, bytes(content)]:
+                return tables.from_plain(content)[0]
+            case ["dtype", str(name)]:
+                return np.dtype(name)
+            case ["name", str(name)]:
+                return named(name)
+            case ["range" | "slice" as tag, *parts]:
+                return (range if tag == "range" else slice)(*map(self._build, parts))
+            case ["tuple" | "frozenset" as tag, *items]:
+                return _COLLECTIONS[tag](map(self._build, items))
+        number = len(self._inputs)
+        self._inputs.append(None)
+        self._inputs[number] = self._build_input(described)
+        return self._inputs[number]
+
+    def _build_input(self, described: Any) -> Any:
+        match described:
+            case ["table", bytes(digest)]:
+                return tables.from_plain(self._tables[digest])
+            case ["list" | "set" as tag, *items]:
+                return _COLLECTIONS[tag](map(self._build, items))
+            case ["dict", *parts]:
+                built = [*map(self._build, parts)]
+                return dict(zip(built[::2], built[1::2], strict=True))
+            case ["model", str(name), None | str() as output, *settings]:
+                return self._estimator(named(name), output, settings)
+            case ["scorer", *parts]:
+                score, responses, sign, options = map(self._build, parts)
+                scorer = make_scorer(score, response_method=responses, greater_is_better=sign > 0)
+                scorer._kwargs = options
+                return scorer
+            case ["helper", str(name), dict(state)] if not issubclass(named(name), BaseEstimator):
+                helper = object.__new__(named(name))
+                vars(helper).update({key: self._build(value) for key, value in state.items()})
+                return helper
+        raise Undescribable
+
+    def _estimator(self, cls: Any, output: str | None, settings: list[Any]) -> Any:
+        if not issubclass(cls, BaseEstimator):
+            raise Undescribable
+        # The parameters come first. What follows them, the constructor sets by itself.
+        values = [*map(self._build, settings)]
+        model = cls(**dict(zip(cls._get_param_names(), values, strict=False)))
+        if output:
+            setattr(model, OUTPUT, {"transform": output})
+        return model
