@@ -49,9 +49,11 @@ def _readings(spelled: str, day_first: bool | None) -> set[datetime]:
             zone, spelled = ZoneInfo(named[1]), spelled[: named.start()]
         if not re.search(r"\d:\d\d", spelled):
             return set()
+        # dateutil reads GMT+1 as POSIX does, an hour behind. People and forms mean an hour ahead.
+        spelled = re.sub(r"(?<![A-Za-z])(?:GMT|UTC) ?(?=[+-]\d)", " ", spelled, flags=re.I)
         if re.match(r"\d{4}\b", spelled):
             day_first = False
-        elif re.search(r"\b\d\d?\.\d\d?\.\d{4}", spelled):
+        elif re.search(r"\b\d\d?\. ?\d\d?\. ?\d\d", spelled):
             day_first = True
         times = set()
         for order in (False, True) if day_first is None else (day_first,):

@@ -1,6 +1,6 @@
 """Rosters as people save them, and who is matched with whom. All names are synthetic."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import openpyxl
 import pytest
@@ -111,6 +111,11 @@ def test_any_text_gives_students_or_a_message(tmp_path_factory, pieces):
         ("2031-02-03 16:05", datetime(2031, 2, 3, 16, 5)),
         ("Monday, 3 February 2031, 4:05 PM", datetime(2031, 2, 3, 16, 5)),
         ("03.02.2031 16:05", datetime(2031, 2, 3, 16, 5)),
+        ("03.02.31 16:05", datetime(2031, 2, 3, 16, 5)),
+        ("3. 2. 2031 16:05", datetime(2031, 2, 3, 16, 5)),
+        ("2031/02/03 4:05:00 PM GMT+1", datetime(2031, 2, 3, 15, 5, tzinfo=UTC)),
+        ("2031-02-03 16:05 UTC-05:00", datetime(2031, 2, 3, 21, 5, tzinfo=UTC)),
+        ("Mon Feb 03 2031 16:05:00 GMT+0530", datetime(2031, 2, 3, 10, 35, tzinfo=UTC)),
         ("2/13/2031 16:05", datetime(2031, 2, 13, 16, 5)),
         ("13/2/2031 16:05", datetime(2031, 2, 13, 16, 5)),
         ("3/2/2031 16:05", None),
