@@ -77,9 +77,15 @@ class Roster:
 
 def read_roster(path: Path) -> Roster:
     header, lines = _table(path)
-    kind, columns = _columns(header, [cells for _, cells in lines])
+    table = [cells for _, cells in lines]
+    kind, columns = _columns(header, table)
     dated = [columns[field] for field in ("time", "due") if field in columns]
-    day_first = is_day_first(cells[at] for _, cells in lines for at in dated)
+    if kind == "plain" and not dated and worksheet.is_rearranged(header, table):
+        raise GraderError(
+            f"{path} looks like a Moodle grading worksheet whose columns were moved, removed or "
+            "typed in, so its times cannot be told apart. Download it again, and give it unchanged."
+        )
+    day_first = is_day_first(cells[at] for cells in table for at in dated)
     rows, points = list[RosterRow](), list[str]()
     for line, cells in lines:
         if any(cells[len(header) :]) and kind == "plain":

@@ -18,6 +18,7 @@ from grader.intake.times import parse_time
 PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _NUMBER = re.compile(r"\d[\d.,]*")
+_BRACKETS = (")", "）")
 _STATES = 4
 """No submission, draft, submitted and reopened."""
 
@@ -33,6 +34,8 @@ def find_columns(
     """
     rows = [cells for cells in rows if cells and PARTICIPANT.fullmatch(cells[0])]
     columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(header))]
+    if len(columns) > 1 and all("@" in cell for cell in columns[1]):
+        return {}  # The names belong there.
     times = [at for at, heading in enumerate(header) if rows and _holds_times(heading, columns[at])]
     for time in times[:-1]:
         for maximum in (time - 2, time - 3):
@@ -45,6 +48,27 @@ def find_columns(
     return {}
 
 
+def is_rearranged(header: list[str], rows: list[list[str]]) -> bool:
+    """Tell whether a table that `find_columns` does not know still has a worksheet's parts."""
+    columns = [[row[at] for row in rows] for at in range(len(header))]
+    times = [
+        (heading, column)
+        for heading, column in zip(header, columns, strict=True)
+        if all(cell == "-" or _is_time(cell) for cell in column)
+    ]
+    # Moodle heads its times like "Last modified (grade)", and writes a dash for never.
+    signs = sum(heading.endswith(_BRACKETS) + ("-" in column) for heading, column in times)
+    has_a_time = any(cell != "-" for _, column in times for cell in column)
+    return signs > 1 and has_a_time and any(map(_holds_participants, columns))
+
+
+def _holds_participants(column: Column) -> bool:
+    """Tell "Participant 731" from an id such as "s731", by the word that all of them share."""
+    found = [PARTICIPANT.fullmatch(cell) for cell in column]
+    words = {each[1] if each else "" for each in found}
+    return len(set(column)) == len(column) and len(words) == 1 and len(words.pop().encode()) > 5
+
+
 def _is_time(cell: str) -> bool:
     is_dated = _YEAR.search(cell) or re.search(r"\d[/.-]\d+[/.-]\d", cell)
     # A status may hold a date too, but only in its notes.
@@ -53,7 +77,7 @@ def _is_time(cell: str) -> bool:
 
 def _holds_times(heading: str, column: Column) -> bool:
     """Tell a column such as "Last modified (grade)", by its brackets or by its cells."""
-    return heading.endswith((")", "）")) or all(cell == "-" or _is_time(cell) for cell in column)
+    return heading.endswith(_BRACKETS) or all(cell == "-" or _is_time(cell) for cell in column)
 
 
 def _is_marking(columns: Sequence[Column]) -> bool:

@@ -4,7 +4,15 @@ import itertools
 from datetime import datetime
 
 import pytest
-from synthetic_downloads import WORKSHEET_HEADER, answer, by_id, put, worksheet_row, write_table
+from synthetic_downloads import (
+    WORKSHEET_HEADER,
+    answer,
+    by_id,
+    put,
+    read_table,
+    worksheet_row,
+    write_table,
+)
 
 from grader.errors import GraderError
 from grader.intake.roster import read_roster
@@ -63,6 +71,35 @@ def test_a_row_whose_identifier_was_changed_is_not_dropped(tmp_path):
     path.write_text(path.read_text("utf-8").replace("Deltagare 1", "Ada"), "utf-8")
     with pytest.raises(GraderError, match='line 2: "Ada" is not'):
         read_roster(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda row: [row[1], row[0], *row[2:]],
+        lambda row: [row[0], row[2], row[1], *row[3:]],
+        lambda row: row[:5] + row[6:],
+        lambda row: row[:-2],
+        lambda row: [*row[:4], "bra", *row[5:]],
+    ],
+    ids=["name first", "email before name", "no maximum", "cut short", "a word for a grade"],
+)
+def test_a_rearranged_worksheet_is_not_taken_for_a_roster_without_times(tmp_path, change):
+    path, _ = sheet(tmp_path / "r.csv", PEOPLE)
+    header, *rows = read_table(path)
+    header[0], header[-3], header[-2] = "ID", "Ändrad (inlämning)", "Ändrad (betyg)"
+    assert read_roster(write_table(path, [header, *rows])).kind == "moodle"
+    with pytest.raises(GraderError, match="looks like a Moodle grading worksheet"):
+        read_roster(write_table(path, map(change, [header, *rows])))
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("Phone (home)", "--"), ("Enrolled (UTC)", [FRIDAY] * 2), ("Due at", ["-", FRIDAY])],
+)
+def test_a_plain_roster_with_some_of_a_worksheets_looks_stays_one(tmp_path, heading, cells):
+    rows = [["ID", heading], *zip(["student1", "student2"], cells, strict=True)]
+    assert read_roster(write_table(tmp_path / "r.csv", rows)).kind == "plain"
 
 
 def handed_in(tmp_path, *folders):
