@@ -27,6 +27,8 @@ _NAMED = tuple(
     for number in (r"[1-9]\d{2,18}", r"[1-9]\d{0,18}")
 )
 NAMES = (_ANONYMOUS, _QUIZ, *_NAMED)
+_A_CLASS = 5
+"""This many different names that each have a number of their own are people's, not groups'."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class _Upload:
     file: str
     late: bool
     anonymous: bool
+    rival: str = ""
+    """Another user whose file it could as well be."""
 
 
 def read_canvas(items: Items, place: str, users: Collection[str]) -> Iterable[Found]:
@@ -60,11 +64,20 @@ def read_canvas(items: Items, place: str, users: Collection[str]) -> Iterable[Fo
         student = Student(f"{last.name}_{number}", last.name, {"canvas": number})
         if last.anonymous:
             student = Student(f"anon_{number}", ids={"canvas_anonymous": number})
+        doubts: tuple[str, ...] = ()
+        if all(each.rival for each in own):
+            # Without an id, no upload can take it to the wrong one.
+            student = Student(student.id, last.name)
+            doubts = (
+                f"The file's name fits Canvas's user {number} and user {last.rival} alike. "
+                "Grade again with the gradebook as --roster.",
+            )
         yield Found(
             student,
             [entry for each in current for entry in taken[each]],
             place + last.listed,
             marked_late=any(each.late for each in current),
+            concerns=doubts,
             attempt=current[-1].attachment,
         )
 
@@ -114,7 +127,10 @@ def _chosen(readings: list[list[_Upload]], users: Collection[str]) -> list[_Uplo
             return min(plain, shifted, key=lambda each: abs(math.log(each.attachment / usual)))
         is_series = holders[plain.name] > 1 or "_" in plain.name
         is_later = not shifted.attachment or shifted.attachment > plain.attachment
-        return shifted if is_series and is_later else plain
+        if is_later and is_series:
+            return shifted
+        is_open = is_later and shifted.attachment and len(holders) < _A_CLASS
+        return replace(plain, rival=shifted.user) if is_open else plain
 
     return [each[0] if len(each) == 1 else choice(*each) for each in readings]
 

@@ -77,7 +77,10 @@ def test_a_student_whose_name_changed_is_still_one(tmp_path):
         (["team_204_LATE_7001_91000_a", "team_2_7002_91001_a"], ["7001", "7002"]),
         (["team_2031_7001_91000_a", "orreve_7002_91001_a"], ["7001", "7002"]),
         (["foxdi_7001_91000_20310203_a", "orreve_7002_91001_a"], ["7001", "7002"]),
-        (["foxdi_7001_91000_555001_a", "orreve_7002_91001_555002_a"], ["7001", "7002"]),
+        (
+            [f"{name}_700{at}_9100{at}_55500{at}_a" for at, name in enumerate("abcde")],
+            [f"700{at}" for at in range(5)],
+        ),
         (
             ["fox_di7001_question_33_91000_a", "orr-eeve7002_question_33_91001_1_2_a"],
             ["7001", "7002"],
@@ -89,6 +92,14 @@ def test_numbers_in_a_canvas_name_are_not_taken_for_the_user(tmp_path, stems, us
     files = {f"{stem}.ipynb": answer(user) for stem, user in zip(stems, users, strict=True)}
     found = by_id(put(tmp_path / "in.zip", files)).values()
     assert {each.student.ids["canvas"]: author(each) for each in found} == {n: n for n in users}
+
+
+@pytest.mark.parametrize("starts", [["team_204"], ["red_204", "blue_305"]])
+def test_a_name_that_fits_two_users_goes_to_a_person_and_to_no_upload(tmp_path, starts):
+    files = {f"{start}_700{at}_9100{at}_a.ipynb": ADA for at, start in enumerate(starts)}
+    found = by_id(put(tmp_path / "in.zip", files))
+    assert not any(each.student.ids for each in found.values())
+    assert "user 204 and user 7000 alike" in found[starts[0]].concerns[0]
 
 
 @pytest.mark.parametrize("stem", ["team_204_7001_91000_a", "fox27001_question_33_91000_a"])
