@@ -57,12 +57,14 @@ def after_doing(something):
 class Server:
     """Calls `self.answer(request)`, one request at a time, and keeps each in `requests`."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests, self.faults = [], []
         self.lock = threading.RLock()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.005,), daemon=True).start()
 
     def close(self):

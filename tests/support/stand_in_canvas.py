@@ -44,6 +44,7 @@ class Person:
     """False for the test student, who has a submission and is in no list of users."""
     excused: bool = False
     status: str | None = None
+    custom_status: bool = False
     seconds_late_override: int = 0
     entered: float | None = None
     grader: int | None = None
@@ -61,14 +62,14 @@ class Person:
 
     @property
     def late(self):
-        return not self.excused and (
+        return not (self.excused or self.custom_status) and (
             self.status == "late" if self.status else self.seconds_late > 0
         )
 
 
 class FileStore(Server):
-    def __init__(self, canvas):
-        super().__init__()
+    def __init__(self, canvas, tls):
+        super().__init__(tls)
         self.canvas, self.tickets = canvas, {}
         self.ending = "redirect"
         """How an upload ends: in a `redirect`, or in 201 with a `location` or the `record`."""
@@ -91,9 +92,9 @@ class FileStore(Server):
 
 
 class StandInCanvas(Server):
-    def __init__(self, **assignment):
-        super().__init__()
-        self.store = FileStore(self)
+    def __init__(self, tls=None, **assignment):
+        super().__init__(tls)
+        self.store = FileStore(self, tls)
         self.address = f"{self.origin}/courses/12/assignments/345"
         self.assignment = {
             "id": 345,
@@ -217,10 +218,12 @@ class StandInCanvas(Server):
         links = (f'<{place}&page=bookmark:{at}>; rel="{rel}"' for rel, at in pages.items())
         return as_json([*map(show, items[start : start + size])], headers={"link": ",".join(links)})
 
+    def _is_anonymous(self):
+        listed = (person for person in self.people.values() if person.listed)
+        return self.assignment["anonymous_grading"] and not all(p.posted_at for p in listed)
+
     def _assignment(self, request):
-        hidden = any(not person.posted_at for person in self.people.values() if person.listed)
-        anonymous = self.assignment["anonymous_grading"] and hidden
-        return as_json(self.assignment | {"anonymize_students": anonymous})
+        return as_json(self.assignment | {"anonymize_students": self._is_anonymous()})
 
     def _users(self, request):
         if request.args.getlist("enrollment_type[]") == ["student"]:
@@ -278,6 +281,10 @@ class StandInCanvas(Server):
         lists = {"submission_history": person.attempts, "submission_comments": person.comments}
         for name in request.args.getlist("include[]"):
             shown[name] = [self._public(each) for each in lists[name]]
+        for comment in shown.get("submission_comments", ()):
+            del comment["group_comment_id"]
+            if comment["author_id"] != self.me and self._is_anonymous():
+                comment["author_id"] = None
         return shown
 
     def _public(self, record):

@@ -44,7 +44,8 @@ class Setting:
     assignment: CanvasAssignment
     deducts: bool
     """Canvas takes points off late work itself."""
-    staff: Collection[int]
+    students: Collection[int]
+    """Those who are not also on the staff."""
     forced: Collection[str]
 
 
@@ -70,6 +71,8 @@ class Change:
     comment: bool
     outdated: tuple[tuple[int, int], ...]
     """Our own comments that are to go, as the ids of the student and the comment."""
+    excused: tuple[str, ...]
+    """Members of the group who get no grade. Canvas gives them its comment all the same."""
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -100,10 +103,9 @@ def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str])
     """Compare the marks with Canvas as it is now."""
     assignment = client.assignment()
     _must_take_marks(assignment)
-    setting = Setting(
-        client.address, assignment, client.deducts_for_lateness(), client.staff(), forced
-    )
     users = client.students()
+    students = users.keys() - client.staff()
+    setting = Setting(client.address, assignment, client.deducts_for_lateness(), students, forced)
     groups = {} if assignment.grade_group_students_individually else client.groups(assignment)
     everyone = client.submissions("submission_comments")
     submissions = {user: each for user, each in everyone.items() if user in users}
@@ -147,10 +149,10 @@ def decide(
     points, name = wanted.pop()
     lacking, outdated = False, []
     for submission in (member.submission for member in members):
-        sent = sent_comments(submission, setting.staff)
+        sent = sent_comments(submission, setting.students)
         has_it = bool(sent) and sent[-1].name == name
         lacking |= not has_it
-        removable = [each for each in sent if each.removable]
+        removable = [each for each in sent if each.removable and (group or not each.shared)]
         if has_it and removable and removable[-1].name == name:
             removable.pop()
         outdated += [(submission.user_id, each.id) for each in removable]
@@ -163,6 +165,7 @@ def decide(
         grade=not all(_has_grade(member.submission, float(points)) for member in members),
         comment=lacking,
         outdated=tuple(outdated),
+        excused=tuple(excused),
     )
     return change, excused
 
@@ -187,7 +190,7 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
         if slip_days and slip_days.spent and _canvas_deducts(setting, submission):
             return SLIP_DAYS
     points, name = _points_and_name(setting, member)
-    sent = sent_comments(submission, setting.staff)
+    sent = sent_comments(submission, setting.students)
     if sent and sent[-1].name == name and _has_grade(submission, float(points)):
         return ""
     if not (is_latest or forced):
@@ -209,7 +212,12 @@ def _points_and_name(setting: Setting, member: Member) -> tuple[str, str]:
     score = round((mark.score or 0) + mark.penalty * deducts, 2)
     points = number(round(score * possible / mark.max_score, 2) if mark.max_score else 0)
     handed_in = submission.submitted_at and int(submission.submitted_at.timestamp())
-    digest = digest_of(mark.reasons, number(score), number(possible), handed_in)
+    said: list[object] = [mark.reasons, number(score), number(possible), handed_in]
+    # A count of slip days may change while the mark stays. A group's page has no one count.
+    as_one = mark.student.group and not setting.assignment.grade_group_students_individually
+    if mark.late and (days := mark.late.slip_days) and not (as_one or deducts):
+        said += [days.spent, days.left]
+    digest = digest_of(*said)
     return points, attachment_name(points, digest)
 
 

@@ -25,6 +25,8 @@ def preview(plan: Plan) -> list[str]:
 
     late = [label for change in pending if change.canvas_deducts for label in change.labels]
     lines += listed({"Sent without our late penalty, since Canvas takes off its own": late})
+    excused = [label for change in pending if change.comment for label in change.excused]
+    lines += listed({"These stay excused, but Canvas shows them their group's comment": excused})
     ours = number(pending[0].members[0].marks[0].max_score)
     if ours != possible:
         lines.append(f"Marks out of {ours} are scaled to Canvas's {possible}.")

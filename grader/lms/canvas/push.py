@@ -15,7 +15,7 @@ from msgspec.structs import replace as altered
 
 from grader.errors import GraderError
 from grader.lms.canvas.client import Client
-from grader.lms.canvas.comments import comment_text
+from grader.lms.canvas.comments import FOR_THE_GROUP, comment_text
 from grader.lms.canvas.connection import Refused, ReplyLost
 from grader.lms.canvas.marks import StudentMark, mark_of, read_marks
 from grader.lms.canvas.plan import Change, Plan, Setting, decide, make_plan
@@ -196,7 +196,8 @@ def _comment(setting: Setting, change: Change, shown: Report, files: list[int]) 
     mark = f"{change.points} of {possible}"
     if number(shown.max_score) != possible:
         mark += f", scaled from {number(shown.score)} of {number(shown.max_score)}"
-    remarks = ["Canvas applies the course's late policy to it."] * change.canvas_deducts
+    remarks = [FOR_THE_GROUP] * bool(change.group)
+    remarks += ["Canvas applies the course's late policy to it."] * change.canvas_deducts
     remarks += ["This replaces the earlier feedback."] * bool(change.outdated)
     fields: dict[str, Any] = {
         "text_comment": comment_text(mark, change.name, remarks),

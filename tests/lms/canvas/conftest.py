@@ -53,9 +53,14 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
-def canvas(monkeypatch, waits):
+def tls():
+    """Plain HTTP, unless a test module gives a server's context."""
+
+
+@pytest.fixture
+def canvas(monkeypatch, waits, tls):
     monkeypatch.setenv("CANVAS_TOKEN", TOKEN)
-    canvas = StandInCanvas()
+    canvas = StandInCanvas(tls)
     yield canvas
     canvas.close()
 

@@ -131,6 +131,21 @@ def test_a_students_copy_of_our_comment_counts_for_nothing(canvas, instructor, a
     assert [each["author_id"] for each in ada.comments] == [ada.id, TEACHER]
 
 
+@pytest.mark.parametrize("colleague", ["has left the course", "is hidden by anonymous grading"])
+def test_a_comment_is_known_whichever_colleague_sent_it(canvas, instructor, ada, colleague):
+    if colleague == "has left the course":
+        canvas.me = 99
+    else:
+        canvas.assignment |= {"anonymous_grading": True, "post_manually": True}
+    instructor.grade({"q1": 3})
+    instructor.push()
+    canvas.me = ASSISTANT
+    assert "Nothing to send" in instructor.push()
+    instructor.grade()
+    instructor.push()
+    assert (ada.entered, len(ada.comments)) == (10, 1)
+
+
 def test_handing_in_again_stops_that_student_until_it_is_graded(canvas, instructor, ada, ben):
     instructor.grade({"q1": 3})
     instructor.push("--only", ADA)
@@ -220,6 +235,14 @@ def test_days_that_slip_days_paid_for_are_not_left_to_canvas(canvas, instructor,
     assert canvas.score(ada) == 10 and "leaves 2 of 3" in canvas.attached(ada)
 
 
+@pytest.mark.usefixtures("any_slip_days")
+def test_a_new_count_of_slip_days_is_sent_though_the_mark_stays(canvas, instructor, ada):
+    for left in (2, 0):
+        instructor.grade(paid_with_slip_days(left))
+        instructor.push()
+        assert len(ada.comments) == 1 and f"leaves {left} of 3" in canvas.attached(ada)
+
+
 @pytest.mark.parametrize("change", [{"due": DUE + DAY}, {"due": None}, {"status": "extended"}])
 def test_more_time_given_after_the_pull_stops_a_penalty(canvas, instructor, ada, change):
     canvas.hand_in(ada, {"tiny.ipynb": b"late"}, at=DUE + timedelta(hours=1))
@@ -305,7 +328,8 @@ def test_a_group_gets_one_write_and_each_member_one_comment(canvas, instructor, 
     team[2].excused = True
     for q1 in (3, 5):
         instructor.grade(*[{"q1": q1}] * 3)
-        instructor.push()
+        assert "shows them their group's comment (1): csynthetic_4003" in instructor.push()
+        assert "the group's mark" in texts(team[2])[0]
         assert [each.entered for each in team] == [4 + q1, 4 + q1, None]
         assert [len(each.comments) for each in team] == [1, 1, 1]
     assert len(canvas.seen("PUT")) == 2 and team[2].excused
@@ -323,6 +347,16 @@ def test_members_marks_may_differ_only_if_canvas_lets_them(canvas, instructor, t
     assert [each.entered for each in team] == [10, 7 if "q1" in second else 10, 10]
     assert [len(each.comments) for each in team] == [1, 1, 1]
     assert "Synthetic B" in canvas.attached(team[1])
+
+
+def test_one_members_new_mark_does_not_take_the_others_feedback(canvas, instructor, team):
+    instructor.grade(*[{"q1": 3}] * 3)
+    instructor.push()
+    canvas.assignment["grade_group_students_individually"] = True
+    instructor.grade({"q1": 3}, {"q1": 5}, {"q1": 3})
+    instructor.push()
+    assert [texts(each)[-1][:7] for each in team] == ["Mark: 7", "Mark: 9", "Mark: 7"]
+    assert "Nothing to send" in instructor.push()
 
 
 @pytest.mark.parametrize("left", [(2, 2, 2), (2, 0, 2)])
