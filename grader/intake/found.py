@@ -7,7 +7,7 @@ from datetime import datetime
 from grader.intake import modules, names
 from grader.intake.entries import Entry
 from grader.intake.wanted import Wanted
-from grader.model.submission import Student
+from grader.model.submission import HandedFile, Student
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,10 @@ class Found:
     concerns: tuple[str, ...] = ()
     attempt: float | None = None
     """Larger for a later attempt. None where the source does not order them."""
+
+    @property
+    def handed_files(self) -> tuple[HandedFile, ...]:
+        return tuple(HandedFile(e.path, e.size, e.read) for e in self.files if e.kind == "file")
 
 
 def could_be_graded(files: Sequence[Entry]) -> bool:

@@ -15,7 +15,7 @@ from grader.intake.pulled import take_pulled
 from grader.intake.roster import Roster, RosterRow, read_roster
 from grader.intake.wanted import Wanted
 from grader.intake.work import choose_work
-from grader.model.submission import HandedFile, Student, Submission
+from grader.model.submission import Student, Submission
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _submission(found: Found, wanted: Wanted) -> Submission:
         concerns=found.concerns + concerns,
         marked_late=found.marked_late,
         unread_time=found.unread_time,
-        files=tuple(HandedFile(e.path, e.size, e.read) for e in found.files if e.kind == "file"),
+        files=found.handed_files,
     )
 
 

@@ -14,10 +14,14 @@ from grader.intake.entries import Entry, on_disk
 from grader.intake.found import Found, latest
 from grader.intake.wanted import Wanted
 from grader.intake.work import choose_work
+from grader.model.report import Report
 from grader.model.submission import Student, Submission
 
 FORMAT = 1
 LIST_NAME, ROSTER_NAME, FILES_NAME = "canvas-pull.json", "roster.csv", "files"
+EXCUSED = "Excused in Canvas."
+"""The concern by which exports and the term's table know an excused student."""
+_NO_FILE = Entry(("a link or text entry",), "file", load=lambda size: b"")
 
 
 class PulledFile(Struct, frozen=True):
@@ -86,14 +90,19 @@ def take_pulled(paths: Sequence[Path], wanted: Wanted) -> tuple[list[Submission]
     return [_submission(each, entries, wanted) for each in pulled.students], []
 
 
+def is_excused(report: Report) -> bool:
+    """Tell whether the last pull found this student excused, whatever a person has marked since."""
+    return any(each.reason == EXCUSED for each in (report.computed or report).concerns)
+
+
 def _whole_folder(path: Path) -> Path:
     """Let `FOLDER/*` stand for a pulled folder."""
     return path.parent if path.name in (LIST_NAME, ROSTER_NAME, FILES_NAME) else path
 
 
 def _submission(pulled: PulledStudent, entries: dict[str, Entry], wanted: Wanted) -> Submission:
+    excuse = (EXCUSED,) if pulled.excused else ()
     if not pulled.attempts:
-        excuse = ("Excused in Canvas.",) if pulled.excused else ()
         return Submission(pulled.student, None, concerns=excuse, due_at=pulled.due_at)
     attempts = [
         Found(pulled.student, _files(each, entries), pulled.source, each.submitted_at, attempt=at)
@@ -110,12 +119,12 @@ def _submission(pulled: PulledStudent, entries: dict[str, Entry], wanted: Wanted
         read,
         pulled.source,
         found.submitted_at,
-        found.concerns + concerns,
+        excuse + found.concerns + concerns,
         due_at=pulled.due_at,
+        files=tuple(each for each in found.handed_files if each.path != _NO_FILE.path),
     )
 
 
 def _files(attempt: PulledAttempt, entries: dict[str, Entry]) -> list[Entry]:
     absent = Entry((), "refused", refusal="could not be fetched from Canvas")
-    no_file = Entry(("a link or text entry",), "file", load=lambda size: b"")
-    return [entries.get(file.path, absent).at(file.name) for file in attempt.files] or [no_file]
+    return [entries.get(file.path, absent).at(file.name) for file in attempt.files] or [_NO_FILE]

@@ -47,7 +47,7 @@ def prepare(
         )
     listed = read_roster(roster) if roster else None
     if to == "feedback":
-        content, count = feedback_zip(results, ready)
+        content, count = feedback_zip(results, marks, ready)
     elif to == "moodle-feedback":
         content, count = feedback.moodle_zip(results, handed_in, ready, listed, notices)
     else:
@@ -75,6 +75,7 @@ def _about_the_unscored(marks: list[FinalMark], *, unreviewed: bool) -> list[str
         "error": "No mark, since grading failed ({count}): {names}.",
         "unreadable": "No mark, since the submission is unreadable ({count}): {names}.",
         "missing": "No mark, since nothing was handed in ({count}): {names}.",
+        "excused": "Left out, excused in Canvas at the last pull ({count}): {names}.",
     }
     return [
         text.format(

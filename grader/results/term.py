@@ -6,6 +6,7 @@ in the reports, and is worked out afresh from those places before any mark goes 
 
 import os
 from collections.abc import Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from grader.errors import GraderError
+from grader.model.assignment import find_course
 from grader.model.course import course_settings, deadlines_of
 from grader.model.deadline import Deadline, fraction_after
 from grader.model.report import Report
@@ -114,6 +116,11 @@ class SlipDayCheck:
         if report.late is None or not without_slip_days(report.late).fraction:
             return
         try:
+            if report.assignment in self._unjoined:
+                raise Uncounted(
+                    f"The course gives slip days, and those of {shown(self._folder)} have never "
+                    "been counted."
+                )
             key = report.assignment, report.student.id
             if self._spending.get(key, without_slip_days(report.late)) != report.late:
                 raise Uncounted(
@@ -122,6 +129,20 @@ class SlipDayCheck:
                 )
         except Uncounted as error:
             raise GraderError(f"{error} {HOW_TO_COUNT}") from None
+
+    @cached_property
+    def _unjoined(self) -> set[str]:
+        """If the folder names no course: what takes slip days in the one around it, or us."""
+        if term_of(self._folder):
+            return set()
+        for place in (*self._folder.parents, None):
+            with suppress(GraderError):
+                course = find_course(place)
+                break
+        else:
+            return set()
+        deadlines = deadlines_of(course) if course_settings(course).slip_days else {}
+        return {name for name, deadline in deadlines.items() if deadline.takes_slip_days}
 
     @cached_property
     def _spending(self) -> Spending:

@@ -92,13 +92,13 @@ def _csv(table: TermTable) -> bytes:
     text = io.StringIO()
     lines = csv.writer(text)
     header = ["student", "name", *kinds, *names, "total", "max_total", *slip_days]
-    lines.writerow(map(spreadsheet_text, [*header, "missing", "waiting"]))
+    lines.writerow(map(spreadsheet_text, [*header, "missing", "waiting", "excused"]))
     for row in table.rows:
         who = [row.id, row.name, *(row.ids.get(kind, "") for kind in kinds)]
         marks = [each.final if each else None for each in row.standings.values()]
         days = [row.slip_days, table.allowance - row.slip_days] if table.allowance else []
-        figures = map(number, [*marks, row.total, table.max_total, *days])
-        open_ends = [" ".join(row.missing), " ".join(row.waiting)]
+        figures = map(number, [*marks, row.total, table.max_total_of(row), *days])
+        open_ends = map(" ".join, (row.missing, row.waiting, row.excused))
         lines.writerow([*map(spreadsheet_text, who), *figures, *map(spreadsheet_text, open_ends)])
     # With the mark of UTF-8, without which Excel garbles the names.
     return text.getvalue().encode("utf-8-sig")

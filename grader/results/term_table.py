@@ -6,6 +6,7 @@ from pathlib import Path
 
 from grader.errors import GraderError
 from grader.intake.names import some
+from grader.intake.pulled import is_excused
 from grader.model.deadline import Deadline
 from grader.model.report import Lateness, Report, Status
 from grader.model.submission import Student
@@ -26,6 +27,7 @@ class Standing:
     max_score: float
     waiting: bool
     """For a person, or for grading to be run again."""
+    excused: bool
     penalty: float
     late: Lateness | None
     timed: bool
@@ -33,7 +35,7 @@ class Standing:
 
     @property
     def final(self) -> float | None:
-        return self.score if self.status == "graded" else None
+        return self.score if self.status == "graded" and not self.excused else None
 
     @property
     def slip_days(self) -> int:
@@ -72,12 +74,16 @@ class TermRow:
         return [name for name, each in self.standings.items() if each and each.waiting]
 
     @property
+    def excused(self) -> list[str]:
+        return [name for name, each in self.standings.items() if each and each.excused]
+
+    @property
     def missing(self) -> list[str]:
         """List the assignments for which no mark is there, and none is on its way."""
         return [
             name
             for name, each in self.standings.items()
-            if each is None or (each.final is None and not each.waiting)
+            if each is None or (each.final is None and not (each.waiting or each.excused))
         ]
 
 
@@ -92,12 +98,20 @@ class TermTable:
     def max_total(self) -> float:
         return sum(column.max_score for column in self.columns)
 
+    def max_total_of(self, row: TermRow) -> float:
+        """Add up the points of what this student is not excused from."""
+        return sum(column.max_score for column in self.columns if column.name not in row.excused)
+
+    def final_in(self, column: TermColumn) -> int:
+        return sum(each.final is not None for each in column.standings.values())
+
     def waiting_in(self, column: TermColumn) -> int:
         return sum(each.waiting for each in column.standings.values())
 
     def missing_in(self, column: TermColumn) -> int:
-        final = sum(each.final is not None for each in column.standings.values())
-        return len(self.rows) - final - self.waiting_in(column)
+        here = column.standings.values()
+        accounted_for = sum(e.final is not None or e.waiting or e.excused for e in here)
+        return len(self.rows) - accounted_for
 
 
 def term_table(
@@ -133,12 +147,14 @@ def _column(name: str, folder: Path) -> TermColumn:
 
 def _standing(report: Report, page: Path) -> Standing:
     unseen = report.status == "unreadable" and not report.reviewed
+    excused = is_excused(report)
     return Standing(
         student=report.student,
         status=report.status,
         score=report.score,
         max_score=report.max_score,
-        waiting=report.status in ("needs_review", "error") or unseen,
+        waiting=(report.status in ("needs_review", "error") or unseen) and not excused,
+        excused=excused,
         penalty=report.penalty,
         late=report.late,
         timed=report.submitted_at is not None,

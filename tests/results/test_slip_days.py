@@ -77,11 +77,11 @@ def test_three_assignments_give_the_totals_worked_out_beforehand(tmp_path):
     gradebook(term)
     assert (term.results / "term.csv").read_text(encoding="utf-8-sig").splitlines() == [
         "student,name,sorting,kernels,boosting,total,max_total,"
-        "slip_days_spent,slip_days_left,missing,waiting",
-        "ada,,10,10,8,28,30,3,0,,",
-        "bo,,6.4,9,0,15.4,30,3,0,,",
-        "cy,,,5,8,13,30,3,0,sorting,",
-        "dee,,10,10,,20,30,1,2,,boosting",
+        "slip_days_spent,slip_days_left,missing,waiting,excused",
+        "ada,,10,10,8,28,30,3,0,,,",
+        "bo,,6.4,9,0,15.4,30,3,0,,,",
+        "cy,,,5,8,13,30,3,0,sorting,,",
+        "dee,,10,10,,20,30,1,2,,boosting,",
     ]
     assert grades(term.results / "boosting")["cy"]["score"] == "8"
     assert "1 slip day was spent on it, which leaves 1 of 3." in page(term, "kernels", "ada")
@@ -156,6 +156,19 @@ def test_an_allowance_that_comes_after_grading_is_noticed(tmp_path):
     term.allow(1)
     with pytest.raises(GraderError, match="grader gradebook"):
         term.final("hw1")
+
+
+@pytest.mark.parametrize("known_by", ["the working directory", "the folder's place"])
+def test_results_that_name_no_course_wait_for_the_count_too(tmp_path, monkeypatch, known_by):
+    term = SyntheticTerm(tmp_path, 1, hw1=DAILY)
+    monkeypatch.chdir(term.course if known_by == "the working directory" else tmp_path)
+    if known_by == "the folder's place":
+        term.results = term.course / "results"
+    term.grade_and_be_killed("hw1", late("ada", days=1))  # With no term.json, as release 0.1.0.
+    with pytest.raises(GraderError, match=r"never been counted.*grader gradebook"):
+        prepare(term.results / "hw1", "nbgrader")
+    gradebook(term, course=term.course)
+    assert term.final("hw1")["ada"].score == 10
 
 
 def test_an_assignment_that_begins_to_take_slip_days_is_noticed(tmp_path):

@@ -10,6 +10,9 @@ from typer.testing import CliRunner
 
 from grader.cli import app
 from grader.errors import GraderError
+from grader.intake.pulled import EXCUSED
+from grader.lms.upload import prepare
+from grader.model.report import ReviewReason
 from grader.model.submission import Student
 from grader.results.folder import Results
 from grader.results.people import people_of
@@ -89,15 +92,31 @@ def test_only_final_marks_count_and_the_rest_is_named(tmp_path):
     assert "hw2: 1 waiting, 2 missing" in said
     table = (tmp_path / "results/term.csv").read_text(encoding="utf-8-sig")
     assert table.splitlines() == [
-        "student,name,hw2,hw10,total,max_total,missing,waiting",
-        "ada,,8,,8,22,,hw10",
-        "bo,,,,,22,hw2,hw10",
-        "cy,,,,,22,hw10,hw2",
-        "di,,,,,22,hw2,hw10",
+        "student,name,hw2,hw10,total,max_total,missing,waiting,excused",
+        "ada,,8,,8,22,,hw10,",
+        "bo,,,,,22,hw2,hw10,",
+        "cy,,,,,22,hw10,hw2,",
+        "di,,,,,22,hw2,hw10,",
     ]
     assert 'href="hw2/feedback/ada.html"' in (tmp_path / "results/term.html").read_text()
     everything = ["results/hw2", "results/hw10", "results/term.csv", "results/term.html"]
     assert gradebook(*everything) == said
+
+
+def test_the_excused_are_neither_missing_nor_counted_nor_exported(tmp_path):
+    excuse = (ReviewReason(EXCUSED),)
+    absent = replace(unscored("bo", "missing"), concerns=excuse)
+    store("hw1", report("ada", concerns=excuse), absent, report("cy"))
+    store("hw2", *map(report, ("ada", "bo", "cy")))
+    assert "hw1: all final" in gradebook("results")
+    assert (tmp_path / "results/term.csv").read_text(encoding="utf-8-sig").splitlines()[1:] == [
+        "ada,,,10,10,10,,,hw1",
+        "bo,,,10,10,10,,,hw1",
+        "cy,,10,10,20,20,,,",
+    ]
+    for to in ("nbgrader", "feedback"):
+        upload = prepare(tmp_path / "results/hw1", to, unreviewed=True)
+        assert upload.count == 1 and "at the last pull (2): ada, bo." in upload.notices[0]
 
 
 def test_a_students_text_stays_text(tmp_path):

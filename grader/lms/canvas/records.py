@@ -84,11 +84,9 @@ def own_due(assignment: CanvasAssignment, submission: CanvasSubmission) -> datet
     handed_in, status = submission.submitted_at, submission.late_policy_status
     if handed_in and status == "late":
         return handed_in - timedelta(seconds=submission.seconds_late)
-    # A person has waived the lateness, or has taken this student's due date away.
-    exempt = status in ("none", "extended") or (
-        assignment.due_at and not submission.cached_due_date
-    )
-    if handed_in and exempt:
+    # An excuse, any other status, or an override without a due date makes work on time.
+    has_a_say = status or submission.excused or submission.cached_due_date or assignment.due_at
+    if handed_in and has_a_say and not submission.late:
         return max(handed_in, submission.cached_due_date or handed_in)
     return submission.cached_due_date
 

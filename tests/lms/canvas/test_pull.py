@@ -9,6 +9,7 @@ from stand_in_canvas import DUE
 
 from grader.errors import GraderError, Unreadable
 from grader.intake import gather, wanted_for
+from grader.intake.pulled import EXCUSED
 from grader.notebook.regions import starter_of
 
 pytestmark = pytest.mark.slow
@@ -59,6 +60,8 @@ def test_it_brings_the_roster_groups_files_and_times(canvas, instructor):
         ({"due": None}, 0),
         ({"status": "none"}, 0),
         ({"status": "extended"}, 0),
+        ({"custom_status": True}, 0),
+        ({"excused": True}, 0),
         ({"status": "late", "seconds_late_override": 86400}, 1),
     ],
 )
@@ -69,6 +72,22 @@ def test_work_is_as_late_as_canvas_holds_it_to_be(canvas, instructor, fields, da
     instructor.pull()
     (found,) = submissions(instructor.folder).values()
     assert found.submitted_at - found.due_at == days_late * DAY
+
+
+def test_what_was_handed_in_is_kept_for_a_person_to_open(canvas, instructor, ada, ben):
+    canvas.hand_in(ada, {"Essay 1.pdf": b"%PDF", "tiny.ipynb": FIRST})
+    ben.attempts[0]["attachments"] = []
+    instructor.pull()
+    adas, bens = submissions(instructor.folder).values()
+    handed = {each.path: each.read(each.size) for each in adas.files}
+    assert (handed, bens.files) == ({"Essay 1.pdf": b"%PDF", "tiny.ipynb": FIRST}, ())
+
+
+def test_an_excuse_comes_along_with_or_without_work(canvas, instructor):
+    with_work, _ = (canvas.enrol(f"Synthetic {name}", excused=True) for name in "AB")
+    canvas.hand_in(with_work, {"tiny.ipynb": FIRST})
+    instructor.pull()
+    assert [each.concerns for each in submissions(instructor.folder).values()] == [(EXCUSED,)] * 2
 
 
 def test_a_second_pull_fetches_what_is_new_and_keeps_ids(canvas, instructor, ada, ben):
