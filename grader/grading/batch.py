@@ -20,7 +20,7 @@ from grader.intake import gather, wanted_for
 from grader.marking.blank import with_doubt_of_documents
 from grader.marking.handing_in import with_late_penalty
 from grader.model.assignment import Assignment
-from grader.model.deadline import unknown_extensions
+from grader.model.deadline import lateness, unknown_extensions
 from grader.model.report import Report
 from grader.model.submission import Submission, Work
 from grader.notebook.file import Notebook
@@ -105,20 +105,23 @@ def grade_class(
     """Store each report as soon as it is ready, and yield it. Unchanged work is not run again."""
     # The members of a group share one notebook, and a corrected roster renames students.
     owners = {row.work: row.id for row in writer.rows()}
+    settled = {row.id: row.inputs_digest for row in writer.rows()}
 
-    def stored_or_graded(submission: Submission) -> Report:
+    def stored_or_graded(submission: Submission) -> Report | str:
+        """Give the report or, where the stored one stands as it is, only the student's id."""
         files = _read_files(submission)
         files_digest = writer.keep_files(files)
         paths = tuple(each.path for each in submission.files)
-        submission = dataclasses.replace(submission, files=())
-        own = writer.stored(submission.student.id) if submission.read else None
-        # Where every byte is as before, the notebook need not even be parsed.
-        if own and files and len(files) == len(paths) and own.files_digest == files_digest:
-            report = given_again(own, own.work_digest, submission)
-        else:
-            report = None
-        report = report or read_and_graded(submission, files_digest)
-        return with_doubt_of_documents(replace(report, files=paths, files_digest=files_digest))
+        # Without every byte, nothing can be said to be the same.
+        inputs = (
+            _inputs_of(engine, submission, files_digest) if len(files) == len(paths) > 0 else ""
+        )
+        if inputs and settled.get(submission.student.id) == inputs:
+            return submission.student.id
+        report = read_and_graded(dataclasses.replace(submission, files=()), files_digest)
+        inputs = inputs if _is_settled(report) else ""
+        report = replace(report, files=paths, files_digest=files_digest, inputs_digest=inputs)
+        return with_doubt_of_documents(report)
 
     def read_and_graded(submission: Submission, files_digest: str) -> Report:
         if submission.read is None:
@@ -129,24 +132,24 @@ def grade_class(
         except Unreadable:
             # A person may mark a PDF, and that mark is tied to it.
             return replace(grade_submission(engine, submission), work_digest=files_digest)
-        for owner in filter(None, dict.fromkeys([submission.student.id, owners.get(work_digest)])):
-            if report := given_again(writer.stored(owner), work_digest, submission):
-                return report
+        digests = work_digest, engine.assignment.digest
+        for owner in dict.fromkeys([submission.student.id, owners.get(work_digest)]):
+            stored = writer.stored(owner) if owner else None
+            if (
+                stored
+                and _is_settled(stored)
+                and (stored.work_digest, stored.rubric_digest) == digests
+            ):
+                stored = replace(stored, student=submission.student)
+                return with_late_penalty(stored, submission, engine.deadline)
         report = grade(dataclasses.replace(submission, read=lambda: work))
         # A report without a score needs its digest too: a person's marks are tied to it.
         return replace(report, work_digest=work_digest, rubric_digest=engine.assignment.digest)
 
-    def given_again(stored: Report | None, work: str, submission: Submission) -> Report | None:
-        digests = work, engine.assignment.digest
-        if stored and _is_settled(stored) and (stored.work_digest, stored.rubric_digest) == digests:
-            stored = replace(stored, student=submission.student)
-            return with_late_penalty(stored, submission, engine.deadline)
-        return None
-
     # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
     for computed in in_parallel(stored_or_graded, submissions, jobs, engine.idle.serve):
-        final = writer.add(computed)
-        owners[computed.work_digest] = computed.student.id
+        final = writer.keep(computed) if isinstance(computed, str) else writer.add(computed)
+        owners[final.work_digest] = final.student.id
         yield final
 
 
@@ -158,6 +161,13 @@ def _read_files(submission: Submission) -> dict[str, bytes]:
             files[each.path] = each.read(room)
             room -= each.size
     return files
+
+
+def _inputs_of(engine: Engine, submission: Submission, files_digest: str) -> str:
+    """Name all that a report is made from: the files, the assignment, and who handed in when."""
+    late = lateness(engine.deadline, submission) if engine.deadline else None
+    told = (submission.student, submission.source, submission.submitted_at, submission.concerns)
+    return digest(files_digest, engine.assignment.digest, ascii((told, late)))
 
 
 def _digest_of(work: Work) -> str:

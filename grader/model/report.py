@@ -216,6 +216,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """The paths of all that was handed in."""
     files_digest: str = ""
     """Changes when any byte of those does, and names the results folder's copy of them."""
+    inputs_digest: str = ""
+    """While this stays the same, a regrade leaves the report alone. Empty if it never does."""
     own_code: tuple[str, ...] = ()
     """The pieces of code that are not the starter's."""
     diagnostics: str = ""

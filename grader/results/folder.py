@@ -175,13 +175,11 @@ class Writer:
         with self._book.locked():
             if not self.open:
                 raise GraderError(f"The run that wrote to {self._book.path} has ended.")
-            earlier = self.stored(student_id)
-            if earlier and report.status == "missing" and earlier.status != "missing":
+            earlier = self.stored(student_id) if report.status == "missing" else None
+            if earlier and earlier.status != "missing":
                 self._absent[student_id], report = report, earlier
             else:
                 self._added.add(student_id)
-            if earlier and store.compact(earlier) == store.compact(report):
-                return self._book.final(earlier)
             before = self._book.row(student_id)
             final = self._book.publish(without_marks(report))
             # Two sections may each have an alex.ipynb, and only the instructor can tell.
@@ -190,6 +188,13 @@ class Writer:
             self._unwritten += self._book.row(student_id) != before
             self._keep_grades_current()
         return final
+
+    def keep(self, student_id: str) -> Report:
+        """Count a stored report as this run's, and write nothing. Returns the final report."""
+        if (computed := self.stored(student_id)) is None:
+            raise GraderError(f"The report of {student_id} changed while grading. Grade again.")
+        self._added.add(student_id)
+        return self._book.final(computed)
 
     def tidy(self) -> None:
         """Once all are added: remove earlier rows for work that now has other students' ids.

@@ -18,7 +18,7 @@ from filelock import FileLock
 from grader.errors import GraderError
 from grader.model.report import Report
 from grader.render.pages import render_feedback
-from grader.results import names, recovery, store
+from grader.results import names, recovery, row_cache, store
 from grader.results.decision import Decision
 from grader.results.items import Item
 from grader.results.journal import Journal
@@ -42,6 +42,7 @@ class Gradebook:
         self._threads = threading.RLock()
         self._processes = FileLock(path / store.LOCK, thread_local=False)
         self._stamps: dict[str, store.Stamp] = {}
+        self._pages: dict[str, store.Stamp] = {}
         self._taken: dict[str, str] = {}
         self._outdated: set[str] = set()
         self._turn = b""
@@ -129,6 +130,7 @@ class Gradebook:
         if not self._has_page(stem, content):
             page = render_feedback(final).encode() + _seal(content)
             store.save(self.path / f"feedback/{stem}.html", page)
+            self._pages[stem] = store.stamp(self.path / f"feedback/{stem}.html")
         return final
 
     def record(self, marks: Sequence[Decision] = (), items: Sequence[Item] = ()) -> None:
@@ -147,9 +149,12 @@ class Gradebook:
         self.rescan()
         self.journal.write_copy()
         self.write_grades()
-        page = render_index(self.assignment, self.rows(), self.damaged())
+        rows = self.rows()
+        page = render_index(self.assignment, rows, self.damaged())
         store.save(self.path / "index.html", page.encode())
         (self.path / store.UNFINISHED).unlink(missing_ok=True)
+        known = [row_cache.Known(r, self._stamps[r.stem], self._pages.get(r.stem)) for r in rows]
+        row_cache.write_rows(self.path, store.stamp(self.journal.file), known)
 
     def write_grades(self) -> None:
         store.save(self.path / "grades.csv", self.table.grades_csv())
@@ -178,6 +183,12 @@ class Gradebook:
         if journal.assignment:
             self._expect(journal.assignment)
         self.journal, self._stamps = journal, {}
+        for known in row_cache.read_rows(self.path, store.stamp(journal.file)):
+            stem = known.row.stem
+            self._expect(known.row.assignment)
+            self.table.put(known.row)
+            self._stamps[stem], self._pages[stem] = known.report, known.page
+            self._taken[names.folded(stem)] = stem
         self.rescan()
 
     def _load(self, stem: str) -> Report | None:
@@ -220,7 +231,9 @@ class Gradebook:
     def _has_page(self, stem: str, report: bytes) -> bool:
         """A page names the report it came from, so a kill between the two writes is noticed."""
         seal = _seal(report)
-        with suppress(OSError), (self.path / f"feedback/{stem}.html").open("rb") as page:
+        file = self.path / f"feedback/{stem}.html"
+        self._pages[stem] = store.stamp(file)
+        with suppress(OSError), file.open("rb") as page:
             page.seek(-len(seal), os.SEEK_END)
             return page.read() == seal
         return False

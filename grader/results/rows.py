@@ -42,6 +42,7 @@ class Row(Struct, frozen=True):
     source: str
     stem: str
     """The name of this student's files."""
+    assignment: str
     title: str
     status: Status
     score: float | None
@@ -55,6 +56,7 @@ class Row(Struct, frozen=True):
     work: str
     fingerprint: Fingerprint
     files_digest: str = ""
+    inputs_digest: str = ""
     unplaced: tuple[str, ...] = ()
     """Marks whose question or answer is no longer there."""
 
@@ -97,6 +99,7 @@ def row_of(report: Report, stem: str) -> Row:
         identity=frozenset((kind, value) for kind, value in known.items() if value),
         source=report.source,
         stem=stem,
+        assignment=sys.intern(report.assignment),
         title=sys.intern(report.title),
         status=report.status,
         score=report.score,
@@ -110,6 +113,7 @@ def row_of(report: Report, stem: str) -> Row:
         waiting=waiting,
         work=work_of(report),
         files_digest=report.files_digest,
+        inputs_digest=report.inputs_digest,
         unplaced=report.computed.unplaced if report.computed else (),
         fingerprint=fingerprint(report.own_code),
     )

@@ -46,13 +46,13 @@ def grade(course, engine, tmp_path, monkeypatch):
     """Grades these files, and any from before, into `out`."""
     monkeypatch.setattr(batch, "open_engine", lambda *_, **__: nullcontext(engine))
 
-    def run(files, course=course):
+    def run(files, course=course, **options):
         for name, content in files.items():
             (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "in" / name).write_bytes(content)
         assignment, out = load_assignment(course, "tiny"), tmp_path / "out"
         with batch.open_batch(
-            assignment, [tmp_path / "in"], out, confine="never", jobs=1
+            assignment, [tmp_path / "in"], out, confine="never", jobs=1, **options
         ) as opened:
             list(opened.reports)
         return out
@@ -110,10 +110,21 @@ def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, m
     for module, name in (
         (batch, "_digest_of"),
         (gradebook.Gradebook, "publish"),
+        (gradebook, "row_of"),
         (store, "write_atomically"),
     ):
         monkeypatch.setattr(module, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
     assert grades(grade({})) == before
+
+
+def test_a_regrade_notices_all_else_that_a_report_is_made_from(grade, tmp_path):
+    out = grade({"ada.ipynb": answer(written=True)})
+    (out / "feedback/ada.html").unlink()
+    (tmp_path / "roster.csv").write_text("id,name\nada,Ada Quill\n")
+    assert (grade({}) / "feedback/ada.html").exists()
+    (out / ".rows").write_bytes(b"\x81damaged")
+    grade({}, roster=tmp_path / "roster.csv")
+    assert "Ada Quill" in (out / "feedback/ada.html").read_text("utf-8")
 
 
 def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade):
