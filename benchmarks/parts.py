@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import everyday, large_file, one_cell, peers, pytorch, svm_kfold
+from benchmarks import decisions, everyday, large_file, one_cell, peers, pytorch, svm_kfold
 from benchmarks.courses import ROOT
 from benchmarks.measure import Cost
 from benchmarks.ours import Graded, Grader, two_workers
@@ -107,12 +107,20 @@ def _memory(setup: Setup, folder: Path) -> Iterator[Target]:
     yield asked, f"{ratio:.2f}×", ratio <= 1.5
 
 
+def _decisions(setup: Setup, folder: Path) -> Iterator[Target]:
+    (few, quick), (many, slow) = decisions.measure_decisions().items()
+    asked = f"A marker's decision with {many:,} students: at most 2× that with {few}"
+    measured = f"{slow / quick:.2f}× ({1000 * slow:.0f} and {1000 * quick:.0f} ms)"
+    yield asked, measured, slow <= 2 * quick
+
+
 PARTS: dict[str, Callable[[Setup, Path], Iterator[Target]]] = {
     "one-cell": _one_cell,
     "everyday": _everyday,
     "svm-kfold": _svm_kfold,
     "pytorch": _pytorch,
     "memory": _memory,
+    "decisions": _decisions,
 }
 
 
