@@ -20,6 +20,7 @@ from grader.runtime.objects import Description
 
 MAX_COPIED_BYTES = 100_000_000
 """A larger object is not copied. If it may have changed, the notebook is run again up to there."""
+LARGE_BYTES = 1_000_000
 MAX_PICKLE_BYTES = 10_000_000
 """A larger value of the reference's is fetched from its process when follow-through needs it."""
 
@@ -57,6 +58,7 @@ class Variables:
         self._states: dict[str, bytes | None] = {}
         self._copies: dict[str, tuple[Any, list[Any]]] = {}
         self._uncopied: dict[str, object] = {}
+        self._large: dict[str, bytes | None] = {}
 
     def changes(self, step: int, source: str) -> Iterator[tuple[str, np.ndarray]]:
         """Describe each watched variable that is not as it was last sent, and take a snapshot."""
@@ -66,6 +68,9 @@ class Variables:
             del self._sent[name]
             yield name, np.frombuffer(DELETED, np.uint8)
         for name in self._names(now):
+            if self._is_large_and_as_sent(name, now[name]):
+                objects[name] = []
+                continue
             description = Description(self.max_bytes)
             frame = description.of(now[name])
             objects[name] = description.objects
@@ -86,6 +91,13 @@ class Variables:
         if self._copying and states != self._states:
             self._copy(now, objects, states)
         self.snapshots[step] = Snapshot(now, self._copies, objects, needed_names(source))
+
+    def _is_large_and_as_sent(self, name: str, value: object) -> bool:
+        """Tell an unchanged array by its digest, since describing it would make a copy."""
+        before = self._large.pop(name, None)
+        if type(value) is np.ndarray and value.nbytes > LARGE_BYTES and not value.dtype.hasobject:
+            self._large[name] = state_of(value)
+        return before is not None and before == self._large.get(name) and name in self._sent
 
     def _copy(
         self, now: dict[str, Any], objects: dict[str, list[Any]], states: dict[str, bytes | None]

@@ -19,6 +19,7 @@ from grader.grading.pipeline import grade_submission
 from grader.grading.prepare import prepare
 from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
+from grader.runtime.variables import Variables
 
 pytestmark = pytest.mark.slow
 
@@ -131,3 +132,23 @@ def test_a_change_to_an_unrecorded_value_is_still_traced(room, monkeypatch):
     check += '\n@check("q1", points=1)\ndef test_b(student):\n    pass'
     assignment = assignment_of([*cells, region(2, "a = table.sum()")], check)
     assert prepare(assignment, room.sandbox, room.cache).dependencies.needs[1] == {0}
+
+
+def test_a_large_array_is_sent_when_it_changes_and_is_not_copied_otherwise():
+    namespace = {}
+    variables = Variables(namespace, ("table",))
+
+    def sent_after(code):
+        exec(code, {"np": np}, namespace)
+        return [name for name, _ in variables.changes(len(variables.snapshots), code)]
+
+    assert sent_after("table = np.zeros(500_000)") == ["table"]
+    tracemalloc.start()
+    try:
+        assert sent_after("pass") == []
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
+    changes = "table[-1] = 1", "table = table.reshape(2, -1)", "kept = table; del table"
+    for code in (*changes, "table = kept", "table = 0", "table = kept"):
+        assert sent_after(code) == ["table"]
