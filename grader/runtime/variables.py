@@ -62,7 +62,7 @@ class Variables:
 
     def changes(self, step: int, source: str) -> Iterator[tuple[str, np.ndarray]]:
         """Describe each watched variable that is not as it was last sent, and take a snapshot."""
-        now, objects, states = dict(self.namespace), {}, {}
+        now, objects, states = dict(self.namespace), dict[str, list[Any]](), {}
         self.shared |= names_in_functions(source)
         for name in sorted(self._sent.keys() - now.keys()):
             del self._sent[name]
