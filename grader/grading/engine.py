@@ -4,11 +4,12 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from grader.cache.store import Cache, open_cache
+from grader.grading.openings import openings_of
 from grader.grading.parallel import IdleWork
 from grader.grading.prepare import prepare
 from grader.grading.reference import LiveReference, open_references
@@ -17,8 +18,9 @@ from grader.model.assignment import Assignment
 from grader.model.deadline import Deadline
 from grader.notebook.file import Notebook
 from grader.notebook.statements import imported_modules
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.policy import PACKAGE
-from grader.sandbox.sandbox import Sandbox
+from grader.sandbox.sandbox import Job, Sandbox
 from grader.sandbox.selftest import self_test, try_recording
 
 Confine = Literal["always", "where possible", "never"]
@@ -33,6 +35,8 @@ class Engine:
     cache: Cache
     references: tuple[LiveReference, ...]
     """The reference on the released data, then on the hidden data if there is any."""
+    given: dict[LiveReference, GivenCode]
+    """For each data set, the given code that is run once for all. Empty if it is not."""
     idle: IdleWork
     deadline: Deadline | None
     trusted: bool
@@ -45,6 +49,11 @@ class Engine:
     @property
     def hidden(self) -> LiveReference | None:
         return self.references[1] if len(self.references) > 1 else None
+
+    def job_on(self, reference: LiveReference) -> Job:
+        """Say how a student's notebook is first run on a data set."""
+        shown = self.renders and reference is self.released
+        return replace(reference.job, trusted=self.trusted, gives_fits=True, shown=shown)
 
 
 @contextlib.contextmanager
@@ -59,6 +68,7 @@ def open_engine(
     trusted: bool = False,
     renders: bool = True,
     strict: bool = True,
+    for_a_class: bool = True,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Engine]:
     """Open the cache and a sandbox, unless they are given, and prepare the assignment.
@@ -67,6 +77,7 @@ def open_engine(
     - `private`: what notebooks must not read, besides the course.
     - `trusted`: the notebooks are the user's own, and add to the fit cache.
     - `renders`: someone will read the feedback, so figures are drawn for it.
+    - `for_a_class`: many notebooks will be graded, so it pays to run their given code once.
     - `strict` and `tell` are passed to `prepare`.
     """
     with contextlib.ExitStack() as stack:
@@ -79,7 +90,16 @@ def open_engine(
             assignment = prepare(assignment, sandbox, cache, tell, strict)
         references = stack.enter_context(open_references(assignment, sandbox, cache))
         idle = stack.enter_context(contextlib.closing(IdleWork()))
-        yield Engine(assignment, sandbox, cache, references, idle, deadline, trusted, renders)
+        engine = Engine(
+            assignment, sandbox, cache, references, {}, idle, deadline, trusted, renders
+        )
+        # Whoever turns the cache off wants every notebook run from its first line.
+        if for_a_class and cache.keeps_fits:
+            openings = openings_of(assignment.starter)
+            for reference in references:
+                given = GivenCode(sandbox, engine.job_on(reference), openings)
+                engine.given[reference] = stack.enter_context(contextlib.closing(given))
+        yield engine
 
 
 @contextlib.contextmanager

@@ -80,9 +80,11 @@ def hidden_run(
 def _run_and_judge(
     engine: Engine, plan: Plan, reference: LiveReference, fatal: dict[int, Failure]
 ) -> MarkedNotebook:
-    shown = engine.renders and reference is engine.released
-    job = replace(reference.job, trusted=engine.trusted, gives_fits=True, shown=shown)
-    with run_notebook(engine.sandbox, job, plan, fatal) as run:
+    job, given = engine.job_on(reference), engine.given.get(reference)
+    # Rather than wait for another thread, the first notebooks each run one data set's given code.
+    for each in engine.given.values():
+        each.checkpoint_for(replace(job, helpers=plan.beside), plan.steps, wait=False)
+    with run_notebook(engine.sandbox, job, plan, fatal, given) as run:
         return MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
 
 
@@ -96,9 +98,10 @@ def followed_through(
     rerun = follow_through.plan_rerun(engine.assignment, reference.stored, judged, goals)
     if rerun is None:
         return judged
-    job = replace(reference.job, trusted=engine.trusted)
+    job = replace(engine.job_on(reference), gives_fits=False, shown=False)
+    given = engine.given.get(reference)
     with (
-        contextlib.closing(NotebookRun(engine.sandbox, job, rerun.plan, rerun.fatal)) as run,
+        contextlib.closing(NotebookRun(engine.sandbox, job, rerun.plan, rerun.fatal, given)) as run,
         contextlib.closing(StandIns(engine.sandbox, reference, run)) as stand_ins,
     ):
         substituter = functools.partial(rerun.substitute, stand_ins.fetch)

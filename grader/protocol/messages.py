@@ -17,6 +17,8 @@ MOVED_ON = "MovedOn"
 """That of a call to an object of which no copy could be kept, and which may since have changed."""
 NOT_SENT = "NotSent"
 """That of a call whose arguments could not be made again in the notebook's process."""
+NOT_PAUSED = "NotPaused"
+"""That of a `Pause` in a process that holds something which forks could not each have."""
 GLOBALS = "<globals>"
 """The name in a handle that stands for the notebook's whole namespace."""
 RESULT, ERROR = b" result", b" error"
@@ -33,6 +35,15 @@ class Confinement(Struct, frozen=True):
     own_root: bool
     """That user sees only `readable`, through mounts. If not, file permissions are all there is."""
     readable: tuple[str, ...]
+
+
+class Forking(Struct, frozen=True):
+    """For a process that runs given code alone, and from which runs will be forked."""
+
+    name: str
+    """What its code is told that the folder is called: a link that leads each fork to its own."""
+    within: str
+    """All their folders will be in this one."""
 
 
 class Setup(Struct, frozen=True, tag=True):
@@ -61,6 +72,23 @@ class Setup(Struct, frozen=True, tag=True):
     """The assignment's modules that hold regions."""
     replaced: dict[str, dict[str, bytes]] = {}
     """For some of those, pickles of the reference's values to put in when they are imported."""
+    forking: Forking | None = None
+
+
+class Pause(Struct, frozen=True, tag=True):
+    """Become a checkpoint: stay as you are, and fork on request. A failure says why it cannot."""
+
+
+class Resume(Struct, frozen=True, tag=True):
+    """The first request to the fork of a checkpoint."""
+
+    folder: str
+    """A copy of the checkpoint's."""
+    confinement: Confinement | None
+    """To add. None for a fork that only runs more given code."""
+    shown: bool
+    cells: dict[int, int]
+    """The numbers that the cells which have run have in this notebook."""
 
 
 class Run(Struct, frozen=True, tag=True):
@@ -117,7 +145,7 @@ class Forget(Struct, frozen=True, tag=True):
     visit: int
 
 
-Request = Setup | Run | Call | CallbackResult | Forget | TakeFits | MakeFits
+Request = Setup | Pause | Resume | Run | Call | CallbackResult | Forget | TakeFits | MakeFits
 
 
 class Failure(Struct, frozen=True):

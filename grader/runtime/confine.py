@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import resource
+import stat
 import struct
 from pathlib import Path
 
@@ -28,6 +29,7 @@ _CAN_CHROOT_AND_MOUNT = 1 << 18 | 1 << 21
 _SPARE_TASKS = 2048
 SCOPES_SIGNALS = 6
 """The first Landlock version that keeps signals inside the sandbox."""
+_listdir = os.listdir  # As it is before a notebook's paths are redirected.
 
 
 def landlock_version() -> int:
@@ -70,8 +72,9 @@ def limit_resources(setup: Setup) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def confine(confinement: Confinement, folder: str) -> None:
-    if len(os.listdir("/proc/self/task")) > 1:
+def confine(confinement: Confinement, folder: str, forks: bool = False) -> None:
+    """A process that `forks` runs, each of which confines itself further, keeps what that takes."""
+    if len(_listdir("/proc/self/task")) > 1:
         raise OSError("a thread is already running, and would not be confined")
     if confinement.user is not None:
         if confinement.own_root:
@@ -82,28 +85,29 @@ def confine(confinement: Confinement, folder: str) -> None:
         _libc("prctl", _SET_DUMPABLE, 1, 0, 0, 0)
     _libc("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if confinement.landlock:
-        _apply_landlock(confinement, folder)
+        _apply_landlock(confinement, folder, "/proc" if forks else "/proc/self")
     # With no capabilities and no way to regain them, root is an ordinary owner of its files.
     _libc("capset", _capability_header(), _buffer(bytes(24)))
     scoped = confinement.landlock >= SCOPES_SIGNALS or confinement.user is not None
-    program = _buffer(seccomp.program(signals_are_scoped=scoped))
+    program = _buffer(seccomp.program(signals_are_scoped=scoped, forks=forks))
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(program))
     _libc("prctl", _SET_SECCOMP, 2, _buffer(header), 0, 0)
 
 
-def _apply_landlock(confinement: Confinement, folder: str) -> None:
+def _apply_landlock(confinement: Confinement, folder: str, processes: str) -> None:
     version = confinement.landlock
     handled = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
     scopes = 0b11 if version >= SCOPES_SIGNALS else 0
     attributes = struct.pack("QQQ", handled, 0, scopes)
     ruleset = _libc("syscall", _CREATE_RULESET, _buffer(attributes), len(attributes), 0)
-    rules = [(path, _READ) for path in (*confinement.readable, "/proc/self")]
+    rules = [(path, _READ) for path in (*confinement.readable, processes)]
     for path, access in [*rules, (folder, _READ | _WRITE), (os.devnull, _READ | _WRITE)]:
         try:
             target = os.open(path, os.O_PATH)
         except OSError:
             continue
-        allowed = access & handled & (handled if os.path.isdir(path) else _FOR_FILES)
+        is_folder = stat.S_ISDIR(os.fstat(target).st_mode)
+        allowed = access & handled & (handled if is_folder else _FOR_FILES)
         _libc("syscall", _ADD_RULE, ruleset, 1, _buffer(struct.pack("=Qi", allowed, target)), 0)
         # A rule holds for an inode, and /proc makes a new one unless this one is kept open.
         if path != "/proc/self":

@@ -30,12 +30,16 @@ class Outputs:
 
     def __init__(self, send: Callable[[Output | None], None]) -> None:
         self._send = send
-        self._pid = os.getpid()
         self._lock = threading.RLock()
         self._pending: list[tuple[_Name, list[str]]] = []
         self._tail = ""
         self._clears_first = self._cut = False
         self._count = self._step_count = self._text = self._step_text = self._rich = 0
+        self.claim()
+
+    def claim(self) -> None:
+        """Become the outputs of this process, with files that it shares with no earlier one."""
+        self._pid = os.getpid()
         # Native code and child processes write here.
         self._raw = {name: tempfile.TemporaryFile("a+b", 0) for name in _DESCRIPTORS}  # noqa: SIM115
         self._drained = dict.fromkeys(_DESCRIPTORS, 0)

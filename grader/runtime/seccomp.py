@@ -55,6 +55,7 @@ _IGNORED = (
 # From 424 on, numbers are the same everywhere. Those calls are missing to a notebook, whatever
 # future kernels add, except pidfd_open, close_range, faccessat2 and epoll_pwait2.
 _FIRST_NEW, _NEW_AND_ALLOWED = 424, (434, 436, 439, 441)
+_LANDLOCK = (444, 445, 446)
 _NEW_NAMESPACES = 0x7E020080
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
 _SET_DUMPABLE = 4
@@ -68,7 +69,8 @@ _ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
 _DENY = _ERRNO | errno.EPERM
 
 
-def program(signals_are_scoped: bool) -> bytes:
+def program(signals_are_scoped: bool, forks: bool = False) -> bytes:
+    """With `forks`, a process can start a group of its own, confine itself, and be ended."""
     audit, column = ARCHITECTURES[platform.machine()]
     own = os.getpid()
     neither = os.O_WRONLY | os.O_RDWR
@@ -90,13 +92,15 @@ def program(signals_are_scoped: bool) -> bytes:
         "prctl": _choose(0, (_SET_DUMPABLE,), _DENY, _ALLOW),
         "mmap": _only_small_shared_memory(),
     }
-    if not signals_are_scoped:
+    if forks:
+        del rules["setsid"]
+    elif not signals_are_scoped:
         rules["kill"] = _choose(0, (0, own, -own & 0xFFFFFFFF), _ALLOW, _DENY)
         rules["tgkill"] = _choose(0, (own,), _ALLOW, _DENY)
 
     missing = _give(_ERRNO | errno.ENOSYS)
     code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, audit), *missing, (_LOAD, 0, 0, 0)]
-    for new in _NEW_AND_ALLOWED:
+    for new in (*_NEW_AND_ALLOWED, *(_LANDLOCK if forks else ())):
         code += _when(new, _give(_ALLOW))
     code += [(_IF_AT_LEAST, 0, 1, _FIRST_NEW), *missing]
     for name, rule in rules.items():

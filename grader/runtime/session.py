@@ -4,8 +4,8 @@ import contextlib
 import functools
 import importlib
 import os
+import socket
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from typing import IO, Any
@@ -17,6 +17,7 @@ from grader.notebook.alignment import Step
 from grader.protocol import wire
 from grader.protocol.fits import FindFits, FitGroup, MakeFits, TakeFits
 from grader.protocol.messages import (
+    NOT_PAUSED,
     STAND_INS,
     Call,
     Callback,
@@ -25,17 +26,19 @@ from grader.protocol.messages import (
     Done,
     Failure,
     Forget,
+    Pause,
     Reply,
     Request,
+    Resume,
     Run,
     Setup,
     Shown,
     Signal,
 )
-from grader.runtime import libraries
+from grader.runtime import checkpoint, libraries
 from grader.runtime.alarm import alarm
 from grader.runtime.compat import colab, seeding, workers
-from grader.runtime.compat.paths import redirect_paths
+from grader.runtime.forking import fork_on_request
 from grader.runtime.libraries.matplotlib.figures import Figures
 from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictures
 from grader.runtime.libraries.sklearn.fitcache import FitCache
@@ -44,6 +47,7 @@ from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
 from grader.runtime.shared_data import SharedData
 from grader.runtime.shell import Shell
+from grader.runtime.surroundings import Surroundings
 from grader.runtime.variables import Variables
 from grader.runtime.visits import Visits
 
@@ -94,10 +98,13 @@ class Session:
         self, requests_fd: int, replies_fd: int, when_confined: Callable[[], None] = lambda: None
     ) -> None:
         self._when_confined = when_confined
+        self._connect(requests_fd, replies_fd)
+        self._answer_requests()
+
+    def _connect(self, requests_fd: int, replies_fd: int) -> None:
         self._requests = open(requests_fd, "rb", closefd=False)  # noqa: SIM115
         self._replies: IO[bytes] = open(replies_fd, "wb", closefd=False)  # noqa: SIM115
         self._pid, self._sending, self._asking = os.getpid(), threading.Lock(), threading.RLock()
-        self._answer_requests()
 
     def _answer_requests(self) -> bytes:
         """Go on until the grader replies to a callback, or hangs up."""
@@ -109,6 +116,9 @@ class Session:
             request: Request = wire.decode(frame, Request, sys.maxsize)
             if isinstance(request, CallbackResult):
                 return request.content
+            if isinstance(request, Pause):
+                self._pause()
+                continue
             reply = self._answer(request)
             if self._shared_data.is_in_the_way(reply.failure):
                 reply = msgspec.structs.replace(reply, needs_own_data=True)
@@ -131,6 +141,8 @@ class Session:
         match request:
             case Setup():
                 self._set_up(request)
+            case Resume():
+                self._resume(request)
             case Run():
                 return self._run(request)
             case Call():
@@ -155,42 +167,48 @@ class Session:
             wire.send(self._replies, frame)
 
     def _set_up(self, setup: Setup) -> None:
-        self._setup = setup
-        os.chdir(setup.folder)
-        for name in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"):
-            os.environ[name] = tempfile.tempdir = setup.folder
-        with open(os.devnull, "rb") as nothing:
-            os.dup2(nothing.fileno(), 0)
-        if sys.platform == "linux":
-            from grader.runtime import confine
-
-            confine.limit_resources(setup)
-            if setup.confinement:
-                confine.confine(setup.confinement, setup.folder)
-                workers.adapt_multiprocessing(self._signal)
+        self._setup, self._surroundings = setup, Surroundings(setup, self._signal)
         self._when_confined()
         outputs = self._shell.outputs = Outputs(lambda output: self._send(Shown(output)))
         sys.stdout, sys.stderr = Stream(outputs, "stdout"), Stream(outputs, "stderr")
-        sys.argv = ["ipykernel_launcher.py"]
+        self._surroundings.imitate_a_laptop()
         self._pictures.renders_left = MAX_RENDERED if setup.shown else 0
         self._keyboard = colab.Keyboard()
-        colab.imitate_colab(setup.folder, setup.data_names)
-        colab.imitate_otter()
-        colab.fetch_nothing()
-        redirect_paths(setup.folder, setup.data_names)
-        seeding.seed_everything()
-        libraries.for_loaded("seed")
         self._shared_data = SharedData(setup.shared_data)
         self._figures.install()
         self._fits.start()
         find = self._find_fits if setup.has_fit_cache else None
         self._cache.start(find, setup.trusted, timing=setup.watched is None)
-        # After the libraries, so that a helper module cannot stand in for one of them.
-        sys.path += ["", setup.folder]
         if setup.modules:
             replaced = {f: functools.partial(self._loaded, v) for f, v in setup.replaced.items()}
-            find_modules_first(setup.folder, setup.modules, replaced)
+            find_modules_first(self._surroundings.folder, setup.modules, replaced)
         self._watch(self._shell.user_ns)
+        self._own_files = checkpoint.descriptors() if setup.forking else set()
+
+    def _pause(self) -> None:
+        """Serve as a checkpoint, unless that cannot be. Each fork returns, to await `Resume`."""
+        if obstacle := checkpoint.obstacle(self._own_files):
+            self._send(Done(Failure(NOT_PAUSED, obstacle, 0)))
+            return
+        self._cache.take()  # No fork need report them.
+        self._restore_generators = seeding.keep()
+        self._send(Done())
+        channel = fork_on_request(socket.socket(fileno=self._requests.fileno()))
+        if channel is None:
+            os._exit(0)
+        self._connect(channel, channel)
+
+    def _resume(self, request: Resume) -> None:
+        self._surroundings.move(request)
+        self._shell.outputs.claim()
+        self._fits.start()
+        self._shell.renumber(request.cells)
+        self._cell = request.cells.get(self._cell, self._cell)
+        if not request.shown:
+            self._setup = msgspec.structs.replace(self._setup, shown=False)
+            self._pictures.renders_left = 0
+        self._own_files = checkpoint.descriptors()
+        self._restore_generators()
 
     def _watch(self, namespace: dict[str, Any]) -> None:
         setup = self._setup
@@ -212,8 +230,8 @@ class Session:
         self._cache.saved_seconds = 0.0
         if step.file and not self._variables.snapshots:
             # In a step, as a package's `__init__.py` may hang or crash like any other code.
-            setup = self._setup
-            self._watch(self._shell.open_file(setup.folder, step.file, setup.modules, request.skip))
+            folder, modules = self._surroundings.folder, self._setup.modules
+            self._watch(self._shell.open_file(folder, step.file, modules, request.skip))
         self._variables.namespace.update(self._loaded(request.substituted))
         failure, traceback = (None, "") if request.skip else self._run_step(step)
         if os.getpid() != self._pid:

@@ -3,11 +3,10 @@
 import contextlib
 import fnmatch
 import os
-import re
 import subprocess
 import sys
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
 from typing import Any, cast
 
@@ -27,8 +26,6 @@ from grader.runtime.compat.colab import NOT_FETCHED
 from grader.runtime.modules import new_module, run_lines
 from grader.runtime.objects import classes_of
 from grader.runtime.output import Outputs
-
-_CODE_NAME = re.compile(r"<cell (\d+) from line (\d+)>")
 
 
 class _Compiler(CachingCompiler):
@@ -70,6 +67,8 @@ class Shell(InteractiveShell):
     outputs: Outputs
     compile: _Compiler
     _errors: list[BaseException]
+    _starts: dict[str, tuple[int, int]]
+    """The cell and line at which each piece of code starts, by its name."""
     _step: Step | None = None
     _folder = _file = ""
     _module: ModuleType | None = None
@@ -100,6 +99,7 @@ class Shell(InteractiveShell):
             pandas.set_option("display.max_columns", 20)
         shell.events.register("post_run_cell", shell._keep_error)
         shell.db = _Database()
+        shell._starts = {}
         return cast(Shell, shell)
 
     def open_file(
@@ -137,7 +137,10 @@ class Shell(InteractiveShell):
         # IPython drops leading blank lines before it numbers them.
         blank = len(step.source) - len(step.source.lstrip())
         first = step.offset + step.source.count("\n", 0, blank) + 1
-        self.compile.name = f"<cell {step.cell} from line {first}>"
+        # Given code may be run for several notebooks, whose cells are numbered differently.
+        given = f"<given code {len(self._starts)}>"
+        self.compile.name = given if step.given else f"<cell {step.cell} from line {first}>"
+        self._starts[self.compile.name] = step.cell, first
         asked = self.ast_node_interactivity
         if not step.ends_cell and asked != "all":
             self.ast_node_interactivity = "none"
@@ -148,6 +151,12 @@ class Shell(InteractiveShell):
                 self.ast_node_interactivity = asked
         if not step.ends_cell:
             self.execution_count -= 1
+
+    def renumber(self, cells: Mapping[int, int]) -> None:
+        """Give the cells that have run the numbers that they have in another notebook."""
+        self._starts = {
+            name: (cells.get(cell, cell), line) for name, (cell, line) in self._starts.items()
+        }
 
     def _keep_error(self, result: ExecutionResult | None) -> None:
         """Also hears of the cell inside `%%capture`, whose error goes no further."""
@@ -179,8 +188,8 @@ class Shell(InteractiveShell):
             frames.append((self.compile.name if name == "<tokenize>" else name, error.lineno))
         places: list[tuple[str, int, int]] = []
         for filename, line in frames:
-            if found := _CODE_NAME.fullmatch(filename):
-                places.append((self._file, int(found[1]), int(found[2]) + (line or 1) - 1))
+            if start := self._starts.get(filename):
+                places.append((self._file, start[0], start[1] + (line or 1) - 1))
             elif filename == "<timed exec>" and places:
                 places.append((self._file, places[0][1], places[0][2] + line))
             elif module := self._module_at(filename):

@@ -1,5 +1,6 @@
 """Running one notebook or module to its end, whatever its steps do to the process."""
 
+import contextlib
 import dataclasses
 import itertools
 import pickle
@@ -23,9 +24,10 @@ from grader.protocol.messages import (
     Run,
 )
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.launch import SandboxError
 from grader.sandbox.process import Process, Stopped, require_room
-from grader.sandbox.sandbox import Job, Sandbox
+from grader.sandbox.sandbox import Checkpoint, Job, Sandbox
 
 MAX_STOPS = 3
 MAX_TIMEOUTS = 2
@@ -60,8 +62,9 @@ class FileRun:
         plan: Plan,
         file: str,
         fatal: Mapping[int, Failure],
+        given: GivenCode | None,
     ) -> None:
-        self._sandbox, self._job, self._plan = sandbox, job, plan
+        self._sandbox, self._job, self._plan, self._given = sandbox, job, plan, given
         self._steps = plan.steps_of(file)
         self._substituter: Substituter = lambda step, done: {}
         self._stand_ins: CallBack | None = None
@@ -181,14 +184,31 @@ class FileRun:
             pass
         return recording
 
+    def _start(self, count: int) -> tuple[Process, Checkpoint | None]:
+        """Start a process, after as many of the steps as have been run for everyone."""
+        if self._given and self._steps.start == 0:
+            steps = self._plan.steps[: min([count, *self._fatal])]
+            checkpoint = self._given.checkpoint_for(self._job, steps)
+            if checkpoint and not self._has_substitutes(checkpoint):
+                pairs = zip(checkpoint.steps, steps, strict=False)
+                cells = {theirs.cell: own.cell for theirs, own in pairs}
+                with contextlib.suppress(OSError):
+                    return self._sandbox.resume(checkpoint, self._job, cells), checkpoint
+        return self._sandbox.start(self._job), None
+
+    def _has_substitutes(self, checkpoint: Checkpoint) -> bool:
+        done = list(checkpoint.done)
+        return any(self._substituter(index, done[:index]) for index in range(len(done)))
+
     def _attempt(self, count: int) -> Recording | None:
-        process = self._process = self._sandbox.start(self._job)
-        first = self._steps.start
-        done = [Done()] * first  # So that a step's number is its place in the list.
-        outputs: list[list[Output | None]] = []
+        process, checkpoint = self._start(count)
+        self._process, first = process, self._steps.start
+        # Filled up, so that a step's number is its place in the list.
+        done = [*checkpoint.done] if checkpoint else [Done()] * first
+        outputs = [list(shown) for shown in checkpoint.outputs] if checkpoint else []
         substituted: dict[int, int] = {}
         self._visits, self._steps_run = {}, count
-        for index, step in enumerate(self._plan.steps[first:count], first):
+        for index, step in enumerate(self._plan.steps[len(done) : count], len(done)):
             substitutes = {
                 r: v for r, v in self._substituter(index, done).items() if r not in substituted
             }

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from grader.files import write_files
+from grader.protocol.messages import Forking
+from grader.runtime.checkpoint import FOLDER_LINK
 from grader.runtime.folder import remove_tree
 from grader.sandbox.shelf import Shelf
 
@@ -20,24 +22,23 @@ class Home:
     def __init__(self, within: Path, shelf: Shelf) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="run-", dir=within))
         self.folder, self.inbox = self.path / "notebook", self.path / "inbox"
+        self.shared: tuple[str, ...] = ()
+        """The read-only files that the folder links to."""
         self._shelf = shelf
         self.folder.mkdir(0o700)
         self.inbox.mkdir(0o700)
 
-    def add_data(self, data: Mapping[str, bytes | Path], sharing: bool) -> tuple[str, ...]:
-        """Put the data in the folder, and list the shared files that it then links to."""
+    def add_data(self, data: Mapping[str, bytes | Path], sharing: bool) -> None:
         write_files(self.folder, {n: b"" if isinstance(d, Path) else d for n, d in data.items()})
-        shared = []
         for name, source in data.items():
             if not isinstance(source, Path):
                 continue
             if sharing and source.stat().st_size >= SHARED_BYTES:
-                shared.append(str(self._shelf.copy_of(source)))
+                self.shared += (str(self._shelf.copy_of(source)),)
                 (self.folder / name).unlink()
-                (self.folder / name).symlink_to(shared[-1])
+                (self.folder / name).symlink_to(self.shared[-1])
             else:
                 shutil.copyfile(source, self.folder / name)
-        return tuple(shared)
 
     def add_helpers(self, helpers: Mapping[str, bytes]) -> None:
         for name, content in helpers.items():
@@ -47,6 +48,15 @@ class Home:
                 # A student's file never replaces the data: marking reports such a namesake.
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise
+
+    def copy(self, other: "Home") -> None:
+        shutil.copytree(other.folder, self.folder, symlinks=True, dirs_exist_ok=True)
+        self.shared = other.shared
+
+    def make_room_for_forks(self) -> Forking:
+        (self.path / "folder").symlink_to(FOLDER_LINK)
+        self.path.chmod(0o300)  # So that given code cannot come across its forks' folders.
+        return Forking(str(self.path / "folder"), str(self.path))
 
     def give_to(self, user: int) -> None:
         """Let this user alone into the folder, and read the inbox."""
@@ -63,4 +73,6 @@ class Home:
         return self.inbox / file.name
 
     def remove(self) -> None:
+        with contextlib.suppress(OSError):
+            self.path.chmod(0o700)
         remove_tree(self.path)

@@ -16,9 +16,9 @@ from typing import IO, Any
 
 import psutil
 
+from grader.runtime.forking import FORK, NUMBER
 from grader.sandbox.policy import PACKAGE
 
-_NUMBER = struct.Struct("q")
 _BOOTSTRAP = """
 import gc, json, sys
 gc.disable()  # Imports leave little to collect.
@@ -69,24 +69,56 @@ def kill_family(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
 
 
+class ForkServer:
+    """A process that forks on request: the warm parent, or a checkpoint."""
+
+    def __init__(self, control: socket.socket) -> None:
+        self._control, self._lock = control, threading.Lock()
+
+    def fork(self) -> Child:
+        """Raises `ConnectionError` if the server is gone."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            pid = self._ask(FORK, [theirs.fileno()])
+
+            def end() -> int:
+                kill_family(pid)
+                with contextlib.suppress(ConnectionError):
+                    return self._ask(pid, [])
+                return -signal.SIGKILL
+
+            return Child(pid, ours.makefile("wb"), ours.makefile("rb"), end)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+        self._control.close()
+
+    def _ask(self, number: int, fds: list[int]) -> int:
+        try:
+            with self._lock:
+                socket.send_fds(self._control, [NUMBER.pack(number)], fds)
+                return int(NUMBER.unpack(self._control.recv(NUMBER.size))[0])
+        except (OSError, struct.error):
+            raise ConnectionError from None
+
+
 class Launcher:
     def __init__(self, scratch: Path, cache: Path, path: list[str], modules: Sequence[str]) -> None:
         self._scratch, self._cache, self._path = scratch, cache, path
         self._modules = list(modules)
         self._lock = threading.Lock()
-        self._forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
-        if self._forks:
+        self.forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
+        if self.forks:
             self._start_parent()
 
     def launch(self) -> Child:
-        return self._fork() if self._forks else self._spawn()
+        return self._fork() if self.forks else self._spawn()
 
     def close(self) -> None:
-        if self._forks:
-            with contextlib.suppress(OSError):
-                self._control.shutdown(socket.SHUT_RDWR)
+        if self.forks:
+            self._server.close()
             self._parent.wait()
-            self._control.close()
 
     def complaints(self) -> str:
         """What the processes wrote before any notebook ran in them."""
@@ -95,34 +127,22 @@ class Launcher:
         return ""
 
     def _start_parent(self) -> None:
-        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._server = ForkServer(ours)
         with theirs:
             arguments = [theirs.fileno(), str(self._scratch), self._modules]
             quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
             self._parent = self._python("serve_forks", arguments, pass_fds=arguments[:1], **quiet)
 
-    def _ask(self, number: int, fds: list[int]) -> int:
-        socket.send_fds(self._control, [_NUMBER.pack(number)], fds)
-        return int(_NUMBER.unpack(self._control.recv(_NUMBER.size))[0])
-
     def _fork(self) -> Child:
-        ours, theirs = socket.socketpair()
-        with ours, theirs, self._lock:
-            try:
+        try:
+            with self._lock:
                 if self._parent.poll() == -signal.SIGKILL:
+                    self._server.close()
                     self._start_parent()
-                pid, parent = self._ask(0, [theirs.fileno()]), self._parent
-            except (OSError, struct.error):
-                raise SandboxError(f"Python could not be started. {self.complaints()}") from None
-
-            def end() -> int:
-                kill_family(pid)
-                with self._lock, contextlib.suppress(OSError, struct.error):
-                    if parent is self._parent:
-                        return self._ask(pid, [])
-                return -signal.SIGKILL
-
-            return Child(pid, ours.makefile("wb"), ours.makefile("rb"), end)
+            return self._server.fork()
+        except OSError:
+            raise SandboxError(f"Python could not be started. {self.complaints()}") from None
 
     def _spawn(self) -> Child:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable, MutableSequence
@@ -22,6 +23,7 @@ from grader.protocol.messages import (
     CallbackResult,
     Captured,
     Done,
+    Pause,
     Reply,
     Request,
     Run,
@@ -30,7 +32,7 @@ from grader.protocol.messages import (
 )
 from grader.protocol.values import TOO_LARGE
 from grader.sandbox.home import Home
-from grader.sandbox.launch import Child, SandboxError, kill_family
+from grader.sandbox.launch import Child, ForkServer, SandboxError, kill_family
 from grader.sandbox.watchdog import Watchdog
 
 MAX_RECEIVED = 1_000_000_000
@@ -142,6 +144,22 @@ class Process:
             kept[value.name[:1000]] = value.content
         elif not value.is_pickle:
             kept[value.name[:1000]] = np.frombuffer(TOO_LARGE, np.uint8)
+
+    def pause(self, seconds: float) -> ForkServer | None:
+        """Make it a checkpoint, if it can be one. It takes no more requests. Raises `Stopped`."""
+        used = self.seconds
+        refusal = self.ask(Pause(), seconds).failure
+        self.seconds = used
+        if refusal:
+            return None
+        self._watchdog.close()
+        return ForkServer(socket.socket(fileno=os.dup(self._child.requests.fileno())))
+
+    def count_from(self, earlier: "Process") -> None:
+        """Have what a checkpoint used count towards the limits of its fork."""
+        self.seconds, self._kept = earlier.seconds, earlier._kept
+        self._received, self._shown = earlier._received, earlier._shown
+        self._messages = earlier._messages
 
     def check_limits(self) -> None:
         """Look now, so that an excess is put down to the step that caused it."""

@@ -9,15 +9,20 @@ from grader.notebook.places import is_module
 from grader.protocol.messages import Call, Done, Failure
 from grader.protocol.recording import Recording
 from grader.sandbox.file_run import CallBack, FileRun, Substituter
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.sandbox import Job, Sandbox
 
 
 @contextlib.contextmanager
 def run_notebook(
-    sandbox: Sandbox, job: Job, plan: Plan, fatal: Mapping[int, Failure] | None = None
+    sandbox: Sandbox,
+    job: Job,
+    plan: Plan,
+    fatal: Mapping[int, Failure] | None = None,
+    given: GivenCode | None = None,
 ) -> Iterator["NotebookRun"]:
     """Run every step but the `fatal` ones, and keep the processes alive to answer calls."""
-    with contextlib.closing(NotebookRun(sandbox, job, plan, fatal or {})) as run:
+    with contextlib.closing(NotebookRun(sandbox, job, plan, fatal or {}, given)) as run:
         run.execute()
         yield run
 
@@ -28,12 +33,17 @@ class NotebookRun:
     recording: Recording
 
     def __init__(
-        self, sandbox: Sandbox, job: Job, plan: Plan, fatal: Mapping[int, Failure]
+        self,
+        sandbox: Sandbox,
+        job: Job,
+        plan: Plan,
+        fatal: Mapping[int, Failure],
+        given: GivenCode | None = None,
     ) -> None:
         modules = tuple(filter(is_module, plan.files))
         job = replace(job, helpers={**job.helpers, **plan.beside}, modules=modules)
         self._plan = plan
-        self._runs = {file: FileRun(sandbox, job, plan, file, fatal) for file in plan.files}
+        self._runs = {file: FileRun(sandbox, job, plan, file, fatal, given) for file in plan.files}
         self._busy = self._runs[plan.files[0]]
 
     @property

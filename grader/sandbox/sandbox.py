@@ -15,13 +15,15 @@ from typing import Self
 from msgspec.structs import replace
 
 from grader.cache.fitstore import FitStore
+from grader.model.report import Output
 from grader.model.settings import Limits
-from grader.protocol.messages import Setup
+from grader.notebook.alignment import Step
+from grader.protocol.messages import Confinement, Done, Resume, Setup
 from grader.runtime.folder import remove_tree
 from grader.sandbox import policy
 from grader.sandbox.fits import ClassFits
 from grader.sandbox.home import Home
-from grader.sandbox.launch import Launcher, SandboxError
+from grader.sandbox.launch import Child, ForkServer, Launcher, SandboxError
 from grader.sandbox.process import Process, Stopped
 from grader.sandbox.shelf import Shelf
 
@@ -59,6 +61,19 @@ class Job:
     """Those of the `helpers` that are the assignment's own."""
     replaced: Mapping[str, dict[str, bytes]] = field(default_factory=dict)
     """For some of `modules`, pickles of the reference's values to put in at their import."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A process that has run some given code, and stays so for runs to be forked from."""
+
+    process: Process
+    server: ForkServer
+    within: Path
+    """Where its forks' folders go."""
+    steps: tuple[Step, ...]
+    done: tuple[Done, ...]
+    outputs: tuple[tuple[Output | None, ...], ...]
 
 
 class Sandbox:
@@ -115,24 +130,21 @@ class Sandbox:
         )
         return fits
 
-    def start(self, job: Job) -> Process:
-        if self.closed:
-            raise SandboxError("Grading was interrupted.")
-        home, confinement = Home(self.scratch, self._shelf), self.confinement
+    @property
+    def can_fork_runs(self) -> bool:
+        """Tell whether a run can be forked from another, and still be confined to its folder."""
+        return self._launcher.forks and not (self.confinement and self.confinement.user is not None)
+
+    def start(self, job: Job, forking: bool = False) -> Process:
+        """A `forking` process is confined less, and is for given code alone."""
+        home = self._new_home(self.scratch)
         # Without confinement, nothing would keep one notebook from changing a file for all.
-        shared = home.add_data(job.data, sharing=bool(confinement) and job.shares_data)
+        home.add_data(job.data, sharing=bool(self.confinement) and job.shares_data)
         home.add_helpers(job.helpers)
-        if confinement:
-            readable = (*confinement.readable, *shared, str(home.inbox))
-            confinement = replace(confinement, readable=readable)
+        confinement = self._confinement_to(home)
         if confinement and confinement.user is not None and sys.platform == "linux":
             confinement = replace(confinement, user=(user := _unused_user()))
             home.give_to(user)
-        process = Process(self._launcher.launch(), home, job.limits)
-        if job.fits:
-            process.find_fits = job.fits.find
-        with self._lock:
-            self._processes.add(process)
         setup = Setup(
             str(home.folder),
             confinement,
@@ -144,20 +156,59 @@ class Sandbox:
             tracks_changes=job.tracks_changes,
             watched=job.watched,
             data_names=tuple(job.data),
-            shared_data=shared,
+            shared_data=home.shared,
             shown=job.shown,
             has_fit_cache=job.fits is not None,
             trusted=job.trusted,
             before_each_cell=job.before_each_cell,
             modules=job.modules,
             replaced=dict(job.replaced),
+            forking=home.make_room_for_forks() if forking else None,
         )
+        process = self._set_up(self._launcher.launch(), home, job, setup)
+        process.seconds = 0.0
+        return process
+
+    def resume(self, checkpoint: Checkpoint, job: Job, cells: dict[int, int] | None) -> Process:
+        """Fork a run whose notebook has these numbers for the checkpoint's `cells`.
+
+        With None, the fork is for more given code. Raises `OSError` if the checkpoint is gone.
+        """
+        home = self._new_home(checkpoint.within)
         try:
-            process.ask(setup, _STARTING_SECONDS)
+            home.copy(checkpoint.process.home)
+            child = checkpoint.server.fork()
+        except OSError:
+            home.remove()
+            raise
+        confinement = None if cells is None else self._confinement_to(home)
+        request = Resume(str(home.folder), confinement, job.shown, cells or {})
+        process = self._set_up(child, home, job, request)
+        process.count_from(checkpoint.process)
+        return process
+
+    def _new_home(self, within: Path) -> Home:
+        if self.closed:
+            raise SandboxError("Grading was interrupted.")
+        return Home(within, self._shelf)
+
+    def _confinement_to(self, home: Home) -> Confinement | None:
+        if self.confinement is None:
+            return None
+        readable = (*self.confinement.readable, *home.shared, str(home.inbox))
+        return replace(self.confinement, readable=readable)
+
+    def _set_up(self, child: Child, home: Home, job: Job, request: Setup | Resume) -> Process:
+        process = Process(child, home, job.limits)
+        if job.fits:
+            process.find_fits = job.fits.find
+        with self._lock:
+            self._processes.add(process)
+        try:
+            process.ask(request, _STARTING_SECONDS)
         except Stopped as stop:
             problem = self._launcher.complaints().rpartition("\n")[2] or stop
             raise SandboxError(f"A process could not be set up: {problem}") from None
-        process.seconds = 0.0
         return process
 
 

@@ -12,6 +12,7 @@ from grader.errors import GraderError
 from grader.notebook.alignment import Plan, Step
 from grader.protocol.recording import Recording
 from grader.protocol.rows import fingerprints
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.launch import SandboxError
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
@@ -119,6 +120,17 @@ def _record(sandbox: Sandbox, source: str) -> Recording:
         return run.recording
 
 
+def _record_in_a_fork(sandbox: Sandbox, source: str) -> Recording:
+    """Run it after given code, from a checkpoint, as most of a class is run."""
+    steps = Step(1, 0, "pass", True, given=True), Step(2, 0, source, True, given=False)
+    job, plan = Job(shown=False), Plan(steps, (), (), False, False)
+    with (
+        contextlib.closing(GivenCode(sandbox, job, [steps[:1]])) as given,
+        run_notebook(sandbox, job, plan, given=given) as run,
+    ):
+        return run.recording
+
+
 def _escapes(sandbox: Sandbox) -> list[str]:
     by_user = bool(sandbox.confinement and sandbox.confinement.user is not None)
     with contextlib.ExitStack() as stack:
@@ -134,12 +146,14 @@ def _escapes(sandbox: Sandbox) -> list[str]:
             "PRIVATE": _identities([*sandbox.private, Path(os.path.expanduser("~"))], by_user),
         }
         source = "".join(f"{name} = {value!r}\n" for name, value in given.items()) + _PROBE
-        recording = _record(sandbox, source)
-        if failure := recording.steps[0].failure:
-            hint = " Python must be installed where every user can read it." if by_user else ""
-            raise SandboxError(f"A trial notebook failed: {failure.kind}: {failure.message}.{hint}")
-        changed = ["change a file's permissions"] if bait.stat().st_mode & 0o077 else []
-        return recording.printed(0).splitlines() + changed
+        found = []
+        for recording in (_record(sandbox, source), _record_in_a_fork(sandbox, source)):
+            if failure := recording.steps[-1].failure:
+                hint = " Python must be installed where every user can read it." if by_user else ""
+                error = f"{failure.kind}: {failure.message}"
+                raise SandboxError(f"A trial notebook failed: {error}.{hint}")
+            found += recording.printed(-1).splitlines()
+        return found + ["change a file's permissions"] * bool(bait.stat().st_mode & 0o077)
 
 
 def _identities(paths: list[Path], by_user: bool) -> dict[str, tuple[int, int, bool]]:

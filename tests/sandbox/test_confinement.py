@@ -16,7 +16,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from running import failures, linux_only, new_sandbox, plan_of, printed, run_cells
+from running import failures, linux_only, new_sandbox, plan_of, printed, run_cells, sharing
 
 from grader.errors import GraderError
 from grader.sandbox import policy
@@ -171,6 +171,22 @@ def test_every_attempt_fails_and_changes_nothing(targets, confine, tmp_path, ver
     assert state(tmp_path) == before
 
 
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_the_fork_of_a_checkpoint_is_confined_as_well(targets, confine, tmp_path, version):
+    before, given = state(tmp_path), "import os; checkpoint = os.getpid()"
+    own = "import os; open('answer', 'w').close(); print(os.readlink('/proc/self/cwd'), end='')"
+    with sharing(confine(version), given) as run, run(given, own) as (sibling, _):
+        nearest = f"""
+            NEIGHBOUR, OTHER = {sibling.printed(1)!r}, checkpoint
+            ATTEMPTS["its folder"] = "posix.listdir(f'/proc/{{OTHER}}/cwd')"
+            ATTEMPTS["their folders"] = "posix.listdir('../..')"
+            ATTEMPTS["the link"] = "posix.unlink(os.getcwd())" """
+        with run(given, targets, PROBE) as (far, _), run(given, targets, nearest, PROBE) as near:
+            assert near[1] == 1
+            assert json.loads(far.printed(-1)) == json.loads(near[0].printed(-1)) == []
+    assert state(tmp_path) == before
+
+
 def test_every_attempt_succeeds_without_confinement(targets, shared, monkeypatch):
     monkeypatch.setattr(shared, "confinement", None)
     succeeded = set(json.loads(printed(shared, targets, PROBE)))
@@ -254,10 +270,10 @@ def test_a_checkout_on_the_import_path_stays_closed(confine, monkeypatch, tmp_pa
 def test_the_self_test_reports_every_way_out(shared, monkeypatch, home):
     start = shared.start
 
-    def start_unconfined(job):
+    def start_unconfined(*arguments):
         with monkeypatch.context() as patch:
             patch.setattr(shared, "confinement", None)
-            return start(job)
+            return start(*arguments)
 
     monkeypatch.setattr(shared, "start", start_unconfined)
     with pytest.raises(GraderError) as refusal:

@@ -1,5 +1,7 @@
 """Running a few cells in a sandbox, for tests of the sandbox itself."""
 
+import contextlib
+import dataclasses
 import sys
 import textwrap
 import time
@@ -9,6 +11,7 @@ import pytest
 
 from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
 
@@ -43,6 +46,22 @@ def plan_of(*cells):
 def run_cells(sandbox, *cells, **job):
     with run_notebook(sandbox, Job(**job), plan_of(*cells)) as run:
         return run.recording
+
+
+@contextlib.contextmanager
+def sharing(sandbox, *given, **job):
+    """Gives a function that runs cells, and says how many of their steps came from a checkpoint."""
+    job = Job(**job)
+    with contextlib.closing(GivenCode(sandbox, job, [plan_of(*given).steps])) as code:
+
+        @contextlib.contextmanager
+        def run(*cells, plan=None, **changes):
+            plan, own = plan or plan_of(*cells), dataclasses.replace(job, **changes)
+            checkpoint = code.checkpoint_for(own, plan.steps)
+            with run_notebook(sandbox, own, plan, given=code) as running:
+                yield running.recording, len(checkpoint.steps) if checkpoint else 0
+
+        yield run
 
 
 def failures(recording):

@@ -23,9 +23,14 @@ _COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
 _stat, _mkdir, _chdir, _open = os.stat, os.mkdir, os.chdir, io.open
 
 
-def redirect_paths(folder: str, data_names: tuple[str, ...]) -> None:
-    """Any path to a data file leads to it, and a file can be saved anywhere and read back."""
-    paths = _Paths(folder, data_names)
+def redirect_paths(
+    folder: str, data_names: tuple[str, ...], respell: Callable[[str], str] = str
+) -> None:
+    """Any path to a data file leads to it, and a file can be saved anywhere and read back.
+
+    Where the folder has a second path, `respell` turns that into `folder`.
+    """
+    paths = _Paths(folder, data_names, respell)
 
     @functools.wraps(_open)
     def open_file(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
@@ -65,8 +70,10 @@ def redirect_paths(folder: str, data_names: tuple[str, ...]) -> None:
 
 
 class _Paths:
-    def __init__(self, folder: str, data_names: tuple[str, ...]) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: str, data_names: tuple[str, ...], respell: Callable[[str], str]
+    ) -> None:
+        self._folder, self._respell = folder, respell
         self._data = {_parts(name): os.path.join(folder, name) for name in data_names}
         self._subfolders = {
             _parts(str(parent)): os.path.join(folder, parent)
@@ -75,7 +82,8 @@ class _Paths:
         }
 
     def inside(self, path: str) -> bool:
-        return f"{os.path.abspath(path)}{os.sep}".startswith(f"{self._folder}{os.sep}")
+        whole = self._respell(os.path.abspath(path))
+        return f"{whole}{os.sep}".startswith(f"{self._folder}{os.sep}")
 
     def to_read(self, path: str) -> str:
         own, there = self._own(path), _exists(path)
