@@ -38,7 +38,9 @@ def verify(
     for assignment in assignments:
         with (
             open_cache(not no_cache) as cache,
-            open_engine(assignment, cache=cache, trusted=True, renders=False, tell=tell) as engine,
+            open_engine(
+                assignment, cache=cache, trusted=True, renders=False, for_a_class=True, tell=tell
+            ) as engine,
         ):
             verification = Verification(assignment, engine)
             if case:

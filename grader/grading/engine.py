@@ -68,7 +68,7 @@ def open_engine(
     trusted: bool = False,
     renders: bool = True,
     strict: bool = True,
-    for_a_class: bool = True,
+    for_a_class: bool = False,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Engine]:
     """Open the cache and a sandbox, unless they are given, and prepare the assignment.

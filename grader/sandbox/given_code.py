@@ -129,4 +129,4 @@ class _Chain:
 
 def _unnumbered(step: Step) -> tuple[object, ...]:
     """A Markdown cell more or less changes nothing but the numbers of the cells after it."""
-    return step.source, step.offset, step.ends_cell, step.given, step.file
+    return step.source.rstrip(), step.offset, step.ends_cell, step.given, step.file

@@ -34,7 +34,7 @@ class Home:
             if not isinstance(source, Path):
                 continue
             if sharing and source.stat().st_size >= SHARED_BYTES:
-                self.shared += (str(self._shelf.copy_of(source)),)
+                self.shared += (str(self._shelf.copy_of(source, Path(name).name)),)
                 (self.folder / name).unlink()
                 (self.folder / name).symlink_to(self.shared[-1])
             else:
@@ -69,7 +69,7 @@ class Home:
     def lend(self, file: Path) -> Path:
         """Put a file in the inbox, and give its place there."""
         with contextlib.suppress(FileExistsError):
-            os.link(self._shelf.copy_of(file), self.inbox / file.name)
+            os.link(self._shelf.copy_of(file, file.name), self.inbox / file.name)
         return self.inbox / file.name
 
     def remove(self) -> None:

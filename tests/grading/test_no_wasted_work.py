@@ -19,8 +19,12 @@ from grader.grading.pipeline import grade_submission
 from grader.intake import gather, wanted_for
 from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
+from grader.notebook.alignment import align
 from grader.notebook.file import read_notebook
+from grader.notebook.regions import fill
 from grader.results.folder import Results
+from grader.sandbox.file_run import FileRun
+from grader.student.starter import starter_with_feedback
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +39,17 @@ def engine(course, room):
 
 
 @pytest.fixture
-def started(engine, room, monkeypatch):
-    """The job of each process that is started."""
-    jobs, start = [], room.sandbox.start
-    monkeypatch.setattr(room.sandbox, "start", lambda job: jobs.append(job) or start(job))
-    return jobs
+def started(engine, monkeypatch):
+    """The job of each run that is started, and how many steps it is spared."""
+    runs, start = [], FileRun._start
+
+    def noting(run, count):
+        process, checkpoint = start(run, count)
+        runs.append((run._job, len(checkpoint.steps) if checkpoint else 0))
+        return process, checkpoint
+
+    monkeypatch.setattr(FileRun, "_start", noting)
+    return runs
 
 
 def executed(engine, folder, out):
@@ -94,24 +104,36 @@ def test_the_hidden_data_is_used_only_if_there_is_a_mark_to_lose(engine, started
     ids=["right", "typed in", "ends Python"],
 )
 def test_an_idle_core_begins_the_hidden_data_and_the_report_is_the_same(
-    engine, room, monkeypatch, regions, score
+    engine, monkeypatch, regions, score
 ):
     def report(name):
         return grade_submission(engine, submission_of(name, notebook(regions)))
 
-    alone, start = report("ada"), room.sandbox.start
+    alone, start = report("ada"), FileRun._start
     hidden_has_begun = threading.Event()
 
-    def released_waits(job):
-        if job.data == engine.hidden.stored.files:
+    def released_waits(run, count):
+        if run._job.data == engine.hidden.job.data:
             hidden_has_begun.set()
         assert hidden_has_begun.wait(60)
-        return start(job)
+        return start(run, count)
 
-    monkeypatch.setattr(room.sandbox, "start", released_waits)
+    monkeypatch.setattr(FileRun, "_start", released_waits)
     (shared,) = in_parallel(report, ["ada"], 2, engine.idle.serve)
     assert shared.score == score
     assert (shared.questions, shared.cells) == (alone.questions, alone.cells)
+
+
+@linux_only
+@pytest.mark.parametrize("released", [True, False])
+def test_every_run_is_spared_the_given_code(engine, started, released):
+    starter = starter_with_feedback(engine.assignment) if released else engine.assignment.starter
+    own = fill(starter, {0: "centred = 1 / 0", 1: "spread = max", 2: tiny_course.RIGHT[3]})
+    report = grade_submission(engine, submission_of("ada", own))
+    first_answer = align(own, engine.assignment.starter).spans[0].steps[0]
+    assert len(started) > 1 and {spared for _, spared in started} == {first_answer} != {0}
+    alone = grade_submission(dataclasses.replace(engine, given={}), submission_of("ada", own))
+    assert (report.questions, report.cells) == (alone.questions, alone.cells)
 
 
 def test_a_slow_item_holds_up_no_other_and_few_are_taken_ahead():

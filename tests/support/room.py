@@ -43,6 +43,7 @@ class Room:
         self.sandbox = stack.enter_context(Sandbox(folder, confined=False))
 
     def engine(self, assignment, **options):
+        options = {"for_a_class": True} | options
         return open_engine(assignment, cache=self.cache, sandbox=self.sandbox, **options)
 
     def marker(self, assignment):
