@@ -102,7 +102,7 @@ def followed_through(
     given = engine.given.get(reference)
     with (
         contextlib.closing(NotebookRun(engine.sandbox, job, rerun.plan, rerun.fatal, given)) as run,
-        contextlib.closing(StandIns(engine.sandbox, reference, run)) as stand_ins,
+        contextlib.closing(StandIns(engine.sandbox, reference, run, given)) as stand_ins,
     ):
         substituter = functools.partial(rerun.substitute, stand_ins.fetch)
         run.substitute(substituter, stand_ins.answer, rerun.for_modules(stand_ins.fetch))

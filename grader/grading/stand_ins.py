@@ -8,6 +8,7 @@ from grader.checks.conversation import Conversation
 from grader.checks.verdict import CheckFault, Unsure
 from grader.grading.reference import LiveReference
 from grader.protocol.messages import STAND_INS, Callback
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.process import Stopped
 from grader.sandbox.run import NotebookRun
 from grader.sandbox.sandbox import Sandbox
@@ -16,9 +17,15 @@ from grader.sandbox.sandbox import Sandbox
 class StandIns:
     """Serves one follow-through run. No other student's run sees what this one passes in."""
 
-    def __init__(self, sandbox: Sandbox, reference: LiveReference, student: NotebookRun) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        reference: LiveReference,
+        student: NotebookRun,
+        given: GivenCode | None,
+    ) -> None:
         job = replace(reference.job, watched=(), call_seconds=reference.job.seconds)
-        self._run = NotebookRun(sandbox, job, reference.stored.recording.plan, {})
+        self._run = NotebookRun(sandbox, job, reference.stored.recording.plan, {}, given)
         self._reference = Conversation(self._run.call, students=False)
         self._student = Conversation(student.call, students=False, visit=STAND_INS)
         self._pickles: dict[tuple[str, int], bytes | None] = {}
