@@ -81,6 +81,7 @@ def open_batch(
                 cache=enter(open_cache(cached)),
                 deadline=deadline,
                 trusted=trusted,
+                for_a_class=len(everyone) > 1,
                 tell=tell,
             )
         )

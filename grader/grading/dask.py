@@ -218,6 +218,7 @@ class GraderWorkerPlugin(WorkerPlugin):
                 private=[Path(path) for path in payload.private],
                 cache=cache,
                 deadline=payload.deadline,
+                for_a_class=True,
             )
             engine = stack.enter_context(opening)
             self._stack = stack.pop_all()
