@@ -45,6 +45,7 @@ from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
+from grader.runtime.plain_display import display_plainly
 from grader.runtime.shared_data import SharedData
 from grader.runtime.shell import Shell
 from grader.runtime.surroundings import Surroundings
@@ -172,7 +173,9 @@ class Session:
         outputs = self._shell.outputs = Outputs(lambda output: self._send(Shown(output)))
         sys.stdout, sys.stderr = Stream(outputs, "stdout"), Stream(outputs, "stderr")
         self._surroundings.imitate_a_laptop()
-        self._pictures.renders_left = MAX_RENDERED if setup.shown else 0
+        self._pictures.renders_left = MAX_RENDERED
+        if not setup.shown:
+            self._go_unseen()
         self._keyboard = colab.Keyboard()
         self._shared_data = SharedData(setup.shared_data)
         self._figures.install()
@@ -205,10 +208,15 @@ class Session:
         self._shell.renumber(request.cells)
         self._cell = request.cells.get(self._cell, self._cell)
         if not request.shown:
-            self._setup = msgspec.structs.replace(self._setup, shown=False)
-            self._pictures.renders_left = 0
+            self._go_unseen()
         self._own_files = checkpoint.descriptors()
         self._restore_generators()
+
+    def _go_unseen(self) -> None:
+        """Stop making what only a reader of the feedback would see."""
+        self._setup = msgspec.structs.replace(self._setup, shown=False)
+        self._pictures.renders_left = 0
+        display_plainly(self._shell)
 
     def _watch(self, namespace: dict[str, Any]) -> None:
         setup = self._setup
