@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -108,6 +108,8 @@ def read_roster(path: Path) -> Roster:
             rows.append(row)
     if not rows:
         raise GraderError(f"{path} has a header but lists no student.")
+    if kind == "moodle":
+        rows = _with_empty_due_dates_doubted(rows, columns)
     return Roster(path, kind, header, columns, _distinct(path, rows), points)
 
 
@@ -237,6 +239,22 @@ def _time(place: str, kind: Kind, cell: str, day_first: bool | None) -> tuple[da
             f'{place}: "{spelled}" is not clearly one day and time. Write it like 2031-02-03 16:05.'
         )
     return time, "" if time else spelled
+
+
+def _with_empty_due_dates_doubted(
+    rows: list[RosterRow], columns: dict[str, int]
+) -> list[RosterRow]:
+    """Moodle leaves the cell empty both where an override keeps the due date and removes it."""
+    dues = [row.due_at.timestamp() for row in rows if row.due_at]
+    if "due" not in columns or not dues:
+        return rows
+    first = min(dues)
+
+    def is_open(row: RosterRow) -> bool:
+        may_be_late = row.submitted_at is not None and row.submitted_at.timestamp() > first
+        return may_be_late and not (row.due_at or row.unread_due)
+
+    return [replace(row, unread_due="empty") if is_open(row) else row for row in rows]
 
 
 def _facts(row: RosterRow) -> tuple[object, ...]:

@@ -44,7 +44,8 @@ def find_columns(
                 found["graded_at"] = times[times.index(time) + 1]
                 if _NUMBER.fullmatch(columns[maximum][0]):
                     found["maximum"] = maximum
-                return found | _about_students(columns[: maximum - 1], columns[time], group)
+                about = _about_students(columns[: maximum - 1], columns[time], group)
+                return {} if about is None else found | about
     return {}
 
 
@@ -88,8 +89,10 @@ def _is_marking(columns: Sequence[Column]) -> bool:
     return len(set(maxima)) == 1 and bool(is_points or "\n" in maxima[0]) and is_yes_or_no
 
 
-def _about_students(columns: Sequence[Column], times: Column, group: int | None) -> dict[str, int]:
-    """Find the fields among the columns before the grade."""
+def _about_students(
+    columns: Sequence[Column], times: Column, group: int | None
+) -> dict[str, int] | None:
+    """Find the fields among the columns before the grade. None if the dates are not all there."""
     filled = [at for at in range(1, len(columns)) if any(columns[at])]
     dates = [at for at in filled if all(_is_time(cell) for cell in columns[at] if cell)]
     after = dict(pairwise(filled))
@@ -111,7 +114,10 @@ def _about_students(columns: Sequence[Column], times: Column, group: int | None)
         return found
     status = max(candidates, key=promise)
     found |= {"status": status} | ({"name": 1} if status > 1 else {})
-    if dates and status + 2 < len(columns):
+    if dates:
+        three = range(status + 1, status + 4)
+        if three[-1] >= len(columns) or any(at in filled and at not in dates for at in three):
+            return None
         found["due"] = status + 2
     if groups := [at for at in filled if at > status and at not in dates]:
         found["group"] = groups[0]

@@ -93,6 +93,17 @@ def test_a_rearranged_worksheet_is_not_taken_for_a_roster_without_times(tmp_path
         read_roster(write_table(path, map(change, [header, *rows])))
 
 
+@pytest.mark.parametrize("groups", [False, True])
+def test_a_due_date_is_not_lost_with_the_empty_columns_beside_it(tmp_path, groups):
+    path, at = sheet(tmp_path / "r.csv", PEOPLE, dates=True, groups=groups)
+    table = read_table(path)
+    table[0][0] = "ID"
+    for row in table:
+        del row[at["cut-off"]], row[at["opens"]]
+    with pytest.raises(GraderError, match="looks like a Moodle grading worksheet"):
+        read_roster(write_table(path, table))
+
+
 @pytest.mark.parametrize(
     ("heading", "cells"),
     [("Phone (home)", "--"), ("Enrolled (UTC)", [FRIDAY] * 2), ("Due at", ["-", FRIDAY])],
@@ -168,3 +179,14 @@ def test_an_override_and_an_extension_in_english(tmp_path):
     ]
     roster = read_roster(write_table(tmp_path / "r.csv", rows))
     assert [row.due_at for row in roster.rows] == [datetime(2031, 5, 9), datetime(2031, 5, 12, 20)]
+
+
+def test_late_work_under_an_override_without_a_due_date_goes_to_a_person(tmp_path):
+    rows = [
+        [*WORKSHEET_HEADER, "Due date"],
+        [*worksheet_row(1, "Ada", time="2031-05-12 10:00"), "2031-05-09 12:00"],
+        [*worksheet_row(2, "Bob", time="2031-05-12 10:00"), ""],
+        [*worksheet_row(3, "Cy", time="2031-05-08 10:00"), ""],
+    ]
+    roster = read_roster(write_table(tmp_path / "r.csv", rows))
+    assert [bool(row.unread_due) for row in roster.rows] == [False, True, False]
