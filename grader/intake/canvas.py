@@ -48,6 +48,11 @@ class _Upload:
     """Another user whose file it could as well be."""
 
 
+def is_anonymous(student: Student) -> bool:
+    """Tell whether Canvas hid who this is, in its zip or from a pull."""
+    return "canvas_anonymous" in student.ids or "canvas_submission" in student.ids
+
+
 def read_canvas(items: Items, place: str, users: Collection[str]) -> Iterable[Found]:
     """Remove Canvas's files from `items`, and give their hand-ins. `users` holds known ids."""
     files = (name for name, entries in items.items() if len(entries[0].parts) == 1)

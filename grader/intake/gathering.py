@@ -9,6 +9,7 @@ from msgspec.structs import replace as altered
 
 from grader.errors import GraderError
 from grader.intake import layout, names, worksheet
+from grader.intake.canvas import is_anonymous
 from grader.intake.found import Found, latest
 from grader.intake.matching import match_all
 from grader.intake.pulled import take_pulled
@@ -44,7 +45,7 @@ def gather(
         where = names.some(map(str, paths)) or "the call"
         raise GraderError(f"No submission was found in {where}. Name notebooks, folders or zips.")
     students = [*(each.student for each in found), *(each.student for each in pulled)]
-    if listed and all("canvas_anonymous" in student.ids for student in students):
+    if listed and all(map(is_anonymous, students)):
         notices.append(
             f"The download is anonymous, so {listed.path} was not used, and nobody is listed as "
             "missing."

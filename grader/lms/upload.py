@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.errors import GraderError
+from grader.intake.canvas import is_anonymous
 from grader.intake.names import some
 from grader.intake.roster import read_roster
 from grader.lms import feedback, gradebooks
@@ -38,12 +39,13 @@ def prepare(
     notices = _about_the_unscored(marks, unreviewed=unreviewed)
     ready = {"graded", "needs_review"} if unreviewed else {"graded"}
     handed_in = [mark for mark in marks if mark.status != "missing"]
-    if to == "canvas" and handed_in and all("canvas_anonymous" in m.student.ids for m in handed_in):
+    if to == "canvas" and handed_in and all(is_anonymous(m.student) for m in handed_in):
         raise GraderError(
             "These submissions are anonymous, and Canvas refuses to import an anonymous "
-            "assignment's marks until they are posted. No roster can change that. Enter them in "
-            "SpeedGrader. Or post the assignment's marks in Canvas, which shows the names, then "
-            "download the submissions again and grade those."
+            "assignment's marks until they are posted. No roster can change that. Send them with "
+            "`grader push` after a `grader pull`, or enter them in SpeedGrader. Or post the "
+            "assignment's marks in Canvas, which shows the names, then download the submissions "
+            "again and grade those."
         )
     listed = read_roster(roster) if roster else None
     if to == "feedback":

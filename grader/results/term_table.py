@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.errors import GraderError
+from grader.intake.canvas import is_anonymous
 from grader.intake.names import some
 from grader.intake.pulled import is_excused
 from grader.model.deadline import Deadline
@@ -125,7 +126,8 @@ def term_table(
         {each.name: [one.student for one in each.standings.values()] for each in columns}
     )
     rows = sorted((_row(person, columns) for person in people), key=lambda row: row.id)
-    notices = [*_about_lookalikes(people), *(_about_times(columns, deadlines) if allowance else ())]
+    notices = [*_about_the_anonymous(columns), *_about_lookalikes(people)]
+    notices += _about_times(columns, deadlines) if allowance else ()
     return TermTable(columns, rows, allowance, notices)
 
 
@@ -174,6 +176,15 @@ def _row(person: Person, columns: Sequence[TermColumn]) -> TermRow:
             for each in columns
         },
     )
+
+
+def _about_the_anonymous(columns: Sequence[TermColumn]) -> Iterator[str]:
+    for column in columns if len(columns) > 1 else ():
+        if any(is_anonymous(each.student) for each in column.standings.values()):
+            yield (
+                f"{column.name} is graded anonymously, so its rows stand apart, and its students "
+                "seem to miss work. Once its grades are posted, pull and grade it again."
+            )
 
 
 def _about_lookalikes(people: Sequence[Person]) -> Iterator[str]:

@@ -103,9 +103,10 @@ def test_a_column_with_other_numbers_is_another_assignments(tmp_path):
 
 
 @pytest.mark.parametrize("rows", [None, GRADEBOOK])
-def test_anonymous_marks_cannot_be_imported_into_canvas(tmp_path, rows):
+@pytest.mark.parametrize("kind", ["canvas_anonymous", "canvas_submission"])
+def test_anonymous_marks_cannot_be_imported_into_canvas(tmp_path, rows, kind):
     with pytest.raises(GraderError, match="until they are posted"):
-        run(tmp_path, "canvas", [of("anon_Qq1Zz", canvas_anonymous="Qq1Zz")], rows)
+        run(tmp_path, "canvas", [of("anon_Qq1Zz", **{kind: "Qq1Zz"})], rows)
 
 
 def test_canvas_without_a_roster_keeps_students_text_as_text(tmp_path, capsys):

@@ -119,6 +119,12 @@ def test_the_excused_are_neither_missing_nor_counted_nor_exported(tmp_path):
         assert upload.count == 1 and "at the last pull (2): ada, bo." in upload.notices[0]
 
 
+def test_rows_that_anonymous_grading_keeps_apart_are_explained():
+    store("hw1", replace(report(), student=who("anon_7", canvas_submission="7")))
+    store("hw2", report())
+    assert "hw1 is graded anonymously" in gradebook("results")
+
+
 def test_a_students_text_stays_text(tmp_path):
     odd = who("=1+1", "<b>José</b>", email="@x")
     store("hw1", replace(report(), student=odd))

@@ -83,6 +83,13 @@ def test_what_was_handed_in_is_kept_for_a_person_to_open(canvas, instructor, ada
     assert (handed, bens.files) == ({"Essay 1.pdf": b"%PDF", "tiny.ipynb": FIRST}, ())
 
 
+def test_a_roster_makes_nobody_missing_from_an_anonymous_pull(canvas, instructor, ada, tmp_path):
+    canvas.assignment["anonymous_grading"] = True
+    instructor.pull()
+    (tmp_path / "class.csv").write_text("Name,Canvas ID\nAda Quill,4001\n")
+    assert list(submissions(instructor.folder, roster=tmp_path / "class.csv")) == ["anon_700007"]
+
+
 def test_an_excuse_comes_along_with_or_without_work(canvas, instructor):
     with_work, _ = (canvas.enrol(f"Synthetic {name}", excused=True) for name in "AB")
     canvas.hand_in(with_work, {"tiny.ipynb": FIRST})
