@@ -302,7 +302,7 @@ def test_anonymous_grading_shows_and_stores_no_identity(canvas, instructor, ada,
     said += instructor.push()
     assert (ada.entered, ben.entered) == (7, 10)
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
-    stored = "".join(f"{file.relative_to(tmp_path)} {file.read_text('utf-8')}" for file in files)
+    stored = "".join(f"{file.relative_to(tmp_path)} {file.read_bytes()}" for file in files)
     seen = (said + stored).replace(canvas.origin, "").lower()
     assert not [word for word in ("quill", "reed", "synthetic new", "4001", "4003") if word in seen]
 
