@@ -1,5 +1,6 @@
 """`grader review`"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -54,5 +55,6 @@ def review(
             )
         for name in others:
             typer.echo(f"{served.links[name]}  {name}")
-        while served.thread.is_alive():
-            served.thread.join(1)  # Without a limit, Windows would not notice Ctrl-C.
+        with suppress(KeyboardInterrupt):
+            while served.thread.is_alive():
+                served.thread.join(1)  # Without a limit, Windows would not notice Ctrl-C.

@@ -300,6 +300,17 @@ def test_a_folder_of_format_1_is_migrated_whole(tmp_path):
     assert standing(folder, "bo") == ("unreadable", None)
 
 
+def test_a_stored_folder_with_marks_of_format_2_opens(tmp_path):
+    """The fixture stands for users' folders: add to it, and never regenerate it."""
+    folder = shutil.copytree(FIXTURES / "marks-format-2", tmp_path / "old")
+    person = Reviewer(folder)
+    assert [each.score for each in Results(folder).reports()] == [10.5, 9, 4]
+    person.edit("essay", "Vague", points="-2")
+    person.edit("q1", "swapped", "retire")
+    assert [row["score"] for row in grades(folder).values()] == ["8", "8", "4"]
+    assert not person.site.book.recovered
+
+
 def test_a_folder_of_format_1_without_its_marks_keeps_those_of_its_reports(tmp_path):
     folder = shutil.copytree(FIXTURES / "results-format-1", tmp_path / "old")
     (folder / "marks.json").unlink()
