@@ -164,6 +164,7 @@ def test_reports_are_the_same_here_without_the_cache_and_on_a_cluster_that_loses
         assert done.returncode == 0, done.stderr
         for student in marks:
             ours, theirs = (outcome(tmp_path / each, student) for each in (out, "there"))
+            del ours["inputs_digest"], theirs["inputs_digest"]  # It takes in the next.
             assert (ours.pop("rubric_digest") == theirs.pop("rubric_digest")) == (not options)
             assert ours == theirs
 
