@@ -8,6 +8,7 @@ is made of its calls' second halves, in any order, and so is proof of having mad
 
 from msgspec import Struct
 
+KEY_BYTES = 16
 MAX_GROUPS = 500
 """Of one run. Later ones are neither reported nor looked for."""
 MAX_MISSES = 100

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from grader.runtime.libraries.sklearn import entries, fitlog
+from grader.runtime.libraries.sklearn import entries, fitlog, libsvm
 from grader.runtime.libraries.sklearn.descriptions import Call, Description, kind_of
 from grader.runtime.libraries.sklearn.effects import Observer
 from grader.runtime.libraries.sklearn.entries import Header, Inside, Outcome
@@ -19,7 +19,15 @@ _ABSENT = object()
 
 
 class Collector:
-    def __init__(self, call: Call, described: Description, fitted: bytes = b"") -> None:
+    def __init__(
+        self,
+        call: Call,
+        described: Description,
+        recorder: FitRecorder,
+        groups: Groups,
+        fitted: bytes = b"",
+    ) -> None:
+        self._recorder, self._groups = recorder, groups
         self._call, self._described, self._fitted = call, described, fitted
         self._before = [dict(vars(model)) for model in described.models]
         self._records = [*map(fitlog.record_of, described.models)]
@@ -28,7 +36,8 @@ class Collector:
         self._trail: list[Any] = []
         self.observer = Observer()
 
-    def perform(self, recorder: FitRecorder, groups: Groups) -> Any:
+    def perform(self) -> Any:
+        recorder, groups = self._recorder, self._groups
         outer_events, recorder.trail = recorder.trail, self._events
         outer_trail, groups.trail = groups.trail, self._trail
         try:
@@ -40,13 +49,15 @@ class Collector:
                 outer_events += self._events
                 outer_trail += self._trail
 
-    def entry(self, header: Header, result: Any, group: Group, secret: bytes) -> bytes | None:
+    def entry(self, header: Header, result: Any, group: Group, digest: bytes) -> bytes | None:
         """Give the call's entry, or None if a hit could not do all that the call did."""
         described = self._described
         try:
             if not self.observer.is_repeatable or None in self._events or self._inputs_changed():
                 return None
             changes = [*map(self._changes, described.models, self._before)]
+            if described.ignores_seed:
+                libsvm.blur_fitted(described.models[0], changes[0])
             now = zip(
                 described.models,
                 map(fitlog.record_of, described.models),
@@ -55,7 +66,7 @@ class Collector:
             )
             records = [(model, record) for model, record, earlier in now if record is not earlier]
             outcome = Outcome(result, changes, self._inside(group), records)
-            return entries.write(header, outcome, described.inputs, described.arrays, secret)
+            return entries.write(header, outcome, described.inputs, described.arrays, digest)
         except Exception:  # Such as a result that cannot be pickled.
             return None
 

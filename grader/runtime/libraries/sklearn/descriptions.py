@@ -11,11 +11,12 @@ import operator
 import platform
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy
 import sklearn
+from msgspec import Struct
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
@@ -42,7 +43,7 @@ _RESPONSES = frozenset({"predict", "predict_proba", "predict_log_proba", "decisi
 _COLLECTIONS: dict[Any, str] = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset"}
 
 
-class Call(NamedTuple):
+class Call(Struct):
     """A call of an estimator's method, or of a function whose first argument is an estimator."""
 
     function: Callable[..., Any]
@@ -118,7 +119,7 @@ class Description:
             raise Undescribable
         kind = self.kind = kind_of(call.model)
         name = kind.method(call.owner, call.name) if call.owner else call.name
-        self.model: Any = fitted if fitted else self._describe(call.model)
+        self.model: Any = fitted or self._input(call.model)
         if kind.is_libsvm and call.owner and not fitted and libsvm.ignores_seed(call.model):
             self.ignores_seed, self.unseeded = True, False
             self.model = libsvm.blurred(self.model, kind.settings)
@@ -144,17 +145,21 @@ class Description:
             return value
         if kind is np.float64:
             return ["float64", float(value)]
-        if kind is not np.ndarray and (constant := self._constant(value)):
-            return constant
+        return (kind is not np.ndarray and self._constant(value)) or self._input(value)
+
+    def _input(self, value: Any) -> Any:
+        kind = type(value)
         count = len(self.inputs)
         if (number := self._numbers.setdefault(id(value), count)) < count:
             return ["same", number]
         self.inputs.append(value)
-        if kind in _kinds or isinstance(value, BaseEstimator):
+        if kind in _kinds:
             return self._estimator(value)
         if kind is np.ndarray or tables.is_table(value):
             self.tables[digest := tables.digest_of(value, self.arrays)] = value
             return ["table", digest]
+        if isinstance(value, BaseEstimator):
+            return self._estimator(value)
         if kind is list or kind is set:
             return self._collection(value)
         if kind is dict:

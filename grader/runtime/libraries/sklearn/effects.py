@@ -5,7 +5,7 @@ import os
 import struct
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,10 @@ GLOBAL_GENERATOR: Any = np.random.mtrand._rand
 _bit_generator: Any = np.random.bit_generator
 _scratch = np.random.RandomState(0)
 
+forget_shown_warnings: Callable[[], None] = vars(warnings)["_filters_mutated"]
+"""Lets a warning that has been shown once be shown again. Nearly every real call has this effect,
+as it changes the filters for a moment."""
+
 
 class Warned(Struct, array_like=True):
     text: str
@@ -45,11 +49,9 @@ class Effects(Struct, array_like=True):
     warned: list[Warned] = []
     """The warnings that Python's default rule shows."""
 
-    def can_repeat(self) -> bool:
+    def can_warn_again(self) -> bool:
         """Whether each warning is now ignored or shown by the default rule."""
-        return not self.warned or all(
-            _action(warned) in ("default", "ignore") for warned in self.warned
-        )
+        return all(_action(warned) in ("default", "ignore") for warned in self.warned)
 
     def repeat(self) -> None:
         libsvm.draw_seeds(GLOBAL_GENERATOR, self.draws)
@@ -79,14 +81,6 @@ def _action(warned: Warned) -> str:
         if issubclass(category, kind) and in_module and has_text and line in (0, warned.line):
             return action
     return "default"
-
-
-def forget_shown_warnings() -> None:
-    """Let a warning that has been shown once be shown again.
-
-    Nearly every real call has this effect, as it changes the filters for a moment.
-    """
-    warnings._filters_mutated()  # type: ignore[attr-defined]
 
 
 def generator_state(generator: Any = GLOBAL_GENERATOR) -> bytes:

@@ -9,6 +9,7 @@ import hashlib
 import io
 import pickle
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,10 +19,21 @@ from sklearn.base import BaseEstimator
 
 from grader.runtime.libraries.sklearn import effects, fitlog
 from grader.runtime.libraries.sklearn.effects import Effects
-from grader.runtime.libraries.sklearn.tables import Undescribable, encode
+from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
 _LENGTHS = struct.Struct("<II")
+_BYTE = np.dtype(np.uint8)
+_ALIGNMENT = 16
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
+
+
+class Flat(Struct, array_like=True):
+    """An outcome of plain values and whole arrays, which is read far quicker than a pickle."""
+
+    result: int
+    attributes: dict[str, bool | int | float | str | tuple[int, ...] | None]
+    links: list[tuple[str, int]]
+    """The attributes that are objects. Like the result, those are given by number."""
 
 
 class Header(Struct, array_like=True):
@@ -29,9 +41,9 @@ class Header(Struct, array_like=True):
     is_timed: bool
     """Whether `seconds` is from a run that took no shortcuts."""
     effects: Effects
-    arrays: list[tuple[tuple[int, ...], str, int, bool]] = []
-    """The shape, type and offset of each, and whether it is in Fortran order."""
-    pickled: bytes = b""
+    arrays: list[tuple[tuple[int, ...], str, int, tuple[int, ...] | None]] = []
+    """The shape, type and offset of each, and its strides unless it is in C order."""
+    content: bytes | Flat = b""
     holds_generators: bool = False
     has_inside: bool = False
 
@@ -44,20 +56,36 @@ class Inside(NamedTuple):
     """The secret halves of their names, by place."""
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     result: Any
     changes: list[dict[str, Any]]
     """For each estimator of the call, the attributes that were set."""
     inside: Inside | None = None
-    records: list[tuple[Any, Any]] = []  # noqa: RUF012
+    records: Sequence[tuple[Any, Any]] = ()
     """The fit log's record of each model that was fitted inside, and is still to be had."""
+
+
+class Memory(Struct):
+    """The bytes in which all of a flat model's arrays lie."""
+
+    whole: np.ndarray
+    live: bytearray
+    original: bytes
+
+
+class Hit(Struct):
+    digest: bytes
+    entry: bytes
+    header: Header
+    outcome: Outcome
+    memory: Memory | None = None
 
 
 _decode = msgspec.msgpack.Decoder(Header).decode
 
 
 def write(
-    header: Header, outcome: Outcome, inputs: list[Any], arrays: list[np.ndarray], secret: bytes
+    header: Header, outcome: Outcome, inputs: list[Any], arrays: list[np.ndarray], digest: bytes
 ) -> bytes:
     """`inputs` are stored as references. `arrays` are the memory that belongs to them."""
     file = io.BytesIO()
@@ -68,43 +96,67 @@ def write(
         made = [(model, fitlog.record_of(model)) for model in pickler.models.values()]
         records = [*outcome.records, *((m, r) for m, r in made if r and id(m) not in changed)]
         pickler.dump((outcome.inside, records))
-    header.pickled, header.has_inside = file.getvalue(), bool(outcome.inside)
+    header.content = _as_flat(outcome, pickler.numbers) or file.getvalue()
+    header.has_inside = bool(outcome.inside)
     front, back = encode(header), b"".join(pickler.contents)
     # A search keeps its settings in arrays.
     sealed, clear = (front + back, b"") if outcome.inside else (front, back)
-    return _LENGTHS.pack(len(front), len(sealed)) + _sealed(sealed, secret) + clear
+    return _LENGTHS.pack(len(front), len(sealed)) + _sealed(sealed, digest) + clear
 
 
-def read_header(entry: bytes, secret: bytes) -> tuple[Header, memoryview]:
-    """Give the header, and the bytes of the arrays."""
-    front, sealed = _LENGTHS.unpack_from(entry)
-    whole = memoryview(entry)[_LENGTHS.size :]
-    opened = memoryview(_sealed(whole[:sealed], secret))
-    return _decode(opened[:front]), opened[front:] if sealed > front else whole[front:]
+def _as_flat(outcome: Outcome, numbers: dict[int, int]) -> Flat | None:
+    if outcome.inside or len(outcome.changes) > 1 or id(outcome.result) not in numbers:
+        return None
+    flat = Flat(numbers[id(outcome.result)], {}, [])
+    for name, value in outcome.changes[0].items() if outcome.changes else ():
+        if id(value) in numbers:
+            flat.links.append((name, numbers[id(value)]))
+            value = None
+        elif not (type(value) in PLAIN or (type(value) is tuple and {*map(type, value)} == {int})):
+            return None
+        flat.attributes[name] = value
+    return flat
 
 
-def read_outcome(header: Header, contents: memoryview, inputs: list[Any]) -> Outcome:
+def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
     """Make new objects each time: scikit-learn and notebooks change fitted arrays in place."""
-    arrays = [
-        np.ndarray(shape, dtype, contents, at, None, "F" if fortran else "C").copy("K")
-        for shape, dtype, at, fortran in header.arrays
-    ]
-    unpickler = _Unpickler(io.BytesIO(header.pickled))
-    unpickler.persistent_load = [*_CONSTANTS, *inputs, *arrays].__getitem__  # type: ignore[method-assign]
+    front, sealed = _LENGTHS.unpack_from(entry)
+    opened = _sealed(entry[_LENGTHS.size : _LENGTHS.size + sealed], digest)
+    header = _decode(opened[:front])
+    content, objects = header.content, [*_CONSTANTS, *inputs]
+    source, start = (opened, front) if sealed > front else (entry, _LENGTHS.size + front)
+    memory = None
+    if type(content) is Flat and content.links:
+        live = bytearray(original := source[start:])
+        memory = Memory(whole := np.ndarray(len(live), _BYTE, live), live, original)
+        for shape, dtype, at, strides in header.arrays:
+            objects.append(np.ndarray(shape, dtype, whole, at, strides))
+    else:
+        for shape, dtype, at, strides in header.arrays:
+            objects.append(np.ndarray(shape, dtype, source, start + at, strides).copy("K"))
+    if isinstance(content, bytes):
+        return Hit(digest, entry, header, _unpickled(content, header, objects))
+    attributes: dict[str, Any] = content.attributes
+    for name, number in content.links:
+        attributes[name] = objects[number]
+    return Hit(digest, entry, header, Outcome(objects[content.result], [attributes]), memory)
+
+
+def _unpickled(content: bytes, header: Header, objects: list[Any]) -> Outcome:
+    unpickler = _Unpickler(io.BytesIO(content))
+    unpickler.persistent_load = objects.__getitem__  # type: ignore[method-assign]
     if header.holds_generators:
         with effects.sparing_entropy():
             result, changes = unpickler.load()
     else:
         result, changes = unpickler.load()
-    if header.has_inside:
-        return Outcome(result, changes, *unpickler.load())
-    return Outcome(result, changes)
+    return Outcome(result, changes, *(unpickler.load() if header.has_inside else ()))
 
 
-def _sealed(content: Any, secret: bytes) -> bytes:
-    """Seal some bytes, or open sealed ones."""
-    stream = hashlib.shake_128(secret).digest(len(content))
-    return (np.frombuffer(content, np.uint8) ^ np.frombuffer(stream, np.uint8)).tobytes()
+def _sealed(content: bytes, digest: bytes) -> bytes:
+    """Seal some bytes with the secret half of a call's digest, or open sealed ones."""
+    stream = hashlib.shake_128(digest).digest(size := len(content))
+    return (int.from_bytes(content) ^ int.from_bytes(stream)).to_bytes(size)
 
 
 class _Unpickler(pickle.Unpickler):
@@ -121,11 +173,11 @@ class _Pickler(pickle.Pickler):
         self.contents: list[bytes] = []
         self.models: dict[int, Any] = {}
         self._known = [*_CONSTANTS, *inputs]
-        self._numbers = {id(value): number for number, value in enumerate(self._known)}
+        self.numbers = {id(value): number for number, value in enumerate(self._known)}
         self._borrowed, self._header, self._size = arrays, header, 0
 
     def persistent_id(self, value: Any) -> int | None:
-        if (number := self._numbers.get(id(value))) is not None or type(value) is not np.ndarray:
+        if (number := self.numbers.get(id(value))) is not None or type(value) is not np.ndarray:
             return number
         if any(np.may_share_memory(value, array) for array in self._borrowed):
             raise Undescribable  # It would change along with the notebook's data.
@@ -133,10 +185,11 @@ class _Pickler(pickle.Pickler):
         is_plain = dtype.kind in "biufU" and np.dtype(dtype.str).char == dtype.char
         if not (is_plain and flags.forc and flags.writeable) or type(value.base) is np.ndarray:
             return None
-        self._header.arrays.append((value.shape, dtype.str, self._size, not flags.c_contiguous))
-        self.contents.append(value.tobytes("A"))
-        self._size += value.nbytes
-        self._numbers[id(value)] = len(self._known)
+        strides = None if flags.c_contiguous else value.strides
+        self._header.arrays.append((value.shape, dtype.str, self._size, strides))
+        self.contents.append(value.tobytes("A") + bytes(-value.nbytes % _ALIGNMENT))
+        self._size += len(self.contents[-1])
+        self.numbers[id(value)] = len(self._known)
         self._known.append(value)
         return len(self._known) - 1
 

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator
 
 from grader.protocol.messages import FitLog, Use
 from grader.protocol.rows import fingerprints
-from grader.runtime.libraries.sklearn.recent import remembering
+from grader.runtime.libraries.sklearn.recent import notes_on
 
 _FITS = ("fit", "fit_transform", "fit_predict", "partial_fit")
 _USES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
@@ -33,6 +33,12 @@ _Event = tuple[_Use, bytes, bytes | None, bytes | None]
 
 _fitted = weakref.WeakKeyDictionary[Any, tuple[_Use, bytes]]()
 """The settings and rows of each estimator's last fit."""
+
+
+_process = [os.getpid()]
+"""This process's id, which is too slow to ask for at each call."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _process.__setitem__(0, os.getpid()))
 
 
 def rows_fitted_on(model: object) -> np.ndarray | None:
@@ -77,7 +83,7 @@ class FitRecorder:
         self._busy = _Busy()
         self._has_heard_from_forks = False
         self._wrapped: set[type] = set()
-        self._pid = os.getpid()
+        self._pid = _process[0]
         self._from_children: IO[bytes] | None = None
         self._reset()
 
@@ -98,7 +104,7 @@ class FitRecorder:
         """Begin a run, or go on in a fork of one, whose models stay known."""
         if self._from_children:
             self._from_children.close()
-        self._pid = os.getpid()
+        self._pid = _process[0]
         self._from_children = tempfile.TemporaryFile(mode="a+b", buffering=0)  # noqa: SIM115
         self._reset()
 
@@ -117,14 +123,16 @@ class FitRecorder:
         self._reset()
         return (log,)
 
-    def repeat(self, events: list[_Event], records: list[tuple[Any, tuple[_Use, bytes]]]) -> None:
+    def repeat(
+        self, events: list[_Event], records: Sequence[tuple[Any, tuple[_Use, bytes]]]
+    ) -> None:
         """Record what happened inside a call when another process made it."""
         for event in events:
             self._add(event)
         _fitted.update(records)
 
     def is_in_a_fork(self) -> bool:
-        return os.getpid() != self._pid
+        return _process[0] != self._pid
 
     def is_used_by_forks(self) -> bool:
         return self._has_heard_from_forks or self._has_childrens_events()
@@ -237,9 +245,11 @@ class FitRecorder:
             self._from_children.truncate(0)
 
 
-@remembering
 def _rows(table: Any) -> bytes:
-    return fingerprints(table).tobytes()
+    notes = notes_on(table)
+    if "rows" not in notes:
+        notes["rows"] = fingerprints(table).tobytes()
+    return notes["rows"]
 
 
 def _added(earlier: bytes, batch: bytes) -> bytes:

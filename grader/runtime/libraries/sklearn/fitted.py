@@ -10,31 +10,48 @@ from typing import Any
 import numpy as np
 
 from grader.runtime.libraries.sklearn.descriptions import PASSING
+from grader.runtime.libraries.sklearn.entries import Memory
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
 
 _IMMUTABLE = PLAIN | {np.float64, np.float32, np.int64, np.int32, np.bool_, np.str_}
 _MAX_ARRAY_BYTES = 2_000_000
+_form = operator.attrgetter("dtype", "shape")
 
 
 class Snapshot:
     """Raises `Undescribable` if the model is not flat."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, memory: Memory | None = None) -> None:
+        """A hit's arrays lie in one piece of `memory`, which is compared as a whole."""
         self._state = _state(model)
-        self._mutable = [value for value in self._state.values() if type(value) not in _IMMUTABLE]
-        self._contents = _contents(self._mutable)
-
-    @property
-    def arrays(self) -> list[np.ndarray]:
-        return [value for value in self._mutable if type(value) is np.ndarray]
+        self._memory, self.arrays, self._others = memory, [], []
+        whole = memory.whole if memory else self
+        for value in self._state.values():
+            kind = type(value)
+            if kind in _IMMUTABLE:
+                continue
+            if kind is np.ndarray:
+                self.arrays.append(value)
+                if value.base is whole:
+                    continue
+            elif kind is tuple and _IMMUTABLE.issuperset(map(type, value)):
+                continue
+            self._others.append(value)
+        self._contents = self._now()
 
     def matches(self, model: Any) -> bool:
-        state = _state(model)
+        state, memory = vars(model), self._memory
+        if PASSING in state:
+            state = _state(model)
         return (
             [*state] == [*self._state]
             and all(map(operator.is_, state.values(), self._state.values()))
-            and _contents(self._mutable) == self._contents
+            and (memory is None or memory.live == memory.original)
+            and self._now() == self._contents
         )
+
+    def _now(self) -> list[Any]:
+        return [*map(_form, self.arrays), *map(_contents, self._others)]
 
 
 def _state(model: Any) -> dict[str, Any]:
@@ -43,25 +60,16 @@ def _state(model: Any) -> dict[str, Any]:
     return state
 
 
-def _contents(values: list[Any]) -> list[Any]:
-    return [
-        (value.dtype, value.shape, value.tobytes())
-        if type(value) is np.ndarray
-        and value.nbytes < _MAX_ARRAY_BYTES
-        and not value.dtype.hasobject
-        else _listed(value)
-        for value in values
-    ]
-
-
-def _listed(value: Any) -> list[Any]:
+def _contents(value: Any) -> Any:
     kind = type(value)
-    if kind is tuple or kind is list:
+    if kind is np.ndarray and value.nbytes < _MAX_ARRAY_BYTES:
+        if not value.dtype.hasobject:
+            return value.tobytes()
+        items = [*value.flat]
+    elif kind is list:
         items = [*value]
     elif kind is dict:
         items = [*value, *value.values()]
-    elif kind is np.ndarray and value.nbytes < _MAX_ARRAY_BYTES:
-        items = [*value.shape, *value.flat]
     else:
         raise Undescribable
     types = [*map(type, items)]

@@ -51,6 +51,7 @@ class Group:
         self.draws: bool | None = None
         """Whether its last fit depended on the global generator."""
         self.keys: set[bytes] = set()
+        """Those of the fits that were made for real."""
         self.entries: dict[bytes, bytes] = {}
         self.uses: defaultdict[bytes, dict[bytes, tuple[bytes, bytes]]] = defaultdict(dict)
         """The predictions on each table: by key, their model's setting and their entry."""
@@ -142,16 +143,13 @@ class Groups:
             parent.children[place] = self._begin(parent, place)
         return parent.children[place]
 
-    def add(self, group: Group, secret: bytes, setting: bytes | None = None) -> bool:
-        """Count a fit that has been made, and tell whether it is new to the group."""
+    def add(self, group: Group, secret: bytes, setting: bytes | None = None) -> None:
+        """Count a fit that has been made."""
         if self.trail is not None:
             self.trail.append((group.path, secret))
-        if secret in group.secrets:
-            return False
-        group.secrets.add(secret)
-        if setting is not None:
+        if setting is not None and secret not in group.secrets:
             group.settings[setting] += 1
-        return True
+        group.secrets.add(secret)
 
     def add_inside(self, parent: Group, fits: dict[tuple[Place, ...], list[bytes]]) -> None:
         """Count the fits that a hit has spared, so that the names are those of a real call."""

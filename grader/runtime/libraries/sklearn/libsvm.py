@@ -6,8 +6,6 @@ the search.
 
 from typing import Any
 
-import numpy as np
-
 _CLASSES = ("SVC", "NuSVC", "SVR", "NuSVR")
 _SEEDS = 2**31 - 1
 
@@ -29,12 +27,23 @@ def blurred(described: Any, settings: tuple[str, ...]) -> list[Any]:
     return plain
 
 
+def blur_fitted(model: Any, attributes: dict[str, Any]) -> None:
+    if _keeps_gamma(model):
+        attributes["_gamma"] = None
+
+
 def unblur(model: Any) -> None:
-    """A fit keeps the very number that it was given."""
-    if type(model.gamma) is not str and model.kernel != "precomputed":
+    if _keeps_gamma(model):
         model._gamma = model.gamma
 
 
-def draw_seeds(generator: np.random.RandomState, count: int) -> None:
-    if count:
-        generator.randint(_SEEDS, size=None if count == 1 else count)
+def _keeps_gamma(model: Any) -> bool:
+    """A fit keeps the very number that it was given, whatever its type."""
+    return type(model.gamma) is not str and model.kernel != "precomputed"
+
+
+def draw_seeds(generator: Any, count: int) -> None:
+    """Draw as `randint(2**31 - 1)` does, in a tenth of the time."""
+    draw = generator._bit_generator.random_raw
+    while count:
+        count -= draw() & _SEEDS != _SEEDS

@@ -20,6 +20,8 @@ EVALUATIONS = (
     "validation_curve",
 )
 """The functions of `sklearn.model_selection` that fit copies of an estimator."""
+FITS = frozenset({"fit", "fit_transform", "fit_predict", *EVALUATIONS})
+PREDICTIONS = frozenset({"predict", "predict_proba", "predict_log_proba", "decision_function"})
 
 _PACKAGES = {
     *(set(sklearn.__all__) - {"datasets", "experimental", "externals", "frozen", "callback"}),

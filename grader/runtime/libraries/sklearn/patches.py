@@ -5,6 +5,7 @@ import importlib.machinery
 import sys
 import types
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from grader.runtime.libraries.sklearn import fitlog
@@ -23,21 +24,21 @@ class Watch:
     def __init__(self, owners: Iterable[object] | None = None) -> None:
         self._owners = _originals if owners is None else [o for o in owners if o in _originals]
         self._views: list[Any] = []
-        self._members: list[list[Any]] = []
+        self._members: list[Any] = []
         self._patched: object = None
 
     def is_untouched(self) -> bool:
         if self._patched is not None and _is_patched(self._patched):
             return False
         try:
-            if len(self._views) == len(self._owners) and [*map(list, self._views)] == self._members:
+            if len(self._views) == len(self._owners) and [*chain(*self._views)] == self._members:
                 return True
         except Exception:  # A new member that cannot be compared, such as an array.
             pass
         self._patched = next(filter(_is_patched, self._owners), None)
         if self._patched is None:
             self._views = [_originals[owner][0].values() for owner in self._owners]
-            self._members = [*map(list, self._views)]
+            self._members = [*chain(*self._views)]
         return self._patched is None
 
 

@@ -1,21 +1,24 @@
-"""Making the objects of a call from a student's description of it.
+"""Making a call again from a student's description of it.
 
 The description is not trusted. Objects are made of plain data and of what `names.py` allows, and
 an estimator only by its constructor, so that it has no fitted state. They are then described
 again, which applies the rules and gives the key of what is really done.
 """
 
+import contextlib
 from typing import Any
 
 import msgspec
 import numpy as np
+import sklearn
 from msgspec import Struct
+from sklearn import model_selection
 from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
-from grader.runtime.libraries.sklearn import tables
-from grader.runtime.libraries.sklearn.descriptions import OUTPUT
-from grader.runtime.libraries.sklearn.names import named
+from grader.runtime.libraries.sklearn import effects, tables
+from grader.runtime.libraries.sklearn.descriptions import OUTPUT, Call, Description
+from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS, named
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
 
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
@@ -35,7 +38,7 @@ class DescribedGroup(Struct, array_like=True):
     tables: dict[bytes, bytes] = {}
 
 
-class Builder:
+class _Builder:
     """Builds one call: first its model, if it is a fit, and then its arguments."""
 
     def __init__(self, group: DescribedGroup) -> None:
@@ -107,3 +110,34 @@ class Builder:
         if output:
             setattr(model, OUTPUT, {"transform": output})
         return model
+
+
+def make(calls: bytes) -> None:
+    """Make the described calls. One that is refused or fails is left out."""
+    try:
+        group = msgspec.msgpack.decode(calls, type=DescribedGroup)
+    except msgspec.DecodeError:
+        return
+    for fit in group.fits:
+        with contextlib.suppress(Exception):
+            builder = _Builder(group)
+            model = builder.model(fit.setting)
+            if fit.generator:
+                effects.set_generator_state(fit.generator)
+            _make(model, FITS, *builder.arguments(fit.data))
+            for use in fit.uses:
+                _make(model, PREDICTIONS, *_Builder(group).arguments(use))
+
+
+def _make(
+    model: Any, allowed: frozenset[str], name: str, output: str, args: Any, kwargs: Any
+) -> None:
+    if name not in allowed:
+        raise Undescribable
+    is_function = name in EVALUATIONS
+    owner = None if is_function else next(c for c in type(model).__mro__ if name in vars(c))
+    function = getattr(owner or model_selection, name)
+    call = Call(function, name, owner, model, args, kwargs)
+    with sklearn.config_context(transform_output=output):
+        Description(call, b"" if allowed is FITS else b"fitted")  # It raises if refused.
+        call.perform()

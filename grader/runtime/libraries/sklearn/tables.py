@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from grader.runtime.libraries.sklearn.recent import remembering
+from grader.runtime.libraries.sklearn.recent import notes_on
 
 PLAIN = frozenset({type(None), bool, int, float, str})
 _RAW_KINDS = "biufUSMm"
@@ -52,15 +52,13 @@ def as_plain(table: Any) -> bytes:
     return encode(_outline(table, [], lambda array: [*_layout(array), _cells(array)]))
 
 
-def size_of(arrays: list[np.ndarray]) -> int:
-    return sum(array.nbytes for array in arrays)
-
-
-@remembering
 def array_digest(array: np.ndarray) -> bytes:
-    digest, cells = hashlib.sha256(encode(_layout(array))), _cells(array)
-    digest.update(encode(cells) if array.dtype.hasobject else cells)
-    return digest.digest()
+    notes = notes_on(array)
+    if "digest" not in notes:
+        digest, cells = hashlib.sha256(encode(_layout(array))), _cells(array)
+        digest.update(encode(cells) if array.dtype.hasobject else cells)
+        notes["digest"] = digest.digest()
+    return notes["digest"]
 
 
 def _layout(array: np.ndarray) -> list[Any]:

@@ -1,0 +1,74 @@
+"""Looking calls up in the files that a run has been given, and asking the grader for more."""
+
+import contextlib
+from collections.abc import Callable
+
+from grader.cache.fitpack import FitPack
+from grader.protocol.fits import KEY_BYTES, FindFits
+from grader.runtime.libraries.sklearn import entries
+from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
+from grader.runtime.libraries.sklearn.entries import Hit
+from grader.runtime.libraries.sklearn.groups import Group, Groups
+
+_ASKS_INSIDE = 2
+
+
+class Finder:
+    def __init__(
+        self, find: Callable[[FindFits], str], groups: Groups, own: dict[bytes, bytes], timing: bool
+    ) -> None:
+        """`own` holds the entries that this process has made itself."""
+        self._find, self._groups, self._timing = find, groups, timing
+        self._paths: set[str] = set()
+        self._sources: list[Callable[[bytes], bytes | None]] = [own.get]
+
+    def look_up(self, described: Description, digest: bytes) -> Hit | None:
+        """Read a call's entry, if there is one that can stand for the call here and now."""
+        key = digest[:KEY_BYTES]
+        for get in self._sources:
+            if entry := get(key):
+                try:
+                    hit = entries.read(entry, digest, described.inputs)
+                except Exception:  # Such as a module that the notebook has made unimportable.
+                    return None
+                header = hit.header
+                if (
+                    (header.is_timed or not self._timing)
+                    and (not header.effects.warned or header.effects.can_warn_again())
+                    and (not described.refits or _replaces_all(described, hit))
+                ):
+                    return hit
+        return None
+
+    def search(self, described: Description, digests: list[bytes], group: Group) -> Hit | None:
+        """Look a fit up by each of its digests, and ask for its group if that is worth trying."""
+        for digest in digests:
+            if hit := self.look_up(described, digest):
+                return hit
+        if described.setting in group.missed or group.earlier is None:
+            return None
+        # Asking is slow, and is rationed. So ask at the 1st, 2nd, 4th, 8th... setting that misses.
+        count = len(group.missed) + 1
+        if not count & (count - 1) and not (group.parent and count > _ASKS_INSIDE):
+            for digest in {None: digests, False: digests[:1], True: digests[-1:]}[group.draws]:
+                if self._ask(digest) and (hit := self.look_up(described, digest)):
+                    return hit
+        group.missed.add(described.setting)
+        return None
+
+    def _ask(self, digest: bytes) -> bool:
+        path = self._find(FindFits(digest[:KEY_BYTES], self._groups.done()))
+        if path and path not in self._paths:
+            with contextlib.suppress(OSError):  # The cache was cut down meanwhile.
+                self._sources.insert(0, FitPack(path).get)
+                self._paths.add(path)
+                return True
+        return False
+
+
+def _replaces_all(described: Description, hit: Hit) -> bool:
+    """Tell whether nothing is left of an earlier fit. A real one might keep or delete what is."""
+    for model, changes in zip(described.models, hit.outcome.changes, strict=True):
+        if changes and not kind_of(model).unfitted.issuperset(vars(model).keys() - changes.keys()):
+            return False
+    return True
