@@ -109,7 +109,7 @@ def add(folder, name, *cells):
 def napping(cluster):
     """The worker on which a notebook has said that it is asleep."""
     for worker, name in zip(cluster.workers, ("one", "two"), strict=True):
-        if worker.poll() is None and list((cluster.folder / name).glob("grader-*/run-*/asleep")):
+        if worker.poll() is None and any("asleep" in f for *_, f in os.walk(cluster.folder / name)):
             return worker
     return None
 
