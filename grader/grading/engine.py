@@ -41,6 +41,8 @@ class Engine:
     deadline: Deadline | None
     trusted: bool
     renders: bool
+    gives_fits: bool
+    """What its notebooks fit may be kept for others."""
 
     @property
     def released(self) -> LiveReference:
@@ -53,7 +55,7 @@ class Engine:
     def job_on(self, reference: LiveReference) -> Job:
         """Say how a student's notebook is first run on a data set."""
         shown = self.renders and reference is self.released
-        return replace(reference.job, trusted=self.trusted, gives_fits=True, shown=shown)
+        return replace(reference.job, trusted=self.trusted, gives_fits=self.gives_fits, shown=shown)
 
 
 @contextlib.contextmanager
@@ -77,7 +79,7 @@ def open_engine(
     - `private`: what notebooks must not read, besides the course.
     - `trusted`: the notebooks are the user's own, and add to the fit cache.
     - `renders`: someone will read the feedback, so figures are drawn for it.
-    - `for_a_class`: many notebooks will be graded, so it pays to run their given code once.
+    - `for_a_class`: many notebooks will be graded, so they share given code and fits.
     - `strict` and `tell` are passed to `prepare`.
     """
     with contextlib.ExitStack() as stack:
@@ -90,8 +92,10 @@ def open_engine(
             assignment = prepare(assignment, sandbox, cache, tell, strict)
         references = stack.enter_context(open_references(assignment, sandbox, cache))
         idle = stack.enter_context(contextlib.closing(IdleWork()))
+        # Other commands run the reference itself as if it were a student's notebook.
+        gives_fits = trusted or for_a_class
         engine = Engine(
-            assignment, sandbox, cache, references, {}, idle, deadline, trusted, renders
+            assignment, sandbox, cache, references, {}, idle, deadline, trusted, renders, gives_fits
         )
         # Whoever turns the cache off wants every notebook run from its first line.
         if for_a_class and cache.keeps_fits:

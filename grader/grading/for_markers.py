@@ -32,7 +32,8 @@ def guide_of(engine: Engine, assignment: Assignment, stored: guide.Guide | None)
     if known:
         return known
     report = grade_submission(
-        dataclasses.replace(engine, references=engine.references[:1]),
+        # Its lone fits have the answers for their settings.
+        dataclasses.replace(engine, references=engine.references[:1], gives_fits=False),
         submission_of("reference", assignment.reference, assignment.handed_in),
     )
     made = guide.Guide(

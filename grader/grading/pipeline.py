@@ -11,6 +11,7 @@ import msgspec
 
 from grader.errors import Unreadable
 from grader.grading.engine import Engine
+from grader.grading.parallel import in_parallel
 from grader.grading.reference import LiveReference
 from grader.grading.stand_ins import StandIns
 from grader.marking import follow_through
@@ -35,6 +36,7 @@ def grade_submission(engine: Engine, submission: Submission) -> Report:
         work = submission.read()
         notebook = work.cells()
         plan = align_files(notebook, assignment.starter, assignment.markers, work.helpers)
+        run_given_code(engine, plan)
         with hidden_run(engine, plan) as mark_hidden:
             released = mark_run(engine, plan, engine.released)
             hidden = mark_hidden(released)
@@ -45,6 +47,13 @@ def grade_submission(engine: Engine, submission: Submission) -> Report:
         report = unscored(assignment, student, "error", OUR_FAULT, traceback.format_exc())
     report = msgspec.structs.replace(report, seconds=round(time.monotonic() - started, 2))
     return with_late_penalty(report, submission, engine.deadline)
+
+
+def run_given_code(engine: Engine, plan: Plan) -> None:
+    """Run what the notebook shares with its class, if no other has, on both data sets at once."""
+    job = replace(engine.released.job, helpers=plan.beside)
+    each = engine.given.values()
+    list(in_parallel(lambda given: given.checkpoint_for(job, plan.steps), each, jobs=2))
 
 
 def mark_run(engine: Engine, plan: Plan, reference: LiveReference) -> MarkedNotebook:
@@ -81,9 +90,6 @@ def _run_and_judge(
     engine: Engine, plan: Plan, reference: LiveReference, fatal: dict[int, Failure]
 ) -> MarkedNotebook:
     job, given = engine.job_on(reference), engine.given.get(reference)
-    # Rather than wait for another thread, the first notebooks each run one data set's given code.
-    for each in engine.given.values():
-        each.checkpoint_for(replace(job, helpers=plan.beside), plan.steps, wait=False)
     with run_notebook(engine.sandbox, job, plan, fatal, given) as run:
         return MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
 

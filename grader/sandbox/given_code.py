@@ -33,18 +33,13 @@ class GivenCode:
             for shares_data in (True, False)
         }
 
-    def checkpoint_for(
-        self, job: Job, steps: Sequence[Step], wait: bool = True
-    ) -> Checkpoint | None:
-        """Find or make the latest checkpoint from which a run of these steps can go on.
-
-        Without `wait`, give up if another thread is running that code.
-        """
+    def checkpoint_for(self, job: Job, steps: Sequence[Step]) -> Checkpoint | None:
+        """Find or make the latest checkpoint from which a run of these steps can go on."""
         # Given code could come across a file of the student's, which no checkpoint has.
         if job.helpers.keys() - job.data.keys() or not (chains := self._chains[job.shares_data]):
             return None
         chain = max(chains, key=lambda chain: chain.in_common_with(steps))
-        return chain.up_to(chain.in_common_with(steps), wait)
+        return chain.up_to(chain.in_common_with(steps))
 
     def close(self) -> None:
         for chain in itertools.chain(*self._chains.values()):
@@ -65,13 +60,11 @@ class _Chain:
         pairs = zip(map(_unnumbered, self._steps), map(_unnumbered, steps), strict=False)
         return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
 
-    def up_to(self, count: int, wait: bool) -> Checkpoint | None:
-        if count > self._tried and self._lock.acquire(wait):
-            try:
+    def up_to(self, count: int) -> Checkpoint | None:
+        if count > self._tried:
+            with self._lock:
                 if count > self._tried:
                     self._tried = count if self._extend(count) else len(self._steps)
-            finally:
-                self._lock.release()
         return next((c for c in reversed(self._checkpoints) if len(c.steps) <= count), None)
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from grader.cache import store as caching
 from grader.cache.store import Cache
 from grader.grading import prepare as preparing
 from grader.grading.engine import open_engine
+from grader.grading.for_markers import guide_of
 from grader.grading.pipeline import grade_submission
 from grader.grading.prepare import prepare
 from grader.model.assignment import load_assignment
@@ -55,7 +56,8 @@ def packs(store):
 def opened(assignment, sandbox, cache):
     def opened(assignment=assignment, trusted=False):
         prepared = prepare(assignment, sandbox, cache)
-        return open_engine(prepared, cache=cache, sandbox=sandbox, renders=False, trusted=trusted)
+        options = {"renders": False, "trusted": trusted, "for_a_class": True}
+        return open_engine(prepared, cache=cache, sandbox=sandbox, **options)
 
     return opened
 
@@ -139,6 +141,15 @@ def test_so_is_that_of_other_notebooks_and_their_refit(opened, trusted):
         assert finds(engine, SEARCH, SECOND_SEARCH)
         assert finds(engine, SEARCH, SECOND_SEARCH, SLOW_REFIT) != trusted
         assert not any(finds(engine, probe) for probe in (SECOND_SEARCH, SLOW_REFIT, EACH_REFIT))
+
+
+def test_the_run_that_draws_the_model_answers_offers_nothing(opened, tmp_path):
+    course = sweep_course.make_course(tmp_path / "course", f"{SLOW_REFIT}\n{SEARCH}")
+    assignment = load_assignment(course, "sweep")
+    with opened(assignment) as engine:
+        assert guide_of(engine, assignment, None).reference.score == 3
+        assert not finds(engine, SLOW_REFIT, giving=True)
+        assert finds(engine, SLOW_REFIT)
 
 
 def test_a_run_with_the_references_values_put_in_offers_nothing(opened):
