@@ -65,6 +65,11 @@ class FitStore:
                     return self._pack(kept.name)
         return None
 
+    def is_half_empty(self) -> bool:
+        with self._lock:
+            size, count = sum(kept.size for kept in self._kept), len(self._kept)
+        return 2 * size < MAX_BYTES and 2 * count < MAX_KEPT_GROUPS
+
     def has(self, name: bytes) -> bool:
         with self._lock:
             return any(kept.name == name for kept in self._kept) and self._is_sound(name)

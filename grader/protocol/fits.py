@@ -15,14 +15,10 @@ MAX_MISSES = 100
 """A run that has been told this often that there is nothing is told so from then on."""
 MAX_CALLS_BYTES = 64_000_000
 """All the descriptions that one run may report."""
-
-
-class FindFits(Struct, frozen=True, tag=True):
-    """Ask for the group that holds a call. The reply is a `FitPack`'s path, or empty."""
-
-    key: bytes
-    done: tuple[bytes, ...]
-    """The names of the groups that this run has made so far."""
+MAX_OFFER_BYTES = 2_000_000
+"""The description of a call that a run waits for."""
+MAX_WAIT_SECONDS = 60
+"""A run that has waited so long for clean processes makes its own calls from then on."""
 
 
 class FitGroup(Struct, frozen=True):
@@ -39,6 +35,16 @@ class FitGroup(Struct, frozen=True):
     """From a student's process: a plain description, from which a clean one can make the calls."""
     entries: dict[bytes, bytes] = {}
     """From a trusted process: the results, by key."""
+
+
+class FindFits(Struct, frozen=True, tag=True):
+    """Ask for the group that holds a call. The reply is a `FitPack`'s path, or empty."""
+
+    key: bytes
+    done: tuple[bytes, ...]
+    """The names of the groups that this run has made so far."""
+    offer: FitGroup | None = None
+    """The call itself, if it is slow, for a clean process to make now."""
 
 
 class TakeFits(Struct, frozen=True, tag=True):

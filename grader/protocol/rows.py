@@ -36,9 +36,11 @@ def fingerprints(table: object) -> np.ndarray:
 
 
 def _as_floats(table: Any) -> np.ndarray:
-    if is_a(table, "pandas", "DataFrame") and any(kind.kind == "O" for kind in table.dtypes):
-        # Column by column, so that the numbers need not each become an object.
-        columns = [np.asarray(column) for _, column in table.items()]
+    # Column by column, so that the numbers need not each become an object. The public way to the
+    # columns takes longer than all the rest.
+    is_frame = is_a(table, "pandas", "DataFrame")
+    columns = [*map(np.asarray, table._iter_column_arrays())] if is_frame else []
+    if any(column.dtype.hasobject for column in columns):
         try:
             return np.stack([column.astype(np.float64) for column in columns], axis=1)
         except (TypeError, ValueError):

@@ -1,7 +1,7 @@
 """The grader's side of the fit cache: answering runs, and learning what a class has in common.
 
 A student's process only ever describes its calls. When a second run asks for one of them, a clean
-process makes them all, and its results are kept.
+process makes them all, and its results are kept. A slow call is made there for the first run too.
 """
 
 import contextlib
@@ -46,10 +46,13 @@ class ClassFits:
         self._lock = threading.Lock()
 
     def find(self, request: FindFits) -> Path | None:
-        """Find the file for a call, and have it made first if an earlier run has described it."""
+        """Find the file for a call, and have it made first if a run has described it."""
         done = set(request.done)
         if found := self._store.find(request.key, done):
             return found
+        # Nobody else may ever want these, so they do not take all the room.
+        if request.offer and self._store.is_half_empty():
+            self._hold(_Offer(replace(request.offer, entries={}), frozenset([request.key])))
         if offer := self._offer_of(request.key, done):
             with offer.making:
                 if not offer.tried:

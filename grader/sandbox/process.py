@@ -17,7 +17,7 @@ import numpy as np
 from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.protocol import wire
-from grader.protocol.fits import MAX_GROUPS, MAX_MISSES, FindFits
+from grader.protocol.fits import MAX_GROUPS, MAX_MISSES, MAX_OFFER_BYTES, MAX_WAIT_SECONDS, FindFits
 from grader.protocol.messages import (
     Callback,
     CallbackResult,
@@ -55,6 +55,7 @@ class Process:
         self.home = home
         self.find_fits: Callable[[FindFits], Path | None] = lambda request: None
         self._misses = self._fits_given = 0
+        self._waited = 0.0
         self.seconds = 0.0
         self._child = child
         self._watchdog = Watchdog(child.pid, home.folder, limits)
@@ -97,8 +98,14 @@ class Process:
         """Give the path of a group of fits. A run that keeps guessing learns nothing more."""
         if self._misses >= MAX_MISSES or self._fits_given >= 2 * MAX_GROUPS:
             return b""
+        offer, began = request.offer, time.monotonic()
+        # What is made for it takes none of its time, and so has a limit of its own.
+        if offer and (self._waited > MAX_WAIT_SECONDS or len(offer.calls) > MAX_OFFER_BYTES):
+            request = msgspec.structs.replace(request, offer=None)
         with contextlib.suppress(OSError):  # Another grader has trimmed the cache.
-            if pack := self.find_fits(request):
+            pack = self.find_fits(request)
+            self._waited += time.monotonic() - began
+            if pack:
                 self._fits_given += 1
                 return os.fsencode(self.home.lend(pack))
         self._misses += 1

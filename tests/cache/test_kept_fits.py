@@ -96,6 +96,19 @@ def test_a_miss_is_shared_with_those_who_write_it_otherwise(opened):
         assert finds(engine, SHUFFLED)
 
 
+def test_slow_calls_are_made_by_a_clean_process_for_the_first_run_too(opened):
+    hurry = "import grader.runtime.libraries.sklearn.finding as f\nf.SLOW_SECONDS = 1e-9"
+    three = "for cost in (1e4, 2e4, 3e4):\n    print(SVC(C=cost).fit(X, y).intercept_.tobytes())"
+    cells = sweep_course.GIVEN, SEARCH, hurry, three
+    with opened() as engine:
+        with run_notebook(engine.sandbox, engine.released.job, plan_of(*cells)) as run:
+            assert run.recording.steps[-1].saved_seconds > 0
+            real = printed(engine.sandbox, *cells, data=engine.released.job.data)
+            assert run.recording.printed(3).strip() == real
+        assert finds(engine, SEARCH, "SVC(C=3e4).fit(X, y)")
+        assert not finds(engine, "SVC(C=3e4).fit(X, y)")
+
+
 # The cache does not notice a change to a function's code.
 WRONG_FITS = """
 import sklearn.svm._base as base

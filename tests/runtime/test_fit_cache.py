@@ -348,6 +348,33 @@ def test_searches_and_loops_hit_each_others_fits(lab):
 
 
 @pytest.mark.parametrize(
+    "model", [everyday, lambda: make_pipeline(everyday()[0], forest(random_state=0))]
+)
+def test_inside_another_call_the_predictions_of_any_model_hit(lab, model):
+    def action():
+        return selection.cross_validate(
+            model(), FRAME, Y, cv=2, scoring="accuracy", return_estimator=True
+        )
+
+    served = lab.run(
+        action, lab.stored(lambda: selection.cross_val_predict(model(), FRAME, Y, cv=2))
+    )
+    assert served.seen == lab.real(action)
+    assert served.real == ["cross_validate"]
+
+
+def test_a_model_that_is_not_flat_may_be_changed_once_the_call_has_ended(lab):
+    def action(kept=2):
+        pipeline = make_pipeline(StandardScaler(), forest(random_state=0))
+        del pipeline.fit(X, Y)[-1].estimators_[kept:]
+        return pipeline.predict_proba(X)
+
+    stored = lab.stored(action)
+    for groups in (stored, stored[1:]):
+        assert lab.run(lambda: action(1), groups).seen == lab.real(lambda: action(1))
+
+
+@pytest.mark.parametrize(
     "change",
     [
         lambda model: model._intercept_.fill(9),

@@ -1,6 +1,7 @@
 """The shortcuts through scikit-learn's helpers, against the helpers themselves."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -29,7 +30,20 @@ def columns(draw):
         values = values.astype(
             draw(st.sampled_from(["f8", "f8", "i8", "i8", "f2", "u1", "?", "U"]))
         )
-    return draw(st.sampled_from([values, values, values, values[::-1], values[:, None], [*values]]))
+    return draw(
+        st.sampled_from(
+            [
+                values,
+                values,
+                values,
+                values[::-1],
+                values[:, None],
+                [*values],
+                pd.Series(values)[::-1],
+                pd.Series(values),
+            ]
+        )
+    )
 
 
 @settings(max_examples=100, derandomize=True, phases=[Phase.generate], deadline=None, database=None)

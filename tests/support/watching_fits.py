@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from grader.cache import fitpack
 from grader.runtime.libraries.sklearn import (
+    collecting,
     descriptions,
     fitcache,
     fitlog,
@@ -37,7 +38,7 @@ def installed():
     recorder = fitlog.FitRecorder()
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         patch.setattr(groups, "WORTH_SECONDS", 1e-9)
-        patch.setattr(fitcache, "_BYTES_PER_SECOND", 1e15)
+        patch.setattr(collecting, "_BYTES_PER_SECOND", 1e15)
         fitcache.FitCache(recorder).install()
         try:
             with threadpool_limits(1):  # As in a sandbox.

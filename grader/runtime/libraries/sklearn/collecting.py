@@ -16,6 +16,8 @@ from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.tables import Undescribable
 
 _ABSENT = object()
+_BYTES_PER_SECOND = 100_000_000
+"""An entry is not kept if it is larger than this for each second that its call takes."""
 
 
 class Collector:
@@ -50,7 +52,7 @@ class Collector:
                 outer_trail += self._trail
 
     def entry(self, header: Header, result: Any, group: Group, digest: bytes) -> bytes | None:
-        """Give the call's entry, or None if a hit could not do all that the call did."""
+        """Give the call's entry, unless a hit would not pay, or not do all that the call did."""
         described = self._described
         try:
             if not self.observer.is_repeatable or None in self._events or self._inputs_changed():
@@ -66,7 +68,8 @@ class Collector:
             )
             records = [(model, record) for model, record, earlier in now if record is not earlier]
             outcome = Outcome(result, changes, self._inside(group), records)
-            return entries.write(header, outcome, described.inputs, described.arrays, digest)
+            entry = entries.write(header, outcome, described.inputs, described.arrays, digest)
+            return entry if len(entry) < header.seconds * _BYTES_PER_SECOND else None
         except Exception:  # Such as a result that cannot be pickled.
             return None
 

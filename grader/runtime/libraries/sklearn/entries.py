@@ -8,7 +8,6 @@ sealed part those have no name, shape or bounds.
 import hashlib
 import io
 import pickle
-import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ from grader.runtime.libraries.sklearn import effects, fitlog
 from grader.runtime.libraries.sklearn.effects import Effects
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
-_LENGTHS = struct.Struct("<II")
+_LENGTH = 4
 _BYTE = np.dtype(np.uint8)
 _ALIGNMENT = 16
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
@@ -98,10 +97,8 @@ def write(
         pickler.dump((outcome.inside, records))
     header.content = _as_flat(outcome, pickler.numbers) or file.getvalue()
     header.has_inside = bool(outcome.inside)
-    front, back = encode(header), b"".join(pickler.contents)
-    # A search keeps its settings in arrays.
-    sealed, clear = (front + back, b"") if outcome.inside else (front, back)
-    return _LENGTHS.pack(len(front), len(sealed)) + _sealed(sealed, digest) + clear
+    sealed = _sealed(encode(header), digest)
+    return b"".join([len(sealed).to_bytes(_LENGTH), sealed, *pickler.contents])
 
 
 def _as_flat(outcome: Outcome, numbers: dict[int, int]) -> Flat | None:
@@ -120,20 +117,18 @@ def _as_flat(outcome: Outcome, numbers: dict[int, int]) -> Flat | None:
 
 def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
     """Make new objects each time: scikit-learn and notebooks change fitted arrays in place."""
-    front, sealed = _LENGTHS.unpack_from(entry)
-    opened = _sealed(entry[_LENGTHS.size : _LENGTHS.size + sealed], digest)
-    header = _decode(opened[:front])
+    start = _LENGTH + int.from_bytes(entry[:_LENGTH])
+    header = _decode(_sealed(entry[_LENGTH:start], digest))
     content, objects = header.content, [*_CONSTANTS, *inputs]
-    source, start = (opened, front) if sealed > front else (entry, _LENGTHS.size + front)
     memory = None
     if type(content) is Flat and content.links:
-        live = bytearray(original := source[start:])
+        live = bytearray(original := entry[start:])
         memory = Memory(whole := np.ndarray(len(live), _BYTE, live), live, original)
         for shape, dtype, at, strides in header.arrays:
             objects.append(np.ndarray(shape, dtype, whole, at, strides))
     else:
         for shape, dtype, at, strides in header.arrays:
-            objects.append(np.ndarray(shape, dtype, source, start + at, strides).copy("K"))
+            objects.append(np.ndarray(shape, dtype, entry, start + at, strides).copy("K"))
     if isinstance(content, bytes):
         return Hit(digest, entry, header, _unpickled(content, header, objects))
     attributes: dict[str, Any] = content.attributes

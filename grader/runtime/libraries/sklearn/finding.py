@@ -4,12 +4,15 @@ import contextlib
 from collections.abc import Callable
 
 from grader.cache.fitpack import FitPack
-from grader.protocol.fits import KEY_BYTES, FindFits
-from grader.runtime.libraries.sklearn import entries
+from grader.protocol.fits import KEY_BYTES, MAX_OFFER_BYTES, FindFits, FitGroup
+from grader.runtime.libraries.sklearn import entries, tables
 from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
 from grader.runtime.libraries.sklearn.entries import Hit
-from grader.runtime.libraries.sklearn.groups import Group, Groups
+from grader.runtime.libraries.sklearn.groups import Group, Groups, group_name
+from grader.runtime.libraries.sklearn.rebuilding import DescribedFit, DescribedGroup
 
+SLOW_SECONDS = 0.3
+"""After a call that took so long, the next one of its group is worth a process of its own."""
 _ASKS_INSIDE = 2
 
 
@@ -56,8 +59,28 @@ class Finder:
         group.missed.add(described.setting)
         return None
 
-    def _ask(self, digest: bytes) -> bool:
-        path = self._find(FindFits(digest[:KEY_BYTES], self._groups.done()))
+    def have_made(
+        self, described: Description, digests: list[bytes], state: bytes, group: Group
+    ) -> Hit | None:
+        """Have a clean process make a call that looks slow, so that no later run pays for it."""
+        if group.last_seconds < SLOW_SECONDS or group.parent or group.earlier is None:
+            return None
+        if group.was_refused or sum(array.nbytes for array in described.arrays) > MAX_OFFER_BYTES:
+            return None
+        digest = digests[-1] if group.draws else digests[0]
+        fit = DescribedFit(described.setting, described.data, state if group.draws else b"")
+        data = {name: tables.as_plain(table) for name, table in described.tables.items()}
+        calls = tables.encode(DescribedGroup([fit], data))
+        if len(calls) > MAX_OFFER_BYTES:
+            return None
+        name, keys = group_name({digest[KEY_BYTES:]}), (digest[:KEY_BYTES],)
+        self._ask(digest, FitGroup(name, group.after(), keys, False, calls))
+        hit = self.look_up(described, digest)
+        group.was_refused = hit is None
+        return hit
+
+    def _ask(self, digest: bytes, offer: FitGroup | None = None) -> bool:
+        path = self._find(FindFits(digest[:KEY_BYTES], self._groups.done(), offer))
         if path and path not in self._paths:
             with contextlib.suppress(OSError):  # The cache was cut down meanwhile.
                 self._sources.insert(0, FitPack(path).get)

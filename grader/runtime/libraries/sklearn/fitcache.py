@@ -21,14 +21,11 @@ from grader.runtime.libraries.sklearn.descriptions import Call, Description
 from grader.runtime.libraries.sklearn.entries import Header, Hit, Memory
 from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
-from grader.runtime.libraries.sklearn.fitted import Snapshot
+from grader.runtime.libraries.sklearn.fitted import Glance, Snapshot
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
 from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.tables import Undescribable
-
-_BYTES_PER_SECOND = 100_000_000
-"""An entry is not kept if it is larger than this for each second that its call takes."""
 
 
 class _Fit(Struct):
@@ -42,7 +39,7 @@ class _Fit(Struct):
     """The model holds nothing from an earlier fit."""
     uses: list[bytes] | None = None
     """Where its predictions are described, for a clean process to make."""
-    snapshot: Snapshot | None = None
+    snapshot: Snapshot | Glance | None = None
 
 
 class FitCache:
@@ -56,6 +53,8 @@ class FitCache:
         self._thread = self._unused_draws = 0
         self._groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
         self._fits = weakref.WeakKeyDictionary[Any, _Fit]()
+        self._passing_fits = weakref.WeakKeyDictionary[Any, _Fit]()
+        """Those of models that are not flat, known only until the outermost call ends."""
         # The described call inside which the process now is.
         self._parent: Group | None = None
         self._parents_model: Any = None
@@ -97,12 +96,12 @@ class FitCache:
         effects.forget_shown_warnings()
         try:
             call, finder = Call(*parts), self._finder
-            if finder is None or call.name == "transform" or call.model is self._parents_model:
+            if finder is None or call.model is self._parents_model:
                 return call.perform()
             if threading.get_ident() != self._thread or self._recorder.is_in_a_fork():
-                self._is_used_by_threads = True
+                self._is_used_by_threads |= call.name in FITS or call.name == "partial_fit"
                 return call.perform()
-            if call.name in PREDICTIONS:
+            if call.name in PREDICTIONS or call.name == "transform":
                 return self._predict(call, finder)
             return self._fit(call, finder)
         finally:
@@ -127,7 +126,9 @@ class FitCache:
         digests = [described.digest]
         if described.unseeded:
             digests.append(hashlib.sha256(described.digest + state).digest())
-        if hit := finder.search(described, digests, group):
+        if hit := finder.search(described, digests, group) or (
+            not self._trusted and finder.have_made(described, digests, state, group)
+        ):
             result = self._repeat(hit, described, group)
             fit = _Fit(hit.digest, described.setting, group, hit.entry)
         else:
@@ -137,7 +138,7 @@ class FitCache:
         if self._trusted and fit.entry and self._keeper.keep_entry(fit.digest, fit.entry, group):
             group.entries[fit.digest[:KEY_BYTES]] = fit.entry
         if call.owner:
-            self._follow(call.model, fit, hit.memory if hit else None)
+            self._follow(described.models, fit, hit.memory if hit else None)
         return result
 
     def _fit_for_real(
@@ -155,8 +156,11 @@ class FitCache:
             result = (collector or call).perform()
         finally:
             self._parent, self._parents_model = outer
+            if self._parent is None and self._passing_fits:
+                self._passing_fits.clear()
         seconds = time.thread_time() - started
         group.real_seconds += seconds
+        group.last_seconds = seconds
         if described.ignores_seed and call.model.random_state is None:
             self._unused_draws += 1
         unused = self._unused_draws - unused_before
@@ -166,8 +170,7 @@ class FitCache:
             done = collector.observer.effects
             done.draws, done.state = (0, effects.generator_state()) if has_drawn else (unused, b"")
             header = Header(seconds + self.saved_seconds - saved_before, self._timing, done)
-            entry = collector.entry(header, result, group, fit.digest)
-            fit.entry = entry if len(entry or b"") < header.seconds * _BYTES_PER_SECOND else None
+            fit.entry = collector.entry(header, result, group, fit.digest)
         fit.is_certain = fit.entry is not None or not described.refits
         if (key := fit.digest[:KEY_BYTES]) not in group.keys and group.earlier is not None:
             group.keys.add(key)
@@ -179,27 +182,34 @@ class FitCache:
                 fit.uses = told.uses
         return result, fit
 
-    def _follow(self, model: Any, fit: _Fit, memory: Memory | None) -> None:
-        """Remember a flat model as its fit has left it, so that its predictions have a name."""
-        fit.entry = None
+    def _follow(self, models: list[Any], fit: _Fit, memory: Memory | None) -> None:
+        """Remember a model as its fit has left it, so that its predictions have a name."""
+        model, fit.entry = models[0], None
         try:
             fit.snapshot = Snapshot(model, memory)
         except Undescribable:
+            fit.group.is_flat = False
             self._fits.pop(model, None)
+            if self._parent:
+                fit.snapshot, self._passing_fits[model] = Glance(models), fit
         else:
+            fit.group.is_flat = True
             self._fits[model] = fit
-        fit.group.is_flat = fit.snapshot is not None
 
     def _predict(self, call: Call, finder: Finder) -> Any:
         try:
-            fit = self._fits[call.model]
+            # A flat model's `transform` is as quick as a hit.
+            fit = self._passing_fits.get(call.model) if self._parent else None
+            fit = fit or (self._fits[call.model] if call.name != "transform" else None)
+            if fit is None:
+                raise Undescribable
             described, snapshot = Description(call, fit.digest), fit.snapshot
             is_known = (
                 snapshot and snapshot.matches(call.model) and described.kind.watch.is_untouched()
             )
         except Exception:
             is_known = False
-        if not (is_known and snapshot):
+        if not (is_known and fit and snapshot):
             return call.perform()
         group, digest = fit.group, described.digest
         if fit.uses is not None and self._keeper.keep_tables(described, group):
@@ -216,7 +226,7 @@ class FitCache:
         return result
 
     def _predict_for_real(
-        self, call: Call, described: Description, fit: _Fit, snapshot: Snapshot
+        self, call: Call, described: Description, fit: _Fit, snapshot: Snapshot | Glance
     ) -> tuple[Any, bytes | None]:
         described.arrays += snapshot.arrays
         collector = Collector(call, described, self._recorder, self._groups, fit.digest)

@@ -1,7 +1,7 @@
 """Telling whether a model is still as its fit left it, so that the fit's name can stand for it.
 
-That is done only for flat models, which hold numbers, text and small arrays. To check a forest
-would take as long as to predict with it.
+Where the notebook's code may have run, that is done only for flat models, which hold numbers, text
+and small arrays. To check a forest would take as long as to predict with it.
 """
 
 import operator
@@ -40,18 +40,32 @@ class Snapshot:
         self._contents = self._now()
 
     def matches(self, model: Any) -> bool:
-        state, memory = vars(model), self._memory
-        if PASSING in state:
-            state = _state(model)
+        memory = self._memory
         return (
-            [*state] == [*self._state]
-            and all(map(operator.is_, state.values(), self._state.values()))
+            _is_same(model, self._state)
             and (memory is None or memory.live == memory.original)
             and self._now() == self._contents
         )
 
     def _now(self) -> list[Any]:
         return [*map(_form, self.arrays), *map(_contents, self._others)]
+
+
+class Glance:
+    """Enough for any model while one described call lasts: only scikit-learn's code runs then."""
+
+    def __init__(self, models: list[Any]) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._outer = _state(models[0])
+        self._inner = [(model, _state(model)) for model in models[1:]]
+
+    def matches(self, model: Any) -> bool:
+        return all(_is_same(*pair) for pair in [(model, self._outer), *self._inner])
+
+
+def _is_same(model: Any, earlier: dict[str, Any]) -> bool:
+    state = _state(model) if PASSING in vars(model) else vars(model)
+    return [*state] == [*earlier] and all(map(operator.is_, state.values(), earlier.values()))
 
 
 def _state(model: Any) -> dict[str, Any]:

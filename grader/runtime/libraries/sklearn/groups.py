@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from grader.protocol.fits import MAX_GROUPS, FitGroup
+from grader.protocol.fits import KEY_BYTES, MAX_GROUPS, FitGroup
 from grader.runtime.libraries.sklearn.choices import SEARCH, Choices, is_model
 from grader.runtime.libraries.sklearn.descriptions import Call, Description
 from grader.runtime.libraries.sklearn.fitlog import CONTAINERS
@@ -46,8 +46,8 @@ class Group:
         self.settings = Counter[bytes]()
         """How many different calls each setting has had."""
         self.missed: set[bytes] = set()
-        self.real_seconds = 0.0
-        self.is_flat = False
+        self.real_seconds = self.last_seconds = 0.0
+        self.is_flat = self.was_refused = False
         self.draws: bool | None = None
         """Whether its last fit depended on the global generator."""
         self.keys: set[bytes] = set()
@@ -61,8 +61,8 @@ class Group:
     @property
     def name(self) -> bytes:
         if self._name[0] != len(self.secrets):
-            self._name = len(self.secrets), hashlib.sha256(b"".join(sorted(self.secrets))).digest()
-        return self._name[1][:16]
+            self._name = len(self.secrets), group_name(self.secrets)
+        return self._name[1]
 
     def report(self) -> FitGroup | None:
         calls = encode(self.described) if self.described and self.described.fits else b""
@@ -78,12 +78,11 @@ class Group:
         # A run that makes the same fits through other calls asks for the inner ones.
         keys = self.keys.union(*(g.keys for g in _stand_ins(self))) if calls else self.entries
         ordered = dict(sorted(entries.items()))
-        return FitGroup(
-            self.name, self._after(self.earlier), (*sorted(keys),), is_search, calls, ordered
-        )
+        return FitGroup(self.name, self.after(), (*sorted(keys),), is_search, calls, ordered)
 
-    def _after(self, earlier: list[_Earlier]) -> tuple[bytes, ...]:
+    def after(self) -> tuple[bytes, ...]:
         """Name the earlier groups whose results may have chosen this one's settings."""
+        earlier = self.earlier or []
         # Its data may come from an enclosing pipeline's steps, or from a transformer before it.
         sources = [*_ancestors(self), *(e.group for e in earlier if not e.stand_in.is_model)]
         parameters = self.choices.parameters.union(*(g.choices.parameters for g in sources))
@@ -184,6 +183,10 @@ class Groups:
                 ]
             self._all.append(group)
         return group
+
+
+def group_name(secrets: set[bytes]) -> bytes:
+    return hashlib.sha256(b"".join(sorted(secrets))).digest()[:KEY_BYTES]
 
 
 def _stand_ins(group: Group) -> list[Group]:

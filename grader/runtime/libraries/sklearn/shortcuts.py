@@ -159,9 +159,15 @@ def _class_weights(weights: Any, /, *, classes: Any, y: Any) -> Any:
     return np.ones(len(classes)) if weights is None and _is_column(y) else _ASK
 
 
+def _values(y: Any) -> Any:
+    is_series = type(y) is getattr(sys.modules.get("pandas"), "Series", None)
+    return y.to_numpy() if is_series and isinstance(y.dtype, np.dtype) else y
+
+
 def _accuracy(y_true: Any, y_pred: Any, *, normalize: Any = True, sample_weight: Any = None) -> Any:
     if sample_weight is not None or type(normalize) is not bool:
         return _ASK
+    y_true, y_pred = _values(y_true), _values(y_pred)
     if not (_are_labels(y_true) and _are_labels(y_pred) and len(y_true) == len(y_pred)):
         return _ASK
     right = float(np.count_nonzero(y_true == y_pred))
