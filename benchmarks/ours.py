@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,3 +56,5 @@ def two_workers() -> Iterator[str]:
     """Gives the scheduler's address."""
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
         yield cluster.scheduler_address
+        # The workers are still clearing the assignment away, and would log being cut short.
+        time.sleep(3)
