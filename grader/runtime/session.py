@@ -203,6 +203,7 @@ class Session:
 
     def _resume(self, request: Resume) -> None:
         self._surroundings.move(request)
+        self._shared_data.start_afresh()
         self._shell.outputs.claim()
         self._fits.start()
         self._shell.renumber(request.cells)

@@ -26,6 +26,10 @@ class SharedData:
         message = failure.message.lower() if failure and self._files else ""
         return self._touched or any(words in message for words in _REFUSALS)
 
+    def start_afresh(self) -> None:
+        """In the fork of a checkpoint, which had no such need: that fork was not the notebook's."""
+        self._touched = False
+
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         if writes or event in ("os.truncate", "os.link"):

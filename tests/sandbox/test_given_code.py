@@ -185,3 +185,14 @@ def test_grading_goes_on_when_a_checkpoint_is_killed_and_none_is_left(sandbox):
         checkpoint = psutil.Process(int(recording.printed(1)))
     assert is_gone(checkpoint)
     assert not list(sandbox.scratch.glob("run-*"))
+
+
+def test_a_notebook_that_only_reads_a_shared_file_gets_no_copy(sandbox, tmp_path, monkeypatch):
+    monkeypatch.setattr(home, "SHARED_BYTES", 1)
+    (tmp_path / "d").write_text("a")
+    cells = "import os", "print(os.path.islink('d'), open('d').read())"
+    with (
+        sharing(sandbox, cells[0], data={"d": tmp_path / "d"}) as run,
+        run(*cells) as (recording, shared),
+    ):
+        assert (recording.printed(1), shared) == ("True a\n", 1)
