@@ -101,7 +101,7 @@ def test_done(env):
         bundle.writestr("otter_config.json", "{}")
         bundle.writestr("tests/q1.py", test)
         for name, content in sample.assignment.data.items():
-            bundle.writestr(f"files/{name}", content)
+            bundle.writestr(f"files/{name}", bytes(content))
     costs, score = [], 0.0
     for notebook in sample.notebooks:
         nbformat.write(_for_jupyter(notebook), folder / "task.ipynb")
@@ -148,4 +148,4 @@ def _write(node: nbformat.NotebookNode, assignment: Assignment, folder: Path) ->
     folder.mkdir(parents=True)
     nbformat.write(node, folder / "task.ipynb")
     for name, content in assignment.data.items():
-        (folder / name).write_bytes(content)
+        (folder / name).write_bytes(bytes(content))
