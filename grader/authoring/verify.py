@@ -19,6 +19,7 @@ from grader.checks.view import PRINTED, Trace
 from grader.errors import GraderError
 from grader.files import identities
 from grader.grading.engine import Engine, open_engine
+from grader.grading.for_markers import written_items
 from grader.grading.parallel import in_parallel
 from grader.grading.pipeline import followed_through, grade_submission
 from grader.grading.prepare import prepare
@@ -54,6 +55,7 @@ class Verification:
     def __init__(self, assignment: Assignment, engine: Engine) -> None:
         self._assignment, self._engine = assignment, engine
         self.cases = load_cases(assignment)
+        written_items(assignment, engine.assignment)  # Refuses a `[rubric]` as grading would.
         outcomes = engine.released.judge_of_itself().run_checks()
         self._par = _marks_below_full(assignment, engine, outcomes)
         self.mutants = mutants_of(assignment.reference, _open_regions(engine.assignment, outcomes))

@@ -1,6 +1,7 @@
 """Which written answers are certainly blank, so that no person need give them their 0."""
 
 import re
+from collections import Counter
 
 from msgspec.structs import replace
 
@@ -14,7 +15,12 @@ BLANK = "Nothing is written in the place for this answer."
 LEAST_PROSE_WORDS = 6
 """Far from its place, a cell's own text is taken for a possible answer from this many words."""
 _WORDS_IN_CODE = re.compile(r"""#.*|"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|["'].*""")
-_DOCUMENT = re.compile(r"(?i)\.(pdf|docx?|odt|rtf|pages|jpe?g|png|heic)$")
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
+"""In a script without spaces, such as Chinese or Thai, each character counts."""
+_DOCUMENT = re.compile(
+    r"(?i)\.(pdf|docx?|od[tp]|rtf|pages|pptx?|txt|md|tex|html?"
+    r"|jpe?g|png|hei[cf]|gif|webp|bmp|tiff?|svg)$"
+)
 
 
 def blank_questions(notebook: Notebook, plan: Plan, prepared: PreparedAssignment) -> set[str]:
@@ -28,16 +34,16 @@ def blank_questions(notebook: Notebook, plan: Plan, prepared: PreparedAssignment
     ]
     if not empty:
         return set()
-    known = {
+    given = {
         line for cell in without_feedback(prepared.starter).cells for line in _lines(cell.source)
     }
-    known |= {line for span in plan.spans for line in _lines(span.text)}
     # Releasing adds lines of its own, and may give the markers of a question's parts a letter.
     notebook = Notebook(tuple(map(_as_in_starter, notebook.cells)))
-    stray = {
-        number: [line for line in _lines(cell.source) if line not in known]
-        for number, cell in enumerate(notebook.cells, 1)
-    }
+    stray = {}
+    for number, cell in enumerate(notebook.cells, 1):
+        own = (span.text for span in plan.spans if number in span.cells)
+        outside = Counter(_lines(cell.source)) - Counter(_lines("\n".join(own)))
+        stray[number] = [line for line in outside if line not in given]
     in_answers = {number for span in plan.spans for number in span.cells}
     with_prose = {n for n, cell in enumerate(notebook.cells, 1) if _has_prose(cell, stray[n])}
     # Comments beside an answer's code explain that code, unless the blank place is next to it.
@@ -54,7 +60,22 @@ def blank_questions(notebook: Notebook, plan: Plan, prepared: PreparedAssignment
         beside -= in_answers - with_prose
         return not any(stray.get(number) for number in (*cells, *beside))
 
-    return {check.question for check in empty if all(map(is_untouched, check.regions))}
+    own_lines = {line for cell in notebook.cells for line in _lines(cell.source)} - given
+    return {
+        check.question
+        for check in empty
+        if all(map(is_untouched, check.regions))
+        and not any(_names(line, check.question) for line in own_lines)
+    }
+
+
+def _names(line: str, question: str) -> bool:
+    """Tell whether a line turns to this question, as "Q4b:" and "(b)" do."""
+    number = question.lower().removeprefix("q")
+    part = number.lstrip("0123456789._")
+    labels = "|".join(re.escape(each) for each in (number, part) if each)
+    named = rf"\b(q|question|part|answer) ?({labels})\b"
+    return bool(re.search(rf"(?i){named}|^[\W_]*({labels})(\)|[.:](?!\w))", line))
 
 
 def _as_in_starter(cell: Cell) -> Cell:
@@ -70,7 +91,7 @@ def _has_prose(cell: Cell, lines: list[str]) -> bool:
     text = "\n".join(lines)
     if cell.kind == "code":
         text = " ".join(_WORDS_IN_CODE.findall(text))
-    return len(text.split()) >= LEAST_PROSE_WORDS or bool(re.search(r"!\[|<img", text))
+    return len(_WORD.findall(text)) >= LEAST_PROSE_WORDS or bool(re.search(r"!\[|<img", text))
 
 
 def with_doubt_of_documents(report: Report) -> Report:

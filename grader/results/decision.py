@@ -46,6 +46,8 @@ class Decision(Struct, frozen=True, kw_only=True):
     title: str = ""
     answer: str = ""
     """A digest of its text. Empty where the submission could not be read."""
+    twins: tuple[str, ...] = ()
+    """The titles of the other questions that had the same answer."""
     points: float | None = None
     computed: float | None = None
     concerns: tuple[str, ...] = ()
@@ -96,15 +98,26 @@ def answer_of(question: Question) -> str:
     return "" if question.score is None else short_digest(question.answer.split())
 
 
+def twins_of(question: Question, computed: Report) -> tuple[str, ...]:
+    """Give the titles of the other questions with this answer, such as a bare "Yes"."""
+    answer = answer_of(question)
+    others = (each for each in computed.questions if each.id != question.id)
+    return tuple(title_of(each) for each in others if answer and answer_of(each) == answer)
+
+
+def has_lost_its_double(mark: Decision, question: Question, computed: Report) -> bool:
+    """Tell whether one has gone of several questions that had the same title and answer."""
+    return mark.twins.count(mark.title) > twins_of(question, computed).count(title_of(question))
+
+
 def has_marks(history: Sequence[Decision]) -> bool:
     return any(mark.action != "withdraw" for mark in {m.question: m for m in history}.values())
 
 
 def is_known_by_id_alone(mark: Decision, question: Question) -> bool:
     """Tell whether only its id ties a mark to a question, which may be another by now."""
-    same_answer = mark.answer == answer_of(question) and mark.answer not in ("", _BLANK)
     titles = {mark.title, title_of(question)}
-    return len(titles) > 1 and "" not in titles and not same_answer
+    return len(titles) > 1 and "" not in titles and not _is_known_by_text(mark, question)
 
 
 def place(computed: Report, history: Sequence[Decision]) -> Placed:
@@ -132,14 +145,19 @@ def place(computed: Report, history: Sequence[Decision]) -> Placed:
 def _question_of(mark: Decision, computed: Report) -> Question | None:
     if mark.question is None:
         return None
-    possible = list(computed.questions)
+    others = set(mark.twins) - {mark.title}
+    possible = [each for each in computed.questions if title_of(each) not in others]
     if mark.answer and is_same_work(mark.work, computed):
         # In the same work, another text is another answer, whatever its id and title.
         possible = [each for each in possible if answer_of(each) in ("", mark.answer)]
     titled = [each for each in possible if mark.title and title_of(each) == mark.title]
-    alike = [each for each in possible if mark.answer == answer_of(each) not in ("", _BLANK)]
+    alike = [each for each in possible if _is_known_by_text(mark, each)]
     for fitting in ([each for each in titled if each in alike], titled, alike):
         own = [each for each in fitting if each.id == mark.question]
         if own or len(fitting) == 1:
             return (own or fitting)[0]
     return next((each for each in possible if each.id == mark.question), None)
+
+
+def _is_known_by_text(mark: Decision, question: Question) -> bool:
+    return not mark.twins and mark.answer not in ("", _BLANK) and mark.answer == answer_of(question)

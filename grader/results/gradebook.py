@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import replace
 
 from grader.errors import GraderError
 from grader.model.report import Report
@@ -147,7 +148,7 @@ class Gradebook:
     def write_class(self) -> None:
         """Make grades.csv, index.html and marks.json complete."""
         self.rescan()
-        self.journal.write_copy()
+        self.journal.write_copy(self._rescored())
         self.write_grades()
         rows = self.rows()
         page = render_index(self.assignment, rows, self.damaged())
@@ -167,6 +168,16 @@ class Gradebook:
         self.table.remove(row.id)
         del self._stamps[row.stem]
 
+    def _rescored(self) -> list[Decision]:
+        """Give all decisions, each of those in force with what its items now come to."""
+        marks = list(self.journal.marks)
+        for at in {(mark.student, mark.question): at for at, mark in enumerate(marks)}.values():
+            mark, row = marks[at], self.row(marks[at].student)
+            answer = row.answer(mark.question) if row and mark.follows_items else None
+            if answer and answer.marker == mark.by and set(mark.items) <= set(answer.items):
+                marks[at] = replace(mark, score=answer.score)
+        return marks
+
     def _open(self) -> None:
         journal = Journal(self.path)
         journal.catch_up()
@@ -179,7 +190,7 @@ class Gradebook:
             journal.append(missed)
             journal.catch_up()
             # From here on, a release that knows only format 1 refuses the folder.
-            journal.write_copy()
+            journal.write_copy(journal.marks)
         if journal.assignment:
             self._expect(journal.assignment)
         self.journal, self._stamps = journal, {}

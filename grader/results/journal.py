@@ -5,6 +5,7 @@ marks.json holds all the lines as one document, for scripts. It also makes good 
 """
 
 import os
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -139,9 +140,13 @@ class Journal:
                 used[mark.comment] = used.pop(mark.comment, None)
         self.last = max([self.last, *(m.save for m in save.marks), *(i.save for i in save.items)])
 
-    def write_copy(self) -> None:
+    def of_save(self, number: int) -> list[Decision]:
+        start = bisect_left(self.marks, number, key=lambda mark: mark.save)
+        return self.marks[start : bisect_right(self.marks, number, key=lambda mark: mark.save)]
+
+    def write_copy(self, marks: Sequence[Decision]) -> None:
         if self.last:
-            whole = Save(FORMAT, self.assignment, tuple(self.marks), tuple(self.versions))
+            whole = Save(FORMAT, self.assignment, tuple(marks), tuple(self.versions))
             store.save(self.copy, store.encoded(whole))
 
 

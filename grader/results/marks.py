@@ -17,6 +17,7 @@ from grader.model.rubric import label_of
 from grader.results.decision import (
     UNKNOWN_WORK,
     Decision,
+    has_lost_its_double,
     is_known_by_id_alone,
     is_same_work,
     place,
@@ -140,6 +141,8 @@ def _ruled(
         doubts = ["The points for this question have changed since a person marked it."]
     if is_known_by_id_alone(mark, question):
         doubts.append("The title of this question has changed since a person marked it.")
+    elif has_lost_its_double(mark, question, report):
+        doubts.append("A person's mark may have been for another question with the same answer.")
     return ruled, tuple(doubts)
 
 

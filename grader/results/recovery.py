@@ -6,7 +6,14 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from grader.model.report import Question, Report
-from grader.results.decision import UNKNOWN_WORK, Decision, answer_of, is_same_work, work_of
+from grader.results.decision import (
+    UNKNOWN_WORK,
+    Decision,
+    answer_of,
+    is_same_work,
+    twins_of,
+    work_of,
+)
 from grader.results.items import title_of
 from grader.results.journal import FORMAT, Journal, Save
 from grader.results.marks import concerns_on, with_marks, without_marks
@@ -32,8 +39,10 @@ def from_format_1(old: Save, reports: Iterable[Report]) -> Save:
         questions = {each.id: each for each in report.questions}
         for at in own.get(report.student.id, ()):
             if question := questions.get(marks[at].question or ""):
-                answer = answer_of(question) if is_same_work(marks[at].work, report) else ""
-                marks[at] = replace(marks[at], title=title_of(question), answer=answer)
+                marks[at] = replace(marks[at], title=title_of(question))
+                if is_same_work(marks[at].work, report):
+                    twins = twins_of(question, report)
+                    marks[at] = replace(marks[at], answer=answer_of(question), twins=twins)
     return Save(FORMAT, old.assignment, tuple(marks))
 
 
@@ -84,6 +93,7 @@ def _recovered(stored: Report, computed: Report, shown: Question | None) -> Deci
         comment="",
         title=title_of(question),
         answer=answer_of(question),
+        twins=twins_of(question, computed),
         points=question.points,
         computed=question.score,
         with_whole=computed.score is None,

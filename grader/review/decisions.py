@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from grader.model.report import Question, Report
 from grader.render.text import number
-from grader.results.decision import Action, Decision, Placed, answer_of, place, work_of
+from grader.results.decision import Action, Decision, Placed, answer_of, place, twins_of, work_of
 from grader.results.gradebook import Gradebook
 from grader.results.items import diagnosed, short_digest, sum_of, title_of
 from grader.results.marks import concerns_on
@@ -203,6 +203,7 @@ def _blank(computed: Report, question: Question | None, by: str) -> Decision:
         work=work_of(computed),
         title=title_of(question) if question else "",
         answer=answer_of(question) if question else "",
+        twins=twins_of(question, computed) if question else (),
         points=question.points if question else None,
         computed=question.score if question else computed.score,
         concerns=concerns_on(computed, question_id),

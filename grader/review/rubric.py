@@ -99,7 +99,11 @@ def added(
         return same[0]
     if len(own) >= MAX_ITEMS:
         raise Refused(f"A question may have {MAX_ITEMS} rubric items. Edit one of them instead.")
-    leading = [each.from_zero for each in offered if each.points or each.from_zero]
+    # All of a question's items count from one start. The first that matters has fixed it.
+    answers = (row.answer(question.id) for row in book.table.rows.values())
+    held = {name for answer in answers if answer for name in answer.items}
+    leading = [each.from_zero for each in own if each.id in held]
+    leading += (each.from_zero for each in offered if each.points or each.from_zero)
     item = Item(
         id=secrets.token_hex(6),
         question=question.id,
@@ -110,7 +114,8 @@ def added(
         at=now(),
         by=by,
     )
-    book.record(items=[item])
+    unused = (each for each in own if each.id not in held and each.from_zero != item.from_zero)
+    book.record(items=[item, *(replace(e, from_zero=item.from_zero, by=by) for e in unused)])
     return item
 
 

@@ -13,7 +13,7 @@ from grader.model.report import NOT_YET_MARKED, Question, Report
 from grader.render.cells import render_cells
 from grader.render.text import number
 from grader.results import handed_in
-from grader.results.decision import Action, Placed, place
+from grader.results.decision import Action, Decision, Placed, place
 from grader.results.items import start_of
 from grader.results.marks import concerns_on
 from grader.results.rows import Row
@@ -86,14 +86,15 @@ class _Sheet:
             self._add_item(self._question)
         if action == "add":
             return self.render()
-        entry, marks = self._entry(cast(Action, action)), []
-        for row in [self._row, *(self._mates if "group" in form else ())]:
-            if (computed := self._book.computed(row.id)) is None:
-                raise decisions.Refused("A report has been removed or damaged. Nothing was saved.")
-            marks += decisions.decide(self._book, computed, visit.question, entry, seen)
-        shared = bool(self._mates) and "group" in form
-        self._book.record([replace(each, shared=shared) for each in marks])
-        saved: dict[str, Any] = {"saved": self._book.journal.last, "on": visit.question}
+        entry = self._entry(cast(Action, action))
+        try:
+            self._book.record(self._decisions(entry, seen))
+            save = self._book.journal.last
+        except decisions.Conflict as conflict:
+            save = conflict.theirs[0].save
+            if not self._was_stored_as(save, entry):
+                raise
+        saved: dict[str, Any] = {"saved": save, "on": visit.question}
         if action == "withdraw":
             return redirect(visit.here(self._row, **saved), 303)
         return redirect(_onward(visit, self._row, **saved), 303)
@@ -140,6 +141,23 @@ class _Sheet:
             return visit.render("submission.html", **values, models=self._models())
         values |= self._of_question(self._question, report, placed)
         return visit.render("question.html", **values)
+
+    def _decisions(self, entry: decisions.Entry, seen: int) -> list[Decision]:
+        mates, marks = self._mates if "group" in self._form else [], []
+        for row in [self._row, *mates]:
+            if (computed := self._book.computed(row.id)) is None:
+                raise decisions.Refused("A report has been removed or damaged. Nothing was saved.")
+            marks += decisions.decide(self._book, computed, self._visit.question, entry, seen)
+        return [replace(each, shared=bool(mates)) for each in marks]
+
+    def _was_stored_as(self, save: int, entry: decisions.Entry) -> bool:
+        """Tell whether this very form came before, as after a double click or a lost reply."""
+        stored = self._book.journal.of_save(save)
+        try:
+            again = self._decisions(entry, save)
+        except decisions.Refused:
+            return False
+        return stored == [replace(each, at=stored[0].at, save=save) for each in again]
 
     def _of_question(self, original: Question, report: Report, placed: Placed) -> dict[str, Any]:
         question = next(each for each in report.questions if each.id == original.id)

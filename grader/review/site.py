@@ -1,7 +1,6 @@
 """What the pages of the marking site share: the folder, and who is asking from which tab."""
 
 import secrets
-from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,6 @@ from grader.model.report import Report
 from grader.render.pages import templates
 from grader.render.text import number
 from grader.results import guide, store
-from grader.results.decision import Decision
 from grader.results.folder import Results
 from grader.results.gradebook import Gradebook
 from grader.results.rows import Row
@@ -95,7 +93,7 @@ class Visit:
         query = {key: request.args.get(key) for key in ("question", "all", "student", "tab")}
         if query["student"]:
             query["tab"] = self.tab
-        saved = self._saved()
+        saved = book.journal.of_save(request.args.get("saved", -1, int))
         return self.site.templates.get_template(template).render(
             title=first.title if first else book.assignment,
             visit=self,
@@ -112,12 +110,6 @@ class Visit:
             nonce=self.site.nonce,
             **values,
         )
-
-    def _saved(self) -> list[Decision]:
-        """Give the decisions of the save that the address asks to confirm, as they are stored."""
-        marks, save = self.site.book.journal.marks, request.args.get("saved", -1, int)
-        start = bisect_left(marks, save, key=lambda mark: mark.save)
-        return marks[start : bisect_right(marks, save, key=lambda mark: mark.save)]
 
 
 def _signed(points: float) -> str:

@@ -316,3 +316,20 @@ def test_a_folder_of_format_1_without_its_marks_keeps_those_of_its_reports(tmp_p
     (folder / "marks.json").unlink()
     store(folder)
     assert [standing(folder, own) for own in ("ada", "bo")] == [("graded", 8.55), ("graded", 9)]
+
+
+@pytest.mark.parametrize("marked", [("q2a",), ("q2a", "q2b"), ("q2b", "q2a")])
+@pytest.mark.parametrize("titles", [("Convex?", "Linear?"), ("Explain", "Explain")])
+def test_the_same_answer_under_two_questions_does_not_carry_a_mark_across(tmp_path, titles, marked):
+    store(tmp_path, parts(*((title, "Yes.") for title in titles)))
+    person = Reviewer(tmp_path)
+    for question in marked:
+        person.decide("ada", question, "mark", score={"q2a": "5", "q2b": "1"}[question])
+    (final,) = store(tmp_path, parts((titles[1], "Yes.")))
+    if titles[0] == titles[1]:
+        assert final.status == "needs_review"
+    else:
+        assert standing(tmp_path) == (("graded", 1) if "q2b" in marked else ("needs_review", 0))
+        assert final.computed.unplaced == ("Question 2a, Convex?: marked 5 by Ann",)
+    person.decide("ada", "q2a", "mark", score="2")
+    assert standing(tmp_path) == ("graded", 2)

@@ -216,6 +216,11 @@ def test_what_was_typed_outlasts_leaving_the_page_and_a_restart(page, tmp_path):
         expect(page.locator("#unsaved")).to_be_hidden()
         go(page, "u")
         expect(page.locator("textarea")).to_have_value("")
+        page.keyboard.type("+Vague\n-1")
+        go(page, "Enter")
+        go(page, "Enter")
+        page.go_back()
+        expect(page.locator(".item input")).to_be_checked()
 
 
 def test_a_stopped_save_is_not_pushed_through_by_another_enter(page, tmp_path):
@@ -300,3 +305,7 @@ def test_every_page_fits_the_window(page, tmp_path, width):
             page.goto(home + address)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.locator("h1").first.bounding_box()["height"] < 90
+        page.goto(f"{home}results/index.html")
+        assert page.locator("#questions").evaluate("card => card.scrollWidth <= card.clientWidth")
+        page.locator("#queue .piles a").click()
+        expect(page.locator("#who")).to_have_text(name)

@@ -154,3 +154,26 @@ def test_earlier_comments_are_offered_the_latest_first(tmp_path):
         person.decide(student, "essay", "mark", score="1", comment=comment)
     page = person.colleague().get("mark", "di", question="essay")
     assert text_of(page, "#earlier option:not(:first-child)") == "One. Two."
+
+
+def test_a_script_that_takes_the_last_mark_from_marks_json_has_the_edited_score(tmp_path):
+    person = essays(tmp_path, "ada")
+    person.decide("ada", "essay", "mark", score="2")
+    person.decide("ada", "essay", "mark", score="", new_text="Vague", new_points="-0.5")
+    person.edit("essay", "Vague", points="-1.5")
+    store(tmp_path)
+    marks = json.loads((tmp_path / "marks.json").read_bytes())["marks"]
+    assert [each["score"] for each in marks] == [2, 0.5]
+
+
+@pytest.mark.parametrize("in_use", [False, True])
+def test_all_items_count_from_the_start_that_the_rubric_page_states(tmp_path, in_use):
+    person = essays(tmp_path, "ada", "bo")
+    person.add_item("essay", "Off the point", "0")
+    if in_use:
+        person.decide("bo", "essay", "mark", toggle=["Off the point"])
+    person.add_item("essay", "Names the cause", "+1")
+    person.decide("ada", "essay", "mark", toggle=["Off the point"])
+    start = "2" if in_use else "0"
+    assert f"Marks start from {start}," in text_of(person.get("rubric", question="essay"))
+    assert column(tmp_path, "essay") == [start, start]

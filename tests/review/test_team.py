@@ -175,3 +175,22 @@ def test_hiding_a_name_leaves_the_answers_own_words():
     answer = "The max margin will grow, as Maxwell's `demo.ipynb` has it: 0.4021, np.max(x)."
     hidden = anonymous(report("4021", name="Max Will", written=f"{answer} Max"))
     assert hidden.questions[2].answer == f"{answer} [hidden]"
+
+
+@pytest.mark.parametrize(
+    ("question", "action", "fields"),
+    [
+        ("essay", "mark", {"new_text": "Vague", "new_points": "-1"}),
+        (None, "accept", {"score_essay": "1"}),
+    ],
+)
+def test_a_form_that_is_sent_twice_is_stored_once_and_confirmed(tmp_path, question, action, fields):
+    store(tmp_path, report(written="Bias."))
+    ann = Reviewer(tmp_path)
+    send, bens = ann.open("ada", question), ann.colleague().open("ada", question)
+    send(action, **fields)
+    saves = ann.site.book.journal.last
+    assert text_of(ann.followed(send(action, **fields)), "#saved").startswith("Saved: ada")
+    assert send(action, comment="Another.", **fields).status_code == 409
+    assert bens(action, **fields).status_code == 409
+    assert (ann.site.book.journal.last, standing(tmp_path)) == (saves, ("graded", 11))

@@ -10,6 +10,7 @@ from reviewer import Reviewer, text_of
 from synthetic_reports import report, standing
 from tiny_course import answer, grades, make_course
 
+from grader.authoring.verify import Verification
 from grader.errors import GraderError
 from grader.grading import batch
 from grader.grading.pipeline import grade_submission
@@ -92,6 +93,12 @@ def test_an_item_that_changes_in_the_settings_rescores_without_running_anything(
             grade({}, make_course(tmp_path / new, True, RUBRIC.replace(old, new)))
 
 
+def test_verify_refuses_items_that_grading_would(engine, tmp_path):
+    course = make_course(tmp_path, True, RUBRIC.replace("q4", "q9"))
+    with pytest.raises(GraderError, match="no such question"):
+        Verification(load_assignment(course, "tiny"), engine)
+
+
 def test_a_hand_marked_pdf_waits_again_when_another_replaces_it(grade):
     out = grade({"ada.ipynb": answer(written=True), "bo/work.pdf": b"%PDF-1.4 first"})
     marks = {f"score_q{number}": "1" for number in (1, 2, 3, 4)}
@@ -127,9 +134,10 @@ def test_a_regrade_notices_all_else_that_a_report_is_made_from(grade, tmp_path):
     assert "Ada Quill" in (out / "feedback/ada.html").read_text("utf-8")
 
 
-def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade):
+@pytest.mark.parametrize("document", ["Answers.PDF", "answers.txt"])
+def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade, document):
     blank = answer({4: ""}, written=True)
-    out = grade({"ada.ipynb": blank, "bo/tiny.ipynb": blank, "bo/Answers.PDF": b"%PDF-1.4"})
+    out = grade({"ada.ipynb": blank, "bo/tiny.ipynb": blank, f"bo/{document}": b"%PDF-1.4"})
     for _ in range(2):
         assert [standing(out, own) for own in ("ada", "bo")] == [("graded", 5), ("needs_review", 5)]
         grade({})
@@ -137,6 +145,12 @@ def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade):
 
 
 SENTENCE = "Centring lets us compare the shapes of two samples."
+
+
+def with_comment(cells, comment):
+    """Add it inside the answer to Question 1."""
+    right = tiny_course.RIGHT[1]
+    return [Cell(each.kind, each.source.replace(right, f"{right}\n{comment}")) for each in cells]
 
 
 @pytest.mark.parametrize(
@@ -165,6 +179,11 @@ SENTENCE = "Centring lets us compare the shapes of two samples."
             "needs_review",
         ),
         (lambda cells: cells[:-1], "needs_review"),
+        (lambda cells: [Cell("markdown", "中心化之后可以比较形状。"), *cells], "needs_review"),
+        (lambda cells: [*cells, Cell("markdown", tiny_course.RIGHT[1])], "needs_review"),
+        (lambda cells: with_comment(cells, "# Q4: shapes"), "needs_review"),
+        (lambda cells: with_comment(cells, "# 4) Shapes"), "needs_review"),
+        (lambda cells: with_comment(cells, "# 4.5 is the mean"), "graded"),
     ],
 )
 def test_an_answer_is_blank_only_if_it_can_be_nowhere_else(engine, change, status):

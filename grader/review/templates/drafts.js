@@ -44,6 +44,8 @@ listOtherDrafts();
 if (form) {
   const returned = "returned" in form.dataset;
   if (!returned && draftAt(ownKey)) restoreDraft(draftAt(ownKey));
+  // Back and reload then ask for this page anew, rather than for the form to be sent again.
+  if (returned) history.replaceState(null, "", location.href);
   if (returned || draftAt(ownKey)) keepDraft();
   form.addEventListener("input", () => keepDraft());
   form.addEventListener("submit", () => keepDraft(true));
