@@ -56,6 +56,10 @@ class Decision(Struct, frozen=True, kw_only=True):
     def follows_items(self) -> bool:
         return bool(self.items or self.waived)
 
+    def is_by_items_on(self, question: Question) -> bool:
+        """Items that were added to a computed mark come to nothing once that mark is gone."""
+        return self.follows_items and (question.score is not None or self.computed is None)
+
 
 @dataclass(frozen=True)
 class Placed:

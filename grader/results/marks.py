@@ -24,6 +24,9 @@ from grader.results.decision import (
 )
 from grader.results.items import Item, Items, as_computed, diagnosed, sum_of
 
+_CHANGED = "The submission has changed since a person marked it."
+_MAY_HAVE_CHANGED = "It is not certain that this is the submission that a person marked."
+
 
 def concerns_on(report: Report, question: str | None) -> tuple[str, ...]:
     """The reasons to look at one question, or with None, at the submission as a whole."""
@@ -54,6 +57,7 @@ def with_marks(report: Report, history: Sequence[Decision], items: Items) -> Rep
         return report
 
     whole = placed.in_force(None)
+    comment = whole.comment if whole and not _is_of_other_work(whole, report) else ""
     if whole and not is_same_work(whole.work, report):
         whole = None
     applied = (item.id for each in questions if each.ruling for item in each.ruling.items)
@@ -66,7 +70,6 @@ def with_marks(report: Report, history: Sequence[Decision], items: Items) -> Rep
         max(saves, default=0),
         tuple(map(_described, placed.unplaced)),
     )
-    comment = whole.comment if whole else ""
     kept = replace(report, computed=computed, reviewed=bool(whole), comment=comment)
     if report.score is None:
         # Marks for some questions are no score: the rest would count as zeros.
@@ -121,9 +124,10 @@ def _ruled(
         stands = mark is not None and not changed and mark.computed == question.score
         return _as_diagnosed(question, mark if stands else None, items, reasons)
 
-    score, ruling = mark.score, ManualMark(question.score, mark.comment, changed, by=mark.by)
+    stale = _is_of_other_work(mark, report)
+    score, ruling = mark.score, ManualMark(question.score, mark.comment, stale, by=mark.by)
     doubts = []
-    if mark.follows_items and question.score is not None:
+    if mark.is_by_items_on(question):
         mistakes = diagnosed(question, items)
         applied = [each for each in mistakes if each.id not in mark.waived]
         applied += [items[name] for name in mark.items if name in items]
@@ -136,7 +140,7 @@ def _ruled(
             doubts.append("A rubric item that a person applied is no longer stored.")
     ruled = replace(question, score=_within(question, score), ruling=ruling)
     if changed:
-        return ruled, (_how_changed(mark), *reasons)
+        return ruled, (_CHANGED if stale else _MAY_HAVE_CHANGED, *reasons)
     if mark.points != question.points:
         doubts = ["The points for this question have changed since a person marked it."]
     if is_known_by_id_alone(mark, question):
@@ -167,10 +171,9 @@ def _as_diagnosed(
     return replace(question, score=score, ruling=ruling), remaining
 
 
-def _how_changed(mark: Decision) -> str:
-    if mark.work.startswith(UNKNOWN_WORK):
-        return "It is not certain that this is the submission that a person marked."
-    return "The submission has changed since a person marked it."
+def _is_of_other_work(mark: Decision, report: Report) -> bool:
+    """Tell whether that is certain. Work without a digest may have been this same work."""
+    return not (mark.work.startswith(UNKNOWN_WORK) or is_same_work(mark.work, report))
 
 
 def _within(question: Question, score: float) -> float:

@@ -103,6 +103,6 @@ def _recovered(stored: Report, computed: Report, shown: Question | None) -> Deci
     decision = replace(decision, comment=ruling.words, by=ruling.by or RECOVERED)
     if shown.score == question.score and not (question.waiting or ruling.stale):
         return replace(decision, action="accept")
-    # A mark that was still in doubt must stay so, and one for unknown work does.
-    work = UNKNOWN_WORK if remaining or ruling.stale else decision.work
+    # A mark that was still in doubt must stay so, and one for earlier or unknown work does.
+    work = "earlier" if ruling.stale else UNKNOWN_WORK if remaining else decision.work
     return replace(decision, action="mark", score=shown.score, work=work)

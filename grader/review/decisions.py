@@ -156,7 +156,7 @@ def _on_whole(book: Gradebook, computed: Report, placed: Placed, entry: Entry) -
     for question in given:
         kept = Entry(entry.by, "mark", entry.typed)
         if before := placed.in_force(question.id):
-            items = before.items if question.score is not None else ()
+            items = before.items if before.is_by_items_on(question) else ()
             kept = Entry(entry.by, "mark", entry.typed, before.comment, items, before.waived)
         marks.append(replace(_on_question(book, computed, question, kept), with_whole=True))
     whole = replace(_blank(computed, None, entry.by), action="accept", comment=entry.comment)

@@ -15,7 +15,7 @@ from grader.render.text import number
 from grader.results import handed_in
 from grader.results.decision import Action, Decision, Placed, place
 from grader.results.items import start_of
-from grader.results.marks import concerns_on
+from grader.results.marks import concerns_on, with_marks
 from grader.results.rows import Row
 from grader.review import decisions, material, rubric
 from grader.review.anonymous import anonymous, without_names
@@ -96,6 +96,8 @@ class _Sheet:
                 raise
         saved: dict[str, Any] = {"saved": save, "on": visit.question}
         if action == "withdraw":
+            if self._computed.score is None:  # Without this mark it is in no question's queue.
+                saved |= {"question": None, "on": None}
             return redirect(visit.here(self._row, **saved), 303)
         return redirect(_onward(visit, self._row, **saved), 303)
 
@@ -138,7 +140,8 @@ class _Sheet:
             "form": self._form,
         }
         if self._question is None:
-            return visit.render("submission.html", **values, models=self._models())
+            given = {q.id: self._mark_alone(q, placed) for q in self._computed.questions}
+            return visit.render("submission.html", **values, models=self._models(), given=given)
         values |= self._of_question(self._question, report, placed)
         return visit.render("question.html", **values)
 
@@ -182,6 +185,12 @@ class _Sheet:
             "model": guide and material.shown(guide.reference, original.id, wording),
             "comments": list(islice(comments, MAX_EARLIER_COMMENTS)),
         }
+
+    def _mark_alone(self, question: Question, placed: Placed) -> float | None:
+        """While one question lacks a mark, the report of work without a score shows none."""
+        alone = replace(self._computed, questions=(question,))
+        history = placed.histories.get(question.id, [])
+        return with_marks(alone, history, self._book.journal.items).questions[0].score
 
     def _models(self) -> list[tuple[Question, list[Markup], material.Shown]]:
         """Work without a score, such as a PDF, is marked on one page, which must show it all."""

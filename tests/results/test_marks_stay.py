@@ -333,3 +333,12 @@ def test_the_same_answer_under_two_questions_does_not_carry_a_mark_across(tmp_pa
         assert final.computed.unplaced == ("Question 2a, Convex?: marked 5 by Ann",)
     person.decide("ada", "q2a", "mark", score="2")
     assert standing(tmp_path) == ("graded", 2)
+
+
+def test_a_pdf_that_was_marked_without_a_digest_is_not_said_to_have_changed(tmp_path):
+    store(tmp_path, unscored())
+    Reviewer(tmp_path).decide("ada", None, "accept", score_q1="6", score_q2="1", comment="Neat.")
+    (final,) = store(tmp_path, replace(unscored(), work_digest="known now"))
+    assert (final.status, final.score, final.comment) == ("needs_review", 7, "Neat.")
+    assert "earlier version" not in (tmp_path / "feedback/ada.html").read_text("utf-8")
+    assert "It is not certain" in text_of(Reviewer(tmp_path).get("mark", "ada"))

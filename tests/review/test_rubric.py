@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 from reviewer import Reviewer, text_of
-from synthetic_reports import SWAPPED, grades, report, standing, store
+from synthetic_reports import SWAPPED, grades, report, standing, store, unscored
 
 from grader.lms.marks import read_marks
 from grader.model.report import CheckResult, ReviewReason
@@ -177,3 +177,18 @@ def test_all_items_count_from_the_start_that_the_rubric_page_states(tmp_path, in
     start = "2" if in_use else "0"
     assert f"Marks start from {start}," in text_of(person.get("rubric", question="essay"))
     assert column(tmp_path, "essay") == [start, start]
+
+
+def test_a_pdf_follows_its_items_and_keeps_its_other_marks_when_one_is_taken_back(tmp_path):
+    store(tmp_path, unscored())
+    person = Reviewer(tmp_path)
+    person.decide("ada", None, "accept", score_q1="6", score_q2="4")
+    person.decide("ada", "q1", "mark", score="", new_text="No plot", new_points="-1")
+    person.decide("ada", None, "accept", comment="Hand in a notebook.")
+    person.edit("q1", "No plot", points="-2")
+    assert standing(tmp_path) == ("graded", 8)
+    assert "No plot (-2)" in (tmp_path / "feedback/ada.html").read_text("utf-8")
+    page = person.followed(person.decide("ada", "q2", "withdraw"))
+    assert text_of(page, "#saved").startswith("Taken back") and not text_of(page, "[role=alert]")
+    person.decide("ada", None, "accept", score_q2="3")
+    assert standing(tmp_path) == ("graded", 7)
