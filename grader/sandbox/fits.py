@@ -19,6 +19,8 @@ from grader.sandbox.process import Process, Stopped
 
 MAX_OFFERED_BYTES = 200_000_000
 MAX_OFFERS = 5_000
+LONG_SEARCH = 200
+"""A search of so many fits is made only once two of them have been asked for."""
 _REPORT_SECONDS = 30
 
 
@@ -30,6 +32,12 @@ class _Offer:
     keys: frozenset[bytes]
     making: threading.Lock = field(default_factory=threading.Lock)
     tried: bool = False
+    asked: set[bytes] = field(default_factory=set)
+
+    def is_wanted(self, key: bytes) -> bool:
+        """Count a request. Long searches that begin alike often part after their first setting."""
+        self.asked.add(key)
+        return len(self.asked) > 1 or len(self.keys) < LONG_SEARCH or not self.group.is_search
 
     @property
     def size(self) -> int:
@@ -81,7 +89,8 @@ class ClassFits:
     def _offer_of(self, key: bytes, done: Collection[bytes]) -> _Offer | None:
         with self._lock:
             holding = [offer for offer in self._offers if key in offer.keys]
-        return next((o for o in holding if all(name in done for name in o.group.after)), None)
+            open_to_it = [o for o in holding if all(name in done for name in o.group.after)]
+            return next((offer for offer in open_to_it if offer.is_wanted(key)), None)
 
     def _hold(self, offer: _Offer) -> None:
         with self._lock:

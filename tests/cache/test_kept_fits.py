@@ -96,6 +96,14 @@ def test_a_miss_is_shared_with_those_who_write_it_otherwise(opened):
         assert finds(engine, SHUFFLED)
 
 
+def test_a_long_search_is_not_made_for_one_that_only_begins_alike(opened, monkeypatch):
+    monkeypatch.setattr("grader.sandbox.fits.LONG_SEARCH", 27)
+    with opened() as engine:
+        finds(engine, SHUFFLED, giving=True)
+        assert not finds(engine, "costs[1:] += 1", SHUFFLED)
+        assert finds(engine, SHUFFLED)
+
+
 def test_slow_calls_are_made_by_a_clean_process_for_the_first_run_too(opened):
     hurry = "import grader.runtime.libraries.sklearn.finding as f\nf.SLOW_SECONDS = 1e-9"
     three = "for cost in (1e4, 2e4, 3e4):\n    print(SVC(C=cost).fit(X, y).intercept_.tobytes())"
