@@ -45,6 +45,7 @@ class Journal:
         self._histories: dict[str, list[Decision]] = {}
         self._stamp: store.Stamp = None
         self._read = 0
+        self._last_line = b""
 
     def history(self, student_id: str) -> Sequence[Decision]:
         return self._histories.get(student_id, ())
@@ -52,9 +53,14 @@ class Journal:
     def was_replaced(self) -> bool:
         """Tell whether the file has been removed, cut or put back since it was read."""
         now = store.stamp(self.file)
-        return self._stamp is not None and (
-            now is None or now[0] != self._stamp[0] or now[2] < self._read
-        )
+        if self._stamp is None or now == self._stamp:
+            return False
+        if now is None or now[0] != self._stamp[0]:
+            return True
+        # Another command may have filled it again since, so that its size tells nothing.
+        with self.file.open("rb") as file:
+            file.seek(self._read - len(self._last_line))
+            return file.read(len(self._last_line)) != self._last_line
 
     def catch_up(self) -> list[Save]:
         """Take in the lines that are new, and give them."""
@@ -64,7 +70,7 @@ class Journal:
         with self.file.open("rb") as file:
             file.seek(self._read)
             lines = file.readlines()
-        saves, read = [], self._read
+        saves, read, last = [], self._read, self._last_line
         for line in lines:
             try:
                 saves += [store.decoded(line, self.file, Save, FORMAT)] if line.strip() else []
@@ -72,10 +78,10 @@ class Journal:
                 if line.endswith(b"\n"):
                     raise _damaged(self.file, error) from error
                 break  # A kill cut this save short, so it was never confirmed.
-            read += len(line)
+            read, last = read + len(line), line if line.strip() else last + line
         for save in saves:
             self.take(save)
-        self._stamp, self._read = stamp, read
+        self._stamp, self._read, self._last_line = stamp, read, last
         return saves
 
     def only_in_copy(self) -> Save | None:

@@ -342,3 +342,13 @@ def test_a_pdf_that_was_marked_without_a_digest_is_not_said_to_have_changed(tmp_
     assert (final.status, final.score, final.comment) == ("needs_review", 7, "Neat.")
     assert "earlier version" not in (tmp_path / "feedback/ada.html").read_text("utf-8")
     assert "It is not certain" in text_of(Reviewer(tmp_path).get("mark", "ada"))
+
+
+def test_an_open_site_goes_on_when_its_marks_are_cut_and_a_regrade_mends_them(tmp_path):
+    person = marked_parts(tmp_path)
+    journal = tmp_path / "marks.jsonl"
+    journal.write_bytes(journal.read_bytes()[:-200])
+    store(tmp_path, parts(GOOD, BAD))
+    Reviewer(tmp_path, "Ben").decide("ada", "q2a", "mark", score="4")
+    person.decide("ada", "q2b", "mark", score="2")
+    assert standing(tmp_path) == ("graded", 6)
