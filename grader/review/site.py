@@ -1,5 +1,6 @@
 """What the pages of the marking site share: the folder, and who is asking from which tab."""
 
+import functools
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from flask import abort, request
-from jinja2 import ChoiceLoader, PackageLoader
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from grader.errors import GraderError
 from grader.model.report import Report
@@ -32,9 +33,7 @@ class Site:
         self.hide_names = hide_names
         self.queues, self.claims = Queues(self.book.table), Claims()
         self.nonce = secrets.token_urlsafe(16)
-        loaders = [PackageLoader("grader.review"), PackageLoader("grader.render")]
-        self.templates = templates().overlay(loader=ChoiceLoader(loaders))
-        self.templates.filters = {**self.templates.filters, "signed": _signed}
+        self.templates = _templates()
         self._guide: tuple[store.Stamp, guide.Guide | None] = None, None
 
     def guide(self) -> guide.Guide | None:
@@ -110,6 +109,14 @@ class Visit:
             nonce=self.site.nonce,
             **values,
         )
+
+
+@functools.cache
+def _templates() -> Environment:
+    loaders = [PackageLoader("grader.review"), PackageLoader("grader.render")]
+    own = templates().overlay(loader=ChoiceLoader(loaders))
+    own.filters = {**own.filters, "signed": _signed}
+    return own
 
 
 def _signed(points: float) -> str:

@@ -68,6 +68,7 @@ def test_results_are_there_as_each_student_finishes_and_after_ctrl_c(tmp_path):
     assert "feedback/bo.html" in (tmp_path / "index.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_large_class_from_many_threads_rewrites_the_table_seldom(tmp_path, monkeypatch):
     written = []
     real = Table.grades_csv
