@@ -90,6 +90,13 @@ def test_a_miss_that_students_share_is_made_once_by_a_clean_process(opened, cach
         assert finds(engine, SHUFFLED)
 
 
+def test_a_quick_fit_is_kept_for_its_slow_predictions(opened):
+    on_a_grid = "SVC().fit(X, y).decision_function(np.tile(X, (1000, 1)))"
+    with opened() as engine:
+        assert not finds(engine, on_a_grid, giving=True)
+        assert finds(engine, on_a_grid)
+
+
 def test_a_miss_is_shared_with_those_who_write_it_otherwise(opened):
     with opened() as engine:
         finds(engine, SEED, sweep_course.SEARCHES["grid"], giving=True)

@@ -35,6 +35,7 @@ class _Fit(Struct):
     setting: bytes
     group: Group
     entry: bytes | None = None
+    is_hit: bool = False
     is_certain: bool = True
     """The model holds nothing from an earlier fit."""
     uses: list[bytes] | None = None
@@ -130,7 +131,7 @@ class FitCache:
             not self._trusted and finder.have_made(described, digests, state, group)
         ):
             result = self._repeat(hit, described, group)
-            fit = _Fit(hit.digest, described.setting, group, hit.entry)
+            fit = _Fit(hit.digest, described.setting, group, hit.entry, is_hit=True)
         else:
             result, fit = self._fit_for_real(call, described, group, digests, state)
         group.draws = fit.digest != described.digest
@@ -217,10 +218,14 @@ class FitCache:
         entry: bytes | None
         if fit.is_certain and (hit := finder.look_up(described, digest)):
             result, entry = self._repeat(hit, described, group), hit.entry
-        elif fit.is_certain and self._trusted and group.earlier is not None:
-            result, entry = self._predict_for_real(call, described, fit, snapshot)
         else:
-            return call.perform()
+            started = time.thread_time()
+            if fit.is_certain and self._trusted and group.earlier is not None:
+                result, entry = self._predict_for_real(call, described, fit, snapshot)
+            else:
+                result, entry = call.perform(), None
+            # A quick fit is worth keeping for its predictions on a fine grid.
+            group.real_seconds += 0 if fit.is_hit else time.thread_time() - started
         if self._trusted and entry and self._keeper.keep_entry(digest, entry, group):
             group.uses[described.data][digest[:KEY_BYTES]] = fit.setting, entry
         return result

@@ -18,7 +18,7 @@ from grader.runtime.libraries.sklearn.rebuilding import DescribedGroup
 from grader.runtime.libraries.sklearn.tables import encode
 
 WORTH_SECONDS = 0.02
-"""A group whose real fits took less is not worth a file."""
+"""A group whose real calls took less is not worth a file."""
 
 Place = tuple[Any, ...]
 _PERFORM = Call.perform.__code__
