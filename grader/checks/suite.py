@@ -31,7 +31,7 @@ from grader.checks.verdict import PASSED, CheckFault, Undecidable, Unsure, Verdi
 from grader.errors import GraderError
 from grader.files import write_files
 from grader.model.rubric import Check, is_hidden
-from grader.notebook.statements import parse
+from grader.notebook.statements import tree_of
 
 # Assertion rewriting would put expected values into messages. The plugins that are left out keep
 # process-wide state, which several workers' sessions cannot share.
@@ -236,7 +236,7 @@ def _last_lines(file: str) -> set[int]:
         elif body and not hasattr(body[-1], "body"):
             yield body[-1]
 
-    nodes = ast.walk(parse(decode_source(Path(file).read_bytes())) or ast.Module([], []))
+    nodes = ast.walk(tree_of(decode_source(Path(file).read_bytes())))
     found = [
         end for node in nodes if isinstance(node, ast.FunctionDef) for end in endings(node.body)
     ]

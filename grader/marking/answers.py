@@ -9,7 +9,7 @@ import numpy as np
 
 from grader.checks.view import Trace
 from grader.notebook.names import assigned_names, needed_names
-from grader.notebook.statements import parse
+from grader.notebook.statements import tree_of
 from grader.protocol import wire
 
 _NONE = np.frombuffer(wire.encode(None), np.uint8)
@@ -78,7 +78,7 @@ def overwritten_functions(sources: Iterable[str]) -> set[str]:
 
 def _bindings(sources: Iterable[str]) -> Iterator[tuple[str, ast.stmt]]:
     for source in sources:
-        for statement in (parse(source) or ast.Module([], [])).body:
+        for statement in tree_of(source).body:
             if isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 yield statement.name, statement
                 continue

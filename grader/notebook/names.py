@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from grader.notebook.statements import parse
+from grader.notebook.statements import parse, tree_of
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -91,7 +91,7 @@ class _Scope:
 
 @functools.lru_cache(maxsize=1024)
 def _scope_of(source: str) -> _Scope:
-    scope, tree = _Scope(), parse(source) or ast.Module([], [])
+    scope, tree = _Scope(), tree_of(source)
     try:
         scope.visit(tree)
     except RecursionError:  # So deeply nested that any name in it may play any part.
@@ -131,7 +131,7 @@ def used_names(source: str) -> set[str]:
 def defined_names(source: str) -> set[str]:
     """Give the names of the functions and classes that this code defines."""
     found = set()
-    for statement in (parse(source) or ast.Module([], [])).body:
+    for statement in tree_of(source).body:
         match statement:
             case (
                 ast.FunctionDef(name)
@@ -145,7 +145,7 @@ def defined_names(source: str) -> set[str]:
 def altered_names(source: str) -> set[str]:
     """Give the names whose values this code may change in place, as in `x[0] = 1` or `x.sort()`."""
     touched: list[ast.expr] = []
-    for node in ast.walk(parse(source) or ast.Module([], [])):
+    for node in ast.walk(tree_of(source)):
         match node:
             case ast.Subscript(value, _, ast.Store() | ast.Del()) | ast.Attribute(
                 value, _, ast.Store()
@@ -160,7 +160,7 @@ def altered_names(source: str) -> set[str]:
 
 def borrowed_names(source: str) -> set[str]:
     """Give the names after a dot, and the original names of what this code imports and uses."""
-    nodes = list(ast.walk(parse(source) or ast.Module([], [])))
+    nodes = list(ast.walk(tree_of(source)))
     used = {node.id for node in nodes if isinstance(node, ast.Name)}
     imported = {original for name, original in imported_as(source).items() if name in used}
     return imported | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
@@ -168,7 +168,7 @@ def borrowed_names(source: str) -> set[str]:
 
 def imported_as(source: str) -> dict[str, str]:
     """Give each name that this code imports from a module, with its name in that module."""
-    nodes = ast.walk(parse(source) or ast.Module([], []))
+    nodes = ast.walk(tree_of(source))
     imports = (node for node in nodes if isinstance(node, ast.ImportFrom))
     return {each.asname or each.name: each.name for node in imports for each in node.names}
 

@@ -40,6 +40,11 @@ def parse(source: str) -> ast.Module | None:
     return None
 
 
+def tree_of(source: str) -> ast.Module:
+    """The same, but code that cannot be parsed holds nothing."""
+    return parse(source) or ast.Module([], [])
+
+
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
     """Keep other threads out of a parse, libraries' too. They get in when garbage is collected.
@@ -86,7 +91,7 @@ def statements(source: str) -> tuple[Statement, ...]:
 
 def imported_modules(source: str) -> set[str]:
     modules = set()
-    for node in ast.walk(parse(source) or ast.Module([], [])):
+    for node in ast.walk(tree_of(source)):
         if isinstance(node, ast.Import):
             modules |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and node.module:
@@ -100,7 +105,7 @@ def words(text: str) -> set[str]:
 
 def strings(source: str) -> list[str]:
     """Give the texts that this code spells out, with each magic as one."""
-    nodes = ast.walk(parse(source) or ast.Module([], []))
+    nodes = ast.walk(tree_of(source))
     return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from grader.notebook.alignment import Plan
-from grader.notebook.statements import parse
+from grader.notebook.statements import tree_of
 
 _LOADS_DATA = re.compile(r"open|genfromtxt|load\w*|(read|fetch|make)_\w+")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -37,7 +37,7 @@ def trace_data(plan: Plan, files: Collection[str]) -> list[DataUse]:
             derived, file = set(), step.file
         sets.append(set())
         uses.append(False)
-        for statement in (parse(step.source) or ast.Module([], [])).body:
+        for statement in tree_of(step.source).body:
             nodes = list(ast.walk(statement))
             modules |= {n.asname or n.name for n in nodes if isinstance(n, ast.alias)}
             reads = any(_reads_data(node, derived, files) for node in nodes)

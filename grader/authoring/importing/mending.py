@@ -13,7 +13,7 @@ from grader.marking.explain import error_of
 from grader.model.rubric import is_hidden
 from grader.notebook.alignment import Step
 from grader.notebook.regions import find_regions, marker, starter_of
-from grader.notebook.statements import parse, statements
+from grader.notebook.statements import statements, tree_of
 from grader.protocol.messages import Failure
 from grader.protocol.recording import STOPPED
 from grader.sandbox.sandbox import Sandbox
@@ -102,4 +102,4 @@ def _squeezed(text: str) -> str:
 
 
 def _tree(source: str) -> str:
-    return ast.dump(parse(source) or ast.Module([], []))
+    return ast.dump(tree_of(source))

@@ -11,7 +11,7 @@ from grader.authoring.importing.draft import DraftCell, DraftNotebook, OldTest
 from grader.notebook.course_markers import standard_pairs
 from grader.notebook.names import assigned_names, needed_names, used_names
 from grader.notebook.regions import find_regions, regions_of
-from grader.notebook.statements import parse, statements
+from grader.notebook.statements import parse, statements, tree_of
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,6 @@ def _imports_of(names: set[str], text: str) -> Iterator[str]:
 
 
 def _free_names(code: str) -> set[str]:
-    nodes = ast.walk(parse(code) or ast.Module([], []))
+    nodes = ast.walk(tree_of(code))
     caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)}
     return needed_names(code) - caught

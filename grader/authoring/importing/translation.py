@@ -13,7 +13,7 @@ from grader.authoring.importing.names import Needs, needs_of
 from grader.authoring.importing.nose_tools import without_nose
 from grader.authoring.importing.outside import reason_to_run_inside
 from grader.notebook.names import assigned_names, names_in_functions
-from grader.notebook.statements import parse, words
+from grader.notebook.statements import tree_of, words
 
 VIEW = "notebook"
 """What a check calls the student's notebook at the test's place."""
@@ -84,7 +84,7 @@ def _shared_names(notebook: DraftNotebook, after: int, needs: Needs) -> set[str]
     modules = {
         (alias.asname or alias.name).partition(".")[0]
         for source in sources
-        for alias in ast.walk(parse(source) or ast.Module([], []))
+        for alias in ast.walk(tree_of(source))
         if isinstance(alias, ast.alias)
     }
     return set().union(*map(names_in_functions, sources)) - imported - modules
