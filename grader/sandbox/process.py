@@ -54,6 +54,7 @@ class Process:
     def __init__(self, child: Child, home: Home, limits: Limits) -> None:
         self.home = home
         self.find_fits: Callable[[FindFits], Path | None] = lambda request: None
+        self.may_offer_fits = False
         self._misses = self._fits_given = 0
         self._waited = 0.0
         self.seconds = 0.0
@@ -100,7 +101,8 @@ class Process:
             return b""
         offer, began = request.offer, time.monotonic()
         # What is made for it takes none of its time, and so has a limit of its own.
-        if offer and (self._waited > MAX_WAIT_SECONDS or len(offer.calls) > MAX_OFFER_BYTES):
+        is_welcome = self.may_offer_fits and self._waited <= MAX_WAIT_SECONDS
+        if offer and not (is_welcome and len(offer.calls) <= MAX_OFFER_BYTES):
             request = msgspec.structs.replace(request, offer=None)
         with contextlib.suppress(OSError):  # Another grader has trimmed the cache.
             pack = self.find_fits(request)

@@ -201,7 +201,7 @@ class Sandbox:
     def _set_up(self, child: Child, home: Home, job: Job, request: Setup | Resume) -> Process:
         process = Process(child, home, job.limits)
         if job.fits:
-            process.find_fits = job.fits.find
+            process.find_fits, process.may_offer_fits = job.fits.find, job.gives_fits
         with self._lock:
             self._processes.add(process)
         try:

@@ -111,16 +111,18 @@ def test_a_long_search_is_not_made_for_one_that_only_begins_alike(opened, monkey
         assert finds(engine, SHUFFLED)
 
 
-def test_slow_calls_are_made_by_a_clean_process_for_the_first_run_too(opened):
+@pytest.mark.parametrize("giving", [True, False], ids=["a student's", "follow-through"])
+def test_slow_calls_are_made_by_a_clean_process_for_the_first_run_too(opened, giving):
     hurry = "import grader.runtime.libraries.sklearn.finding as f\nf.SLOW_SECONDS = 1e-9"
     three = "for cost in (1e4, 2e4, 3e4):\n    print(SVC(C=cost).fit(X, y).intercept_.tobytes())"
     cells = sweep_course.GIVEN, SEARCH, hurry, three
     with opened() as engine:
-        with run_notebook(engine.sandbox, engine.released.job, plan_of(*cells)) as run:
-            assert run.recording.steps[-1].saved_seconds > 0
+        job = dataclasses.replace(engine.released.job, gives_fits=giving)
+        with run_notebook(engine.sandbox, job, plan_of(*cells)) as run:
+            assert (run.recording.steps[-1].saved_seconds > 0) == giving
             real = printed(engine.sandbox, *cells, data=engine.released.job.data)
             assert run.recording.printed(3).strip() == real
-        assert finds(engine, SEARCH, "SVC(C=3e4).fit(X, y)")
+        assert finds(engine, SEARCH, "SVC(C=3e4).fit(X, y)") == giving
         assert not finds(engine, "SVC(C=3e4).fit(X, y)")
 
 
