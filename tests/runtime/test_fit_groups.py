@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
@@ -171,6 +171,7 @@ def components():
         (lambda: loops(COARSE), lambda: loops(FINE, LogisticRegression), True),
         (lambda: trees([9]), trees, True),
         (trees, forests, True),
+        (lambda: RidgeCV().fit(X, Y), lambda: [Ridge(a).fit(X, Y) for a in FINE], True),
         (components, trees, False),
         (components, lambda: trees(table=PCA(2).fit_transform(X)), True),
     ],

@@ -65,13 +65,18 @@ class Choices:
             }
             chosen |= {(name, _shown(value)) for name, value in changed.items()}
             if is_model(cls) or any(isinstance(v, numbers.Number) for v in changed.values()):
-                self.classes.add(cls.__name__)
+                self.classes.add(family(cls.__name__))
             grids = state.get("param_grid", state.get("param_distributions"))
             for grid in grids if isinstance(grids, list) else [grids]:
                 searched += grid if isinstance(grid, dict) else ()
         self._uses.update(chosen)
         self._searched |= {name.rpartition("__")[2] for name in searched if isinstance(name, str)}
         self.parameters |= self._searched | {name for name, _ in chosen}
+
+
+def family(class_name: str) -> str:
+    """`LassoCV` chooses for `Lasso`, and `MiniBatchKMeans` for `KMeans`."""
+    return class_name.removesuffix("CV").removeprefix("MiniBatch")
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from grader.runtime.libraries.sklearn import entries, fitlog, libsvm
+from grader.runtime.libraries.sklearn import entries, fitlog, libsvm, options
 from grader.runtime.libraries.sklearn.descriptions import Call, Description, kind_of
 from grader.runtime.libraries.sklearn.effects import Observer
 from grader.runtime.libraries.sklearn.entries import Header, Inside, Outcome
@@ -69,6 +69,8 @@ class Collector:
             records = [(model, record) for model, record, earlier in now if record is not earlier]
             outcome = Outcome(result, changes, self._inside(group), records)
             entry = entries.write(header, outcome, described.inputs, described.arrays, digest)
+            if header.holds_frames and not options.builds_frames_as_usual():
+                return None
             return entry if len(entry) < header.seconds * _BYTES_PER_SECOND else None
         except Exception:  # Such as a result that cannot be pickled.
             return None

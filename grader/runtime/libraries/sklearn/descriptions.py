@@ -200,7 +200,8 @@ class Description:
         self.models.append(model)
         if not kind.unfitted.issuperset(state):
             self.refits = True
-            if not kind.reserved.isdisjoint(state):
+            # A second fit may go on with the generator of the first, as an imputer's does.
+            if not kind.reserved.isdisjoint(state) or "random_state_" in state:
                 raise Undescribable
         for name, allowed in kind.limited:
             if state[name] not in allowed:

@@ -12,7 +12,7 @@ import numpy as np
 import sklearn
 from msgspec import Struct
 
-from grader.runtime.libraries.sklearn import libsvm
+from grader.runtime.libraries.sklearn import libsvm, options
 
 _LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "joblib")
 _SITES = {os.path.dirname(library.__path__[0]) for library in (np, sklearn)}
@@ -22,6 +22,8 @@ _STATE_WORDS = 624
 STATE_BYTES = 4 * _STATE_WORDS + _TAIL.size
 _SEEDERS = ("sklearn.", "numpy.random._pickle", __name__)
 """They make a generator only to give it a seed or a state, so its entropy decides nothing."""
+_GIVEN_ONCE = "Your stop_words may be inconsistent"
+"""A vectorizer remembers this warning by an address, which means nothing in another process."""
 GLOBAL_GENERATOR: Any = np.random.mtrand._rand
 _bit_generator: Any = np.random.bit_generator
 _scratch = np.random.RandomState(0)
@@ -50,8 +52,11 @@ class Effects(Struct, array_like=True):
     """The warnings that Python's default rule shows."""
 
     def can_warn_again(self) -> bool:
-        """Whether each warning is now ignored or shown by the default rule."""
-        return all(_action(warned) in ("default", "ignore") for warned in self.warned)
+        """Whether each warning is now ignored or shown by the default rule, in the same words."""
+        return all(
+            _action(warned) in ("default", "ignore") and options.is_worded_as_usual(warned.text)
+            for warned in self.warned
+        )
 
     def repeat(self) -> None:
         libsvm.draw_seeds(GLOBAL_GENERATOR, self.draws)
@@ -122,6 +127,7 @@ class Observer:
     def __init__(self) -> None:
         self.effects = Effects()
         self.is_repeatable = True
+        self.used_entropy = False
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -129,7 +135,8 @@ class Observer:
 
         def randbits(bits: int) -> Any:
             self.effects.generators += 1
-            self.is_repeatable &= sys._getframe(1).f_globals["__name__"].startswith(_SEEDERS)
+            if not sys._getframe(1).f_globals["__name__"].startswith(_SEEDERS):
+                self.is_repeatable, self.used_entropy = False, True
             return real(bits)
 
         _bit_generator.randbits = randbits
@@ -166,4 +173,5 @@ class Observer:
         kind = category.__module__, category.__name__
         self.effects.warned.append(Warned(text, kind, filename, caught.lineno, module))
         self.is_repeatable &= getattr(caught.message, "args", None) == (text,)
+        self.is_repeatable &= options.is_worded_as_usual(text) and not text.startswith(_GIVEN_ONCE)
         warnings.warn_explicit(caught.message, category, filename, caught.lineno, module)

@@ -45,6 +45,7 @@ class Header(Struct, array_like=True):
     content: bytes | Flat = b""
     holds_generators: bool = False
     has_inside: bool = False
+    holds_frames: bool = False
 
 
 class Inside(NamedTuple):
@@ -193,6 +194,8 @@ class _Pickler(pickle.Pickler):
             self.models[id(value)] = value
         elif isinstance(value, np.random.BitGenerator):
             self._header.holds_generators = True
+        elif str(type(value).__module__).startswith("pandas"):
+            self._header.holds_frames = True
         elif type(value) is np.ndarray and value.size:
             return self._reduce_array(value)
         return NotImplemented

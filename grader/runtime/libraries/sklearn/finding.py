@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from grader.cache.fitpack import FitPack
 from grader.protocol.fits import KEY_BYTES, MAX_OFFER_BYTES, FindFits, FitGroup
-from grader.runtime.libraries.sklearn import entries, tables
+from grader.runtime.libraries.sklearn import entries, options, tables
 from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
 from grader.runtime.libraries.sklearn.entries import Hit
 from grader.runtime.libraries.sklearn.groups import Group, Groups, group_name
@@ -38,6 +38,7 @@ class Finder:
                 if (
                     (header.is_timed or not self._timing)
                     and (not header.effects.warned or header.effects.can_warn_again())
+                    and (not header.holds_frames or options.builds_frames_as_usual())
                     and (not described.refits or _replaces_all(described, hit))
                 ):
                     return hit

@@ -26,6 +26,7 @@ from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
 from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.tables import Undescribable
+from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
 
 
 class _Fit(Struct):
@@ -37,7 +38,7 @@ class _Fit(Struct):
     entry: bytes | None = None
     is_hit: bool = False
     is_certain: bool = True
-    """The model holds nothing from an earlier fit."""
+    """Its name says all: the model holds nothing from an earlier fit, or from unnamed chance."""
     uses: list[bytes] | None = None
     """Where its predictions are described, for a clean process to make."""
     snapshot: Snapshot | Glance | None = None
@@ -105,6 +106,9 @@ class FitCache:
             if call.name in PREDICTIONS or call.name == "transform":
                 return self._predict(call, finder)
             return self._fit(call, finder)
+        except BaseException as error:
+            hide_the_cache(error)
+            raise
         finally:
             effects.forget_shown_warnings()
 
@@ -173,6 +177,10 @@ class FitCache:
             header = Header(seconds + self.saved_seconds - saved_before, self._timing, done)
             fit.entry = collector.entry(header, result, group, fit.digest)
         fit.is_certain = fit.entry is not None or not described.refits
+        if collector and (
+            collector.observer.used_entropy or (has_drawn and not described.unseeded)
+        ):
+            fit.is_certain = False
         if (key := fit.digest[:KEY_BYTES]) not in group.keys and group.earlier is not None:
             group.keys.add(key)
             if is_reported and group.described:

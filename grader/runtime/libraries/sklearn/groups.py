@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from grader.protocol.fits import KEY_BYTES, MAX_GROUPS, FitGroup
-from grader.runtime.libraries.sklearn.choices import SEARCH, Choices, is_model
+from grader.runtime.libraries.sklearn.choices import SEARCH, Choices, family, is_model
 from grader.runtime.libraries.sklearn.descriptions import Call, Description
 from grader.runtime.libraries.sklearn.fitlog import CONTAINERS
 from grader.runtime.libraries.sklearn.rebuilding import DescribedGroup
@@ -93,7 +93,7 @@ class Group:
             if (
                 group.parent
                 or not group.choices.is_known
-                or stand_in.class_name in self.choices.classes
+                or family(stand_in.class_name) in self.choices.classes
                 or not parameters.isdisjoint(group.choices.varied)
             ):
                 names.add(name)
