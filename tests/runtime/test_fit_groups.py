@@ -115,6 +115,20 @@ def test_a_refit_is_in_no_search(lab):
             assert svm_fits(lab.run(lambda c=cost: [loops([0.1]), SVC(C=c).fit(X, Y)], stored)) == 1
 
 
+@pytest.mark.parametrize("way", [loops, scores, grid])
+def test_the_refits_of_a_loop_of_searches_each_need_their_own_search(lab, way):
+    def rounds(searched=3):
+        for round_ in range(3):
+            if round_ < searched:
+                way([cost * 1000**round_ for cost in COARSE])
+            SVC(C=7 + round_).fit(X, Y)
+
+    stored = lab.stored(rounds)
+    assert svm_fits(lab.run(rounds, stored)) == 0
+    assert svm_fits(lab.run(rounds, searches(stored))) == 3
+    assert svm_fits(lab.run(lambda: rounds(searched=1), stored)) == 2
+
+
 def test_settings_that_got_further_than_others_are_no_search(lab):
     assert not searches(
         lab.stored(
@@ -145,7 +159,7 @@ def test_a_scaler_in_the_same_loop_is_not_needed_first_but_a_search_is(lab):
             SVC(C=best).fit(X, Y)
 
     assert [group.after for group in searches(lab.stored(scaled))] == [()]
-    assert [len(group.after) for group in lab.stored(nested)] == [0, 1]
+    assert [len(group.after) for group in lab.stored(nested)] == [0, 1, 2, 3]
 
 
 def trees(depths=(1, 2, 3), table=X):

@@ -57,6 +57,16 @@ class Group:
         """The predictions on each table: by key, their model's setting and their entry."""
         self.described: DescribedGroup | None = DescribedGroup()
         self._name = 0, b""
+        self.called_at = self.searched_at = 0
+        """The numbers of its last call, and of the call that began its last comparison."""
+        self._setting = b""
+
+    def note_call(self, number: int, setting: bytes) -> None:
+        if self.choices.holds_grid:
+            self.searched_at = number
+        elif setting != self._setting:
+            self.searched_at = self.called_at
+        self.called_at, self._setting = number, setting
 
     @property
     def name(self) -> bytes:
@@ -114,6 +124,7 @@ class Groups:
         """While it is a list, each fit is added to it."""
         self._all: list[Group] = []
         self._open: dict[Place, Group] = {}
+        self._calls = 0
 
     def of(
         self, call: Call, described: Description | None, parent: Group | None, step: int
@@ -125,6 +136,8 @@ class Groups:
         else:
             place = cls.__name__, is_model(cls), call.name, step, *_lines()
             found = self._open.get(place)
+            if found and found.called_at != self._calls and self._follows_a_search(found):
+                found = None
             if found is None or (
                 described
                 and described.setting not in found.settings
@@ -135,6 +148,9 @@ class Groups:
         if described and described.setting not in group.settings:
             group.settings[described.setting] = 0
             group.choices.add(call, described)
+        if not parent:
+            self._calls += 1
+            group.note_call(self._calls, described.setting if described else b"")
         return group
 
     def below(self, parent: Group, place: Place) -> Group:
@@ -169,6 +185,20 @@ class Groups:
         for group in self._all:
             group.close()
         return [report for report in reports if report]
+
+    def _follows_a_search(self, group: Group) -> bool:
+        """Whether a search since a group's last call may have chosen its next setting.
+
+        That is so for the refit in a loop over kernels or folds, which each round chooses anew.
+        """
+        return any(
+            other.searched_at > group.called_at
+            and (
+                other.choices.classes & group.choices.classes
+                or other.choices.varied & group.choices.parameters
+            )
+            for other in self._open.values()
+        )
 
     def _begin(self, parent: Group | None, place: Place) -> Group:
         group = Group(parent, place)
