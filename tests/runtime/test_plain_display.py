@@ -37,3 +37,20 @@ def test_only_what_repeats_the_text_is_left_out(tmp_path_factory):
     assert all(shown.outputs[at][-1].rich for at in steps)
     rich = [bool(unseen.outputs[at][-1].rich) for at in steps]
     assert rich == [False] * len(LEFT_OUT) + [True] * len(KEPT)
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_figure_that_is_not_drawn_is_left_as_one_that_is(tmp_path_factory, layout):
+    figure = f"""
+        import matplotlib.pyplot as plt
+        figure, axes = plt.subplots(figsize=(3, 1), layout={layout!r})
+        dots = axes.scatter([0, 1], [0, 1], c=[3, 4])
+        axes.axis("equal")
+        plt.show()
+    """
+    asked = "print(axes.get_xlim(), axes.get_position(), dots.get_facecolors())"
+    with new_sandbox(tmp_path_factory) as sandbox:
+        shown, unseen = (run_cells(sandbox, figure, asked, shown=s) for s in (True, False))
+    assert shown.printed(1) and shown.printed(1) == unseen.printed(1)
+    (seen,), (other,) = shown.steps[0].plots, unseen.steps[0].plots
+    assert (seen.xlim, seen.inches) == (other.xlim, other.inches)

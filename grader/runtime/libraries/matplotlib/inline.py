@@ -9,6 +9,7 @@ import matplotlib
 import matplotlib.pyplot as plt
 from IPython.core import pylabtools
 from IPython.core.interactiveshell import InteractiveShell
+from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib_inline import backend_inline
 
 from grader.runtime.libraries.matplotlib.layout import laid_out_once
@@ -58,6 +59,10 @@ class InlinePictures:
             self._shown_by_call = [*self._shown_by_call, figure][:MAX_CALL_PICTURES]
         self.renders_left -= 1
         if self.renders_left < 0:
+            if isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine):
+                self._render(figure, *args, **kwargs)  # Only a whole drawing places its axes.
+            else:
+                _settle(figure)
             return None
         if kwargs != _USUAL_PICTURE or not figure.axes or figure.get_layout_engine():
             return self._render(figure, *args, **kwargs)
@@ -65,3 +70,11 @@ class InlinePictures:
             # Left to find the same box, matplotlib would draw the figure twice.
             box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
             return self._render(figure, *args, **kwargs | {"bbox_inches": box}, **_QUICK_PNG)
+
+
+def _settle(figure: Any) -> None:
+    """Leave the limits and colours as a drawing would, for checks and later cells to read."""
+    for axes in figure.axes:
+        axes.apply_aspect()
+        for collection in axes.collections:
+            collection.update_scalarmappable()
