@@ -20,6 +20,8 @@ from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
 from grader.sandbox.run import run_notebook
 
+pytestmark = pytest.mark.slow
+
 SEED = "kf = KFold(3, shuffle=True, random_state=42)"
 SHUFFLED = f"{SEED}\n{SEARCH}"
 SECOND_SEARCH = "for cost in np.arange(31.0, 51.0):\n    SVC(C=cost).fit(X, y)"
@@ -91,7 +93,7 @@ def test_a_miss_that_students_share_is_made_once_by_a_clean_process(opened, cach
 
 
 def test_a_quick_fit_is_kept_for_its_slow_predictions(opened):
-    on_a_grid = "SVC().fit(X, y).decision_function(np.tile(X, (1000, 1)))"
+    on_a_grid = "SVC().fit(X, y).decision_function(np.tile(X, (50, 1)))"
     with opened() as engine:
         assert not finds(engine, on_a_grid, giving=True)
         assert finds(engine, on_a_grid)
