@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import base, utils
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -62,7 +63,7 @@ def lab():
 
 def estimator_of(cls, seed):
     name = cls.__name__
-    inner = Ridge() if "Regress" in name else LogisticRegression()
+    inner = Ridge() if "Regress" in name or name == "IterativeImputer" else LogisticRegression()
     needed = {
         "estimator": inner,
         "estimators": [("a", inner), ("b", base.clone(inner))],
