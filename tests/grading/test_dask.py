@@ -70,7 +70,9 @@ class Cluster:
     def is_clean(self):
         living = [psutil.Process(each.pid) for each in self.workers if each.poll() is None]
         homes = [process.cwd() for process in living]
-        kept = [path for home in homes for path in (self.folder / home).rglob("*.fits")]
+        # Unlike `rglob`, this passes over a folder that is removed meanwhile.
+        walked = [files for home in homes for _, _, files in os.walk(self.folder / home)]
+        kept = [name for files in walked for name in files if name.endswith(".fits")]
         return not kept and not any(process.children() for process in living)
 
 
