@@ -22,6 +22,8 @@ _BROAD = 0.045
 _SHORT = 0.05
 _COVERED = 0.6
 """The share of a level's length that must be drawn."""
+_MOST_PROBES = 3000
+"""At so many places it is worked out whether the side of a filled shape shows."""
 _GRID, _FINE_GRID, _RASTER, _TILES, _MOST_PIECES = 40, 130, 110, 8, 400
 
 
@@ -31,6 +33,15 @@ class _Piece(NamedTuple):
     places: np.ndarray
     loose: bool
     """It is gathered from dots, short strokes or edges of cells, which may be on several levels."""
+
+
+class _Trace(NamedTuple):
+    """A piece, with the function's height and slope at each of its places."""
+
+    places: np.ndarray
+    loose: bool
+    heights: np.ndarray
+    slopes: np.ndarray
 
 
 class _Levels:
@@ -55,10 +66,11 @@ class _Levels:
         )
         if not picture.has_room_for(frame.data(np.eye(2))):
             return [False]
-        pieces: list[_Piece] = []
+        pieces: list[_Trace] = []
         for source in (_along_paths, _of_dots, _between_colours):
             for piece in source(picture, frame, self.over):
-                pieces += _by_level(piece, land) if piece.loose else [piece]
+                trace = _Trace(*piece, land.heights(piece.places), land.slopes(piece.places))
+                pieces += _by_level(trace) if piece.loose else [trace]
             found = [self._has(level, pieces, picture, frame) for level in self.levels]
             found = found or [self._has_any(pieces, picture, frame)]
             if False not in found:
@@ -66,7 +78,7 @@ class _Levels:
         return found
 
     def _has(
-        self, level: float, pieces: list[_Piece], picture: Picture, frame: Frame
+        self, level: float, pieces: list[_Trace], picture: Picture, frame: Frame
     ) -> bool | None:
         land = self.landscape(frame.logs)
         wanted = land.crossings(level)
@@ -79,14 +91,14 @@ class _Levels:
         gaps = ink.distances(wanted, np.concatenate([ink.NO_XY, *drawn]), _BROAD + self.reach)
         return bool(np.isfinite(gaps).mean() >= _COVERED)
 
-    def _has_any(self, pieces: list[_Piece], picture: Picture, frame: Frame) -> bool | None:
+    def _has_any(self, pieces: list[_Trace], picture: Picture, frame: Frame) -> bool | None:
         land = self.landscape(frame.logs)
         asked = picture.paths.levels[np.isfinite(picture.paths.levels)]
         # A poor model may never reach the levels that were asked of `contour`.
         if len(asked) and not pieces and all(len(land.crossings(at)) < 3 for at in asked):
             return None
         pieces = sorted(pieces, key=lambda piece: -len(piece.places))
-        heights = [float(np.median(land.heights(piece.places))) for piece in pieces]
+        heights = [float(np.median(piece.heights)) for piece in pieces]
         kept = [self._keeps(p, at, land) for p, at in zip(pieces, heights, strict=True)]
         # Among many lines of another function, one may keep to a level by chance.
         lengths = np.array([0 if piece.loose else len(piece.places) for piece in pieces])
@@ -94,13 +106,12 @@ class _Levels:
             return False
         return any(self._has(at, pieces, picture, frame) for at in np.array(heights)[kept][:12])
 
-    def _keeps(self, piece: _Piece, level: float, land: Landscape) -> bool:
+    def _keeps(self, piece: _Trace, level: float, land: Landscape) -> bool:
         """Tell whether a piece stays close to a level, and is centred on it all along."""
-        places = piece.places
-        rise = land.heights(places) - level
+        places, rise = piece.places, piece.heights - level
         # Where the function is flat, a tiny error in its value moves a level far.
         slack = 0.4 * self.reach * (land.high - land.low)
-        off = np.sign(rise) * np.maximum(abs(rise) - slack, 0) / land.slopes(places)
+        off = np.sign(rise) * np.maximum(abs(rise) - slack, 0) / piece.slopes
         close = abs(off) <= max(_BROAD, self.reach)
         if close.mean() < 0.85:
             return False
@@ -197,10 +208,9 @@ def _along_paths(picture: Picture, frame: Frame, over: np.ndarray) -> Iterator[_
     bare &= picture.overlooked in (Obstacle.NONE, Obstacle.LIMITS)
     seen[~bare] = picture.sees(frame.data(places[~bare]), ink.some_pens(pens, ~bare))
     if bare.any():
-        # The side of a shape shows where the colour changes across it, however little.
-        aside = (run[:, ::-1] * [1, -1] / length[:, None])[vertex[bare]] * 1e-3
-        sides = [picture.paint.colours(frame.data(places[bare] + s))[0] for s in (aside, -aside)]
-        seen[bare] = abs(sides[0] - sides[1]).max(axis=1, initial=0) > FAINT
+        across = (run[:, ::-1] * [1, -1] / length[:, None])[vertex[bare]]
+        outline = np.cumsum(paths.starts)[vertex[bare]]
+        seen[bare] = _colour_changes(picture, frame, places[bare], across, outline)
         seen &= picture.in_view(frame.data(places))
     # A shape's outline is cut at its corners: one side may be a level, and the next the frame.
     turn = (run * np.roll(run, 1, axis=0)).sum(axis=1) / length / np.roll(length, 1)
@@ -220,6 +230,21 @@ def _along_paths(picture: Picture, frame: Frame, over: np.ndarray) -> Iterator[_
     for rows in ink.groups(np.where(paths.pens.face[owner, 3] > 0, owner, -1))[:40]:
         if paths.pens.face[owner[rows[0]], 3]:
             yield _Piece(places[rows], True)
+
+
+def _colour_changes(
+    picture: Picture, frame: Frame, places: np.ndarray, across: np.ndarray, outline: np.ndarray
+) -> np.ndarray:
+    """Tell for each place on an outline whether the colour changes across it, however little.
+
+    Of very many places, one in a few answers for those that follow it on the same outline.
+    """
+    probed = np.diff(outline, prepend=-1) != 0
+    probed[:: 1 + len(places) // _MOST_PROBES] = True
+    aside = across[probed] * 1e-3
+    sides = [picture.paint.colours(frame.data(places[probed] + s))[0] for s in (aside, -aside)]
+    changes = abs(sides[0] - sides[1]).max(axis=1, initial=0) > FAINT
+    return np.asarray(changes[np.cumsum(probed) - 1])
 
 
 def _on_frame(shares: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -261,10 +286,11 @@ def _gathered(places: np.ndarray, looks: np.ndarray) -> Iterator[_Piece]:
         yield _Piece(places[rows], True)
 
 
-def _by_level(piece: _Piece, land: Landscape) -> list[_Piece]:
+def _by_level(piece: _Trace) -> list[_Trace]:
     """Give a loose piece whole, and in parts where there are gaps between its heights."""
-    heights = land.heights(piece.places)
+    places, _, heights, slopes = piece
     order = np.argsort(heights)
     gaps = np.flatnonzero(np.diff(heights[order]) > 0.08 * np.ptp(heights)) + 1
     parts = [order, *np.split(order, gaps)] if len(gaps) else [order]
-    return [_Piece(piece.places[rows], True) for rows in parts if len(rows) >= 8]
+    long = [rows for rows in parts if len(rows) >= 8]
+    return [_Trace(places[rows], True, heights[rows], slopes[rows]) for rows in long]
