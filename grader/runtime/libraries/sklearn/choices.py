@@ -7,12 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from grader.runtime.libraries.sklearn.descriptions import Call, Description
 
 SEARCH = 3
 """So many settings single out none."""
+_NUMBERS = (float, int, np.float64)
 
 
 class Choices:
@@ -101,9 +103,9 @@ def _shown(value: Any) -> str:
 
 def _numbers(described: Any, at: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], float]]:
     for index, value in enumerate(described):
-        if type(value) is list and value[0] in ("float64", "scalar"):
+        if type(value) is list and value[0] == "scalar":
             value = value[1]
-        if type(value) is float or type(value) is int:
+        if type(value) in _NUMBERS:
             yield (*at, index), value
         elif type(value) is list and value[0] != "same":
             yield from _numbers(value, (*at, index))

@@ -1,7 +1,7 @@
 """Describing a call as plain data: all that its result depends on, or else `Undescribable`.
 
-A number, text or None stands for itself. Anything else is a list that begins with a tag, and a
-table is there by its digest. `rebuilding.py` reads the same format.
+A number, text or None stands for itself. Anything else is encoded as a list that begins with a tag,
+and a table is there by its digest. `rebuilding.py` reads the same format.
 """
 
 import functools
@@ -10,9 +10,10 @@ import inspect
 import operator
 import platform
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import scipy
 import sklearn
@@ -38,6 +39,9 @@ _USUAL_CONFIG = {k: v for k, v in sklearn.get_config().items() if k not in _FREE
 _fixed_config = operator.itemgetter(*_USUAL_CONFIG)
 _USUAL = tuple(_USUAL_CONFIG.values())
 _USUAL_ERRORS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+_SIMPLE = PLAIN | {np.float64}
+_encode = msgspec.msgpack.Encoder(enc_hook=lambda number: ["float64", float(number)]).encode
+_encode_as_floats = msgspec.msgpack.Encoder(enc_hook=float).encode
 _SCORER = type(get_scorer("accuracy"))
 _RESPONSES = frozenset({"predict", "predict_proba", "predict_log_proba", "decision_function"})
 _COLLECTIONS: dict[Any, str] = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset"}
@@ -72,6 +76,7 @@ class Kind:
             unfitted = vars(cls(**{name: vars(model)[name] for name in parameters}))
         self.settings = (*parameters, *sorted(unfitted.keys() - parameters))
         """The attributes that the constructor sets."""
+        self.values_of = _getter(self.settings)
         self.unfitted = frozenset({*self.settings, PASSING, OUTPUT})
         self.reserved = _CARRIED | (set(dir(cls)) - self.unfitted)
         self.limited = [(name, _ONLY[name]) for name in self.settings if name in _ONLY]
@@ -90,6 +95,10 @@ class Kind:
         return self._methods[owner, name]
 
 
+def _getter(names: tuple[str, ...]) -> Callable[[dict[str, Any]], Sequence[Any]]:
+    return operator.itemgetter(*names) if len(names) > 1 else lambda state: [*map(state.get, names)]
+
+
 _kinds: dict[type, Kind] = {}
 
 
@@ -105,6 +114,8 @@ class Description:
     refits = False
     """Whether an estimator in it has been fitted before."""
     ignores_seed = False
+    has_plain_settings = True
+    """Whether nothing that its estimators were made with can be changed in place."""
     _continues = False
 
     def __init__(self, call: Call, fitted: bytes = b"") -> None:
@@ -120,13 +131,19 @@ class Description:
         kind = self.kind = kind_of(call.model)
         name = kind.method(call.owner, call.name) if call.owner else call.name
         self.model: Any = fitted or self._input(call.model)
-        if kind.is_libsvm and call.owner and not fitted and libsvm.ignores_seed(call.model):
+        if fitted:
+            self.setting = fitted
+        elif kind.is_libsvm and call.owner and libsvm.ignores_seed(call.model):
+            # libsvm sees neither the seed nor the type of a float.
             self.ignores_seed, self.unseeded = True, False
-            self.model = libsvm.blurred(self.model, kind.settings)
+            self.model[3 + kind.settings.index("random_state")] = None
+            self.setting = _encode_as_floats(self.model)
+        else:
+            self.setting = _encode(self.model)
         args, kwargs = _in_order(call) if call.kwargs else (call.args, None)
         if len(args) > 2 and "check_input" in _positional_names(call.function)[: len(args)]:
             raise Undescribable
-        self.data = encode(
+        self.data = _encode(
             [
                 name,
                 config["transform_output"],
@@ -136,15 +153,12 @@ class Description:
         )
         if self.refits and self._continues:
             raise Undescribable
-        self.setting = encode(self.model)
         self.digest = hashlib.sha256(_VERSIONS + self.setting + self.data).digest()
 
     def _describe(self, value: Any) -> Any:
         kind = type(value)
-        if kind in PLAIN:
+        if kind in _SIMPLE:
             return value
-        if kind is np.float64:
-            return ["float64", float(value)]
         return (kind is not np.ndarray and self._constant(value)) or self._input(value)
 
     def _input(self, value: Any) -> Any:
@@ -210,16 +224,12 @@ class Description:
             self._continues = True
         if state.get("random_state", 0) is None:
             self.unseeded = True
-        output = state.get(OUTPUT)
-        return [
-            "model",
-            kind.name,
-            output and self._describe(output["transform"]),
-            *[
-                v if type(v) in PLAIN else self._describe(v)
-                for v in map(state.__getitem__, kind.settings)
-            ],
-        ]
+        values, output = kind.values_of(state), state.get(OUTPUT)
+        if output is not None or not _SIMPLE.issuperset(map(type, values)):
+            self.has_plain_settings = False
+            output = output and self._describe(output["transform"])
+            values = [*map(self._describe, values)]
+        return ["model", kind.name, output, *values]
 
     def _scorer(self, scorer: Any) -> list[Any]:
         responses = scorer._response_method

@@ -1,14 +1,17 @@
 """What is stored of one call, as bytes that only a process that can describe the call can read.
 
 Only trusted processes write entries, and only notebooks read them, so they may hold pickles.
-An entry is the length of its sealed part, that part, and the bytes of its arrays. Without the
-sealed part those have no name, shape or bounds.
+An entry is the bytes of its arrays, a sealed part, and the length of that part. Without the sealed
+part the arrays have no name, shape or bounds.
 """
 
+import functools
 import hashlib
 import io
 import pickle
+import sys
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,21 +21,37 @@ from sklearn.base import BaseEstimator
 
 from grader.runtime.libraries.sklearn import effects, fitlog
 from grader.runtime.libraries.sklearn.effects import Effects
+from grader.runtime.libraries.sklearn.fitted import Memory
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
 _LENGTH = 4
-_BYTE = np.dtype(np.uint8)
 _ALIGNMENT = 16
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
 
 
 class Flat(Struct, array_like=True):
-    """An outcome of plain values and whole arrays, which is read far quicker than a pickle."""
+    """An outcome of plain values and whole arrays, which is read far quicker than a pickle.
+
+    Objects are given by number: first the call's inputs, then the arrays, and then `values`.
+    """
 
     result: int
-    attributes: dict[str, bool | int | float | str | tuple[int, ...] | None]
-    links: list[tuple[str, int]]
-    """The attributes that are objects. Like the result, those are given by number."""
+    names: str = ""
+    """Those of the attributes that were set, with spaces between."""
+    attributes: list[int] = []
+    values: list[bool | int | float | str | tuple[int, ...] | None] = []
+    holds_inputs: bool = False
+
+
+class Arrays(Struct, array_like=True):
+    """Where an entry's arrays lie, with an item for each in every list."""
+
+    types: str = ""
+    """With spaces between."""
+    shapes: list[tuple[int, ...]] = []
+    offsets: list[int] = []
+    strides: list[tuple[int, ...] | None] = []
+    """None for C order."""
 
 
 class Header(Struct, array_like=True):
@@ -40,8 +59,7 @@ class Header(Struct, array_like=True):
     is_timed: bool
     """Whether `seconds` is from a run that took no shortcuts."""
     effects: Effects
-    arrays: list[tuple[tuple[int, ...], str, int, tuple[int, ...] | None]] = []
-    """The shape, type and offset of each, and its strides unless it is in C order."""
+    arrays: Arrays = msgspec.field(default_factory=Arrays)
     content: bytes | Flat = b""
     holds_generators: bool = False
     has_inside: bool = False
@@ -63,14 +81,6 @@ class Outcome(Struct):
     inside: Inside | None = None
     records: Sequence[tuple[Any, Any]] = ()
     """The fit log's record of each model that was fitted inside, and is still to be had."""
-
-
-class Memory(Struct):
-    """The bytes in which all of a flat model's arrays lie."""
-
-    whole: np.ndarray
-    live: bytearray
-    original: bytes
 
 
 class Hit(Struct):
@@ -96,46 +106,61 @@ def write(
         made = [(model, fitlog.record_of(model)) for model in pickler.models.values()]
         records = [*outcome.records, *((m, r) for m, r in made if r and id(m) not in changed)]
         pickler.dump((outcome.inside, records))
-    header.content = _as_flat(outcome, pickler.numbers) or file.getvalue()
+    first_array = len(_CONSTANTS) + len(inputs)
+    header.content = _as_flat(outcome, pickler.numbers, first_array, header) or file.getvalue()
     header.has_inside = bool(outcome.inside)
     sealed = _sealed(encode(header), digest)
-    return b"".join([len(sealed).to_bytes(_LENGTH), sealed, *pickler.contents])
+    return b"".join([*pickler.contents, sealed, len(sealed).to_bytes(_LENGTH)])
 
 
-def _as_flat(outcome: Outcome, numbers: dict[int, int]) -> Flat | None:
+def _as_flat(
+    outcome: Outcome, numbers: dict[int, int], first_array: int, header: Header
+) -> Flat | None:
     if outcome.inside or len(outcome.changes) > 1 or id(outcome.result) not in numbers:
         return None
-    flat = Flat(numbers[id(outcome.result)], {}, [])
-    for name, value in outcome.changes[0].items() if outcome.changes else ():
+    changes = outcome.changes[0] if outcome.changes else {}
+    flat = Flat(numbers[id(outcome.result)], " ".join(changes))
+    for value in changes.values():
         if id(value) in numbers:
-            flat.links.append((name, numbers[id(value)]))
-            value = None
-        elif not (type(value) in PLAIN or (type(value) is tuple and {*map(type, value)} == {int})):
+            flat.attributes.append(numbers[id(value)])
+            flat.holds_inputs |= numbers[id(value)] < first_array
+        elif type(value) in PLAIN or (type(value) is tuple and {*map(type, value)} == {int}):
+            flat.attributes.append(first_array + len(header.arrays.shapes) + len(flat.values))
+            flat.values.append(value)
+        else:
             return None
-        flat.attributes[name] = value
     return flat
 
 
 def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
     """Make new objects each time: scikit-learn and notebooks change fitted arrays in place."""
-    start = _LENGTH + int.from_bytes(entry[:_LENGTH])
-    header = _decode(_sealed(entry[_LENGTH:start], digest))
-    content, objects = header.content, [*_CONSTANTS, *inputs]
-    memory = None
-    if type(content) is Flat and content.links:
-        live = bytearray(original := entry[start:])
-        memory = Memory(whole := np.ndarray(len(live), _BYTE, live), live, original)
-        for shape, dtype, at, strides in header.arrays:
-            objects.append(np.ndarray(shape, dtype, whole, at, strides))
-    else:
-        for shape, dtype, at, strides in header.arrays:
-            objects.append(np.ndarray(shape, dtype, entry, start + at, strides).copy("K"))
-    if isinstance(content, bytes):
-        return Hit(digest, entry, header, _unpickled(content, header, objects))
-    attributes: dict[str, Any] = content.attributes
-    for name, number in content.links:
-        attributes[name] = objects[number]
-    return Hit(digest, entry, header, Outcome(objects[content.result], [attributes]), memory)
+    size = int.from_bytes(entry[-_LENGTH:])
+    header = _decode(_sealed(entry[-_LENGTH - size : -_LENGTH], digest))
+    content, laid = header.content, header.arrays
+    types = _types(laid.types)
+    if isinstance(content, Flat) and content.names:
+        live = bytearray(entry)
+        arrays = [*map(np.ndarray, laid.shapes, types, repeat(live), laid.offsets, laid.strides)]
+        objects = [*_CONSTANTS, *inputs, *arrays, *content.values]
+        values = map(objects.__getitem__, content.attributes)
+        changes = dict(zip(_names(content.names), values))  # noqa: B905
+        memory = None if content.holds_inputs else Memory(live, entry, arrays, laid.shapes, types)
+        return Hit(digest, entry, header, Outcome(objects[content.result], [changes]), memory)
+    views = map(np.ndarray, laid.shapes, types, repeat(entry), laid.offsets, laid.strides)
+    objects = [*_CONSTANTS, *inputs, *map(np.array, views)]
+    if isinstance(content, Flat):
+        return Hit(digest, entry, header, Outcome(objects[content.result], [{}]))
+    return Hit(digest, entry, header, _unpickled(content, header, objects))
+
+
+@functools.lru_cache(100)
+def _types(names: str) -> list[np.dtype]:
+    return [*map(np.dtype, names.split())]
+
+
+@functools.lru_cache(100)
+def _names(names: str) -> list[str]:
+    return [*map(sys.intern, names.split())]
 
 
 def _unpickled(content: bytes, header: Header, objects: list[Any]) -> Outcome:
@@ -181,8 +206,11 @@ class _Pickler(pickle.Pickler):
         is_plain = dtype.kind in "biufU" and np.dtype(dtype.str).char == dtype.char
         if not (is_plain and flags.forc and flags.writeable) or type(value.base) is np.ndarray:
             return None
-        strides = None if flags.c_contiguous else value.strides
-        self._header.arrays.append((value.shape, dtype.str, self._size, strides))
+        laid = self._header.arrays
+        laid.types += f"{dtype.str} "
+        laid.shapes.append(value.shape)
+        laid.offsets.append(self._size)
+        laid.strides.append(None if flags.c_contiguous else value.strides)
         self.contents.append(value.tobytes("A") + bytes(-value.nbytes % _ALIGNMENT))
         self._size += len(self.contents[-1])
         self.numbers[id(value)] = len(self._known)

@@ -18,10 +18,10 @@ from grader.protocol.fits import KEY_BYTES, FindFits, FitGroup
 from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding, shortcuts
 from grader.runtime.libraries.sklearn.collecting import Collector
 from grader.runtime.libraries.sklearn.descriptions import Call, Description
-from grader.runtime.libraries.sklearn.entries import Header, Hit, Memory
+from grader.runtime.libraries.sklearn.entries import Header, Hit
 from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
-from grader.runtime.libraries.sklearn.fitted import Glance, Snapshot
+from grader.runtime.libraries.sklearn.fitted import AnySnapshot, Glance, HitSnapshot, Snapshot
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
 from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS
@@ -41,7 +41,7 @@ class _Fit(Struct):
     """Its name says all: the model holds nothing from an earlier fit, or from unnamed chance."""
     uses: list[bytes] | None = None
     """Where its predictions are described, for a clean process to make."""
-    snapshot: Snapshot | Glance | None = None
+    snapshot: AnySnapshot | None = None
 
 
 class FitCache:
@@ -143,7 +143,7 @@ class FitCache:
         if self._trusted and fit.entry and self._keeper.keep_entry(fit.digest, fit.entry, group):
             group.entries[fit.digest[:KEY_BYTES]] = fit.entry
         if call.owner:
-            self._follow(described.models, fit, hit.memory if hit else None)
+            self._follow(described, fit, hit)
         return result
 
     def _fit_for_real(
@@ -191,16 +191,17 @@ class FitCache:
                 fit.uses = told.uses
         return result, fit
 
-    def _follow(self, models: list[Any], fit: _Fit, memory: Memory | None) -> None:
+    def _follow(self, described: Description, fit: _Fit, hit: Hit | None) -> None:
         """Remember a model as its fit has left it, so that its predictions have a name."""
-        model, fit.entry = models[0], None
+        model, fit.entry = described.models[0], None
+        memory = hit.memory if hit and described.has_plain_settings else None
         try:
-            fit.snapshot = Snapshot(model, memory)
+            fit.snapshot = HitSnapshot(model, memory) if memory else Snapshot(model)
         except Undescribable:
             fit.group.is_flat = False
             self._fits.pop(model, None)
             if self._parent:
-                fit.snapshot, self._passing_fits[model] = Glance(models), fit
+                fit.snapshot, self._passing_fits[model] = Glance(described.models), fit
         else:
             fit.group.is_flat = True
             self._fits[model] = fit
@@ -239,7 +240,7 @@ class FitCache:
         return result
 
     def _predict_for_real(
-        self, call: Call, described: Description, fit: _Fit, snapshot: Snapshot | Glance
+        self, call: Call, described: Description, fit: _Fit, snapshot: AnySnapshot
     ) -> tuple[Any, bytes | None]:
         described.arrays += snapshot.arrays
         collector = Collector(call, described, self._recorder, self._groups, fit.digest)
@@ -253,7 +254,7 @@ class FitCache:
     def _repeat(self, hit: Hit, described: Description, group: Group) -> Any:
         """Do all that the real call would do, and give its result."""
         outcome, done = hit.outcome, hit.header.effects
-        for model, changes in zip(described.models, outcome.changes, strict=False):
+        for model, changes in zip(described.models, outcome.changes):  # noqa: B905
             if described.refits and self._trusted:  # An outer call's `Collector` is to see this.
                 for name, value in changes.items():
                     setattr(model, name, value)

@@ -26,6 +26,7 @@ _STEP_BYTES = 120_000_000
 _STEP_EVENTS = 200_000
 _STEP_USES = 5_000
 _SIMPLE = {bool: bool, int: int, float: float, str: str, np.float64: float, np.int64: int}
+_RECORDED = frozenset({*_SIMPLE, type(None)})
 
 _Use = tuple[str, tuple[str, ...], tuple[Any, ...]]
 _Event = tuple[_Use, bytes, bytes | None, bytes | None]
@@ -268,16 +269,23 @@ def _parameter_names(cls: Any) -> tuple[str, ...]:
 def _use(model: Any) -> _Use:
     cls: Any = type(model)
     names = _parameter_names(cls)
-    values = [value if type(value) in _SIMPLE else None for value in map(vars(model).get, names)]
-    return type(model).__name__, names, tuple(values)
+    values = tuple(map(vars(model).get, names))
+    if not _RECORDED.issuperset(map(type, values)):
+        values = tuple(value if type(value) in _SIMPLE else None for value in values)
+    return cls.__name__, names, values
 
 
 def _params(names: tuple[str, ...], values: tuple[Any, ...]) -> dict[str, Any]:
     return {
         name: _SIMPLE[type(value)](value)
         for name, value in zip(names, values, strict=True)
-        if value is not None and len(repr(value)) < (20 if type(value) is int else 40)
+        if value is not None and not _is_long(value)
     }
+
+
+def _is_long(value: Any) -> bool:
+    kind = type(value)
+    return bool((kind is int and abs(value) >= 10**18) or (kind is str and len(value) > 37))
 
 
 def _predictions(model: Any, method: str, result: Any) -> bytes | None:

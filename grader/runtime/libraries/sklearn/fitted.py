@@ -8,47 +8,53 @@ import operator
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from grader.runtime.libraries.sklearn.descriptions import PASSING
-from grader.runtime.libraries.sklearn.entries import Memory
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
 
 _IMMUTABLE = PLAIN | {np.float64, np.float32, np.int64, np.int32, np.bool_, np.str_}
 _MAX_ARRAY_BYTES = 2_000_000
-_form = operator.attrgetter("dtype", "shape")
+_shape, _type = operator.attrgetter("shape"), operator.attrgetter("dtype")
 
 
-class Snapshot:
-    """Raises `Undescribable` if the model is not flat."""
+class Memory(Struct):
+    """The one piece of memory in which all the arrays of a hit lie, and how they were at first."""
 
-    def __init__(self, model: Any, memory: Memory | None = None) -> None:
-        """A hit's arrays lie in one piece of `memory`, which is compared as a whole."""
-        self._state = _state(model)
-        self._memory, self.arrays, self._others = memory, [], []
-        whole = memory.whole if memory else self
-        for value in self._state.values():
-            kind = type(value)
-            if kind in _IMMUTABLE:
-                continue
-            if kind is np.ndarray:
-                self.arrays.append(value)
-                if value.base is whole:
-                    continue
-            elif kind is tuple and _IMMUTABLE.issuperset(map(type, value)):
-                continue
-            self._others.append(value)
-        self._contents = self._now()
+    live: bytearray
+    original: bytes
+    arrays: list[np.ndarray]
+    shapes: list[tuple[int, ...]]
+    types: list[np.dtype]
+
+
+class HitSnapshot:
+    """For a model that holds nothing but plain values and the arrays of its hit."""
+
+    def __init__(self, model: Any, memory: Memory) -> None:
+        self._state, self._memory, self.arrays = _state(model), memory, memory.arrays
 
     def matches(self, model: Any) -> bool:
         memory = self._memory
         return (
             _is_same(model, self._state)
-            and (memory is None or memory.live == memory.original)
-            and self._now() == self._contents
+            and memory.live == memory.original
+            and [*map(_shape, self.arrays)] == memory.shapes
+            and [*map(_type, self.arrays)] == memory.types
         )
 
-    def _now(self) -> list[Any]:
-        return [*map(_form, self.arrays), *map(_contents, self._others)]
+
+class Snapshot:
+    """Raises `Undescribable` if the model is not flat."""
+
+    def __init__(self, model: Any) -> None:
+        self._state = _state(model)
+        self._mutable = [value for value in self._state.values() if not _is_immutable(value)]
+        self.arrays = [value for value in self._mutable if type(value) is np.ndarray]
+        self._contents = [*map(_contents, self._mutable)]
+
+    def matches(self, model: Any) -> bool:
+        return _is_same(model, self._state) and [*map(_contents, self._mutable)] == self._contents
 
 
 class Glance:
@@ -61,6 +67,14 @@ class Glance:
 
     def matches(self, model: Any) -> bool:
         return all(_is_same(*pair) for pair in [(model, self._outer), *self._inner])
+
+
+AnySnapshot = HitSnapshot | Snapshot | Glance
+
+
+def _is_immutable(value: Any) -> bool:
+    kind = type(value)
+    return kind in _IMMUTABLE or (kind is tuple and _IMMUTABLE.issuperset(map(type, value)))
 
 
 def _is_same(model: Any, earlier: dict[str, Any]) -> bool:
@@ -78,8 +92,8 @@ def _contents(value: Any) -> Any:
     kind = type(value)
     if kind is np.ndarray and value.nbytes < _MAX_ARRAY_BYTES:
         if not value.dtype.hasobject:
-            return value.tobytes()
-        items = [*value.flat]
+            return value.dtype, value.shape, value.tobytes()
+        items = [*value.shape, *value.flat]
     elif kind is list:
         items = [*value]
     elif kind is dict:

@@ -20,13 +20,6 @@ def ignores_seed(model: Any) -> bool:
     return is_valid and model.probability in (False, "deprecated")
 
 
-def blurred(described: Any, settings: tuple[str, ...]) -> list[Any]:
-    """Take from a model's description what libsvm does not see: the seed, and a float's type."""
-    plain = [v[1] if type(v) is list and v[0] == "float64" else v for v in described]
-    plain[3 + settings.index("random_state")] = None
-    return plain
-
-
 def blur_fitted(model: Any, attributes: dict[str, Any]) -> None:
     if _keeps_gamma(model):
         attributes["_gamma"] = None

@@ -1,11 +1,11 @@
 """Noticing that a notebook has changed scikit-learn's classes or modules."""
 
+import gc
 import importlib.abc
 import importlib.machinery
 import sys
 import types
-from collections.abc import Iterable, Mapping
-from itertools import chain
+from collections.abc import Iterable
 from typing import Any
 
 from grader.runtime.libraries.sklearn import fitlog
@@ -14,7 +14,7 @@ _UNWATCHED = ("sklearn.datasets", "sklearn.externals")
 _NOTES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__", "__doc__"})
 """What pickling and the like leave on a class."""
 
-_originals: dict[object, tuple[Mapping[str, Any], dict[str, Any]]] = {}
+_originals: dict[object, tuple[dict[str, Any], dict[str, Any]]] = {}
 """For each module and class, its members now and as they were when it had been imported."""
 
 
@@ -23,7 +23,7 @@ class Watch:
 
     def __init__(self, owners: Iterable[object] | None = None) -> None:
         self._owners = _originals if owners is None else [o for o in owners if o in _originals]
-        self._views: list[Any] = []
+        self._namespaces: list[dict[str, Any]] = []
         self._members: list[Any] = []
         self._patched: object = None
 
@@ -31,14 +31,16 @@ class Watch:
         if self._patched is not None and _is_patched(self._patched):
             return False
         try:
-            if len(self._views) == len(self._owners) and [*chain(*self._views)] == self._members:
+            # What a dictionary refers to is its values, and nothing lists them quicker.
+            members = gc.get_referents(*self._namespaces)
+            if members == self._members and len(self._namespaces) == len(self._owners):
                 return True
         except Exception:  # A new member that cannot be compared, such as an array.
             pass
         self._patched = next(filter(_is_patched, self._owners), None)
         if self._patched is None:
-            self._views = [_originals[owner][0].values() for owner in self._owners]
-            self._members = [*chain(*self._views)]
+            self._namespaces = [_originals[owner][0] for owner in self._owners]
+            self._members = gc.get_referents(*self._namespaces)
         return self._patched is None
 
 
@@ -71,8 +73,10 @@ def _remember(module: types.ModuleType) -> None:
         for value in vars(module).values()
         if isinstance(value, type) and value.__module__ == module.__name__
     ]
-    for owner in (module, *classes):
-        _originals[owner] = vars(owner), dict(vars(owner))
+    _originals[module] = vars(module), dict(vars(module))
+    for cls in classes:
+        (namespace,) = gc.get_referents(vars(cls))  # A class shows only a view of its own.
+        _originals[cls] = namespace, dict(namespace)
 
 
 def _is_patched(owner: object) -> bool:
