@@ -22,6 +22,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
 from grader.runtime.libraries.sklearn import libsvm, patches, tables
+from grader.runtime.libraries.sklearn.effects import GLOBAL_GENERATOR
 from grader.runtime.libraries.sklearn.names import name_of
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
@@ -39,6 +40,7 @@ _USUAL_CONFIG = {k: v for k, v in sklearn.get_config().items() if k not in _FREE
 _fixed_config = operator.itemgetter(*_USUAL_CONFIG)
 _USUAL = tuple(_USUAL_CONFIG.values())
 _USUAL_ERRORS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+_USUAL_GENERATOR = np.random.MT19937
 _SIMPLE = PLAIN | {np.float64}
 _encode = msgspec.msgpack.Encoder(enc_hook=lambda number: ["float64", float(number)]).encode
 _encode_as_floats = msgspec.msgpack.Encoder(enc_hook=float).encode
@@ -127,6 +129,8 @@ class Description:
         self._numbers: dict[int, int] = {}
         config = sklearn.get_config()
         if _fixed_config(config) != _USUAL or np.geterr() != _USUAL_ERRORS:
+            raise Undescribable
+        if type(GLOBAL_GENERATOR._bit_generator) is not _USUAL_GENERATOR:
             raise Undescribable
         kind = self.kind = kind_of(call.model)
         name = kind.method(call.owner, call.name) if call.owner else call.name

@@ -25,6 +25,7 @@ from grader.runtime.libraries.sklearn.fitted import Memory
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
 _LENGTH = 4
+_BYTE = np.dtype(np.uint8)
 _ALIGNMENT = 16
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
 
@@ -176,8 +177,8 @@ def _unpickled(content: bytes, header: Header, objects: list[Any]) -> Outcome:
 
 def _sealed(content: bytes, digest: bytes) -> bytes:
     """Seal some bytes with the secret half of a call's digest, or open sealed ones."""
-    stream = hashlib.shake_128(digest).digest(size := len(content))
-    return (int.from_bytes(content) ^ int.from_bytes(stream)).to_bytes(size)
+    stream = hashlib.shake_128(digest).digest(len(content))
+    return (np.frombuffer(content, _BYTE) ^ np.frombuffer(stream, _BYTE)).tobytes()
 
 
 class _Unpickler(pickle.Unpickler):

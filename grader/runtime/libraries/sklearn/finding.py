@@ -45,8 +45,8 @@ class Finder:
         return None
 
     def search(self, described: Description, digests: list[bytes], group: Group) -> Hit | None:
-        """Look a fit up by each of its digests, and ask for its group if that is worth trying."""
-        for digest in digests:
+        """Go on after the first of a fit's digests has missed, and perhaps ask for its group."""
+        for digest in digests[1:]:
             if hit := self.look_up(described, digest):
                 return hit
         if described.setting in group.missed or group.earlier is None:

@@ -113,12 +113,8 @@ class FitCache:
             effects.forget_shown_warnings()
 
     def _fit(self, call: Call, finder: Finder) -> Any:
-        described, state = None, b""
         try:
-            if call.name in FITS:
-                described = Description(call)
-                if described.unseeded or self._trusted:
-                    state = effects.generator_state()
+            described = Description(call) if call.name in FITS else None
         except Exception:  # The real call will say what is wrong, if anything is.
             described = None
         group = self._groups.of(call, described, self._parent, self.step)
@@ -127,13 +123,16 @@ class FitCache:
             self._groups.add(group, _rough_name(call))
             group.choices.is_known = False
             return result
-        # Only the real call shows whether it depends on the generator, and so which is its name.
-        digests = [described.digest]
-        if described.unseeded:
-            digests.append(hashlib.sha256(described.digest + state).digest())
-        if hit := finder.search(described, digests, group) or (
-            not self._trusted and finder.have_made(described, digests, state, group)
-        ):
+        if not (hit := finder.look_up(described, described.digest)):
+            state = effects.generator_state() if described.unseeded or self._trusted else b""
+            # Only the real call shows whether it depends on the generator, and so which is its name.
+            digests = [described.digest]
+            if described.unseeded:
+                digests.append(hashlib.sha256(described.digest + state).digest())
+            hit = finder.search(described, digests, group)
+            if not (hit or self._trusted):
+                hit = finder.have_made(described, digests, state, group)
+        if hit:
             result = self._repeat(hit, described, group)
             fit = _Fit(hit.digest, described.setting, group, hit.entry, is_hit=True)
         else:

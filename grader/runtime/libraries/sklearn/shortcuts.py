@@ -176,7 +176,9 @@ def _accuracy(y_true: Any, y_pred: Any, *, normalize: Any = True, sample_weight:
 
 def _rows(table: Any, indices: Any, /) -> Any:
     plain = type(table) is np.ndarray and table.ndim and _is_column(indices)
-    return table[indices, ...] if plain and indices.dtype.kind == "i" else _ASK
+    if not (plain and indices.dtype.kind == "i"):
+        return _ASK
+    return table.take(indices, 0) if table.flags.c_contiguous else table[indices, ...]
 
 
 def _clone(value: Any, /, *, safe: bool = True) -> Any:
