@@ -176,21 +176,35 @@ class FitLog(Struct, frozen=True):
     """What was fitted on what, and then applied to what."""
 
     uses: tuple[Use, ...]
-    arrays: tuple[np.ndarray, ...]
+    cells: np.ndarray
+    """All the arrays of fingerprints and of predictions, end to end, as they may be thousands."""
+    bounds: np.ndarray
+    """Where each of them begins in `cells`, and where the last one ends."""
     events: np.ndarray
-    """Rows of: use, rows fitted on, rows applied to, predictions. The last three index `arrays`,
-    or are -1. A fit is an event that was applied to nothing."""
+    """Rows of: use, rows fitted on, rows applied to, predictions. The last three are numbers of
+    arrays. A fit has -1 for the last two, as it was applied to nothing."""
     complete: bool = True
     """False if the step did more than there was room to record."""
 
     def __post_init__(self) -> None:
-        events, bounds = self.events, [len(self.uses)] + [len(self.arrays)] * 3
+        events, bounds = self.events, self.bounds
+        if self.cells.dtype != np.uint64 or bounds.dtype != np.int64:
+            raise ValueError("expected arrays of other types")
+        if self.cells.ndim != 1 or bounds.ndim != 1:
+            raise ValueError("expected flat arrays")
+        if bounds[:1].tolist() != [0] or (bounds[1:] < bounds[:-1]).any():
+            raise ValueError("expected bounds in order")
         if events.dtype != np.int32 or events.ndim != 2 or events.shape[1] != 4:
             raise ValueError("expected rows of four indices")
-        if (events >= bounds).any() or (events < [0, -1, -1, -1]).any():
+        counts = [len(self.uses)] + [len(bounds) - 1] * 3
+        if (events >= counts).any() or (events < [0, 0, -1, -1]).any():
             raise ValueError("index out of range")
-        if any(array.ndim != 1 for array in self.arrays):
-            raise ValueError("expected flat arrays")
+
+    def fingerprints(self, number: int) -> np.ndarray:
+        return self.cells[self.bounds[number] : self.bounds[number + 1]]
+
+    def predictions(self, number: int) -> np.ndarray:
+        return self.fingerprints(number).view(np.float64)
 
 
 class Shown(Struct, frozen=True, tag=True):

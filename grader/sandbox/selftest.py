@@ -100,7 +100,7 @@ def try_recording(sandbox: Sandbox) -> None:
     works = {
         "run a notebook": not done.failure,
         "record what scikit-learn fits": any(
-            log.complete and len(log.events) == 2 and log.arrays[0].tolist() == rows
+            log.complete and len(log.events) == 2 and log.fingerprints(0).tolist() == rows
             for log in done.fits
         ),
         "read matplotlib's figures": [[0, 1], [1, 0], [2, 4]] in lines,

@@ -56,7 +56,12 @@ def frame(head, body=b""):
     return struct.pack("<Q", len(head)) + head + body
 
 
-LOG = FitLog((Use("SVC", {"C": 1.0}),), (np.arange(2),), np.array([[0, 0, -1, -1]], np.int32))
+LOG = FitLog(
+    (Use("SVC", {"C": 1.0}),),
+    np.arange(2, dtype=np.uint64),
+    np.array([0, 2]),
+    np.array([[0, 0, -1, -1]], np.int32),
+)
 FRAMES = [
     wire.encode(Done(Failure("E", "m", 1, 2), {"x": np.arange(3, dtype=np.uint8)}, fits=(LOG,))),
     wire.encode(Shown(Output("display", "text", {"text/html": "<b>"}))),

@@ -140,7 +140,7 @@ class Lab:
 
 
 def _events(log):
-    arrays = [array.tobytes() for array in log.arrays] + [None]
+    arrays = [log.fingerprints(at).tobytes() for at in range(len(log.bounds) - 1)] + [None]
     events = [(repr(log.uses[use]), *(arrays[at] for at in rest)) for use, *rest in log.events]
     return log.complete, events
 

@@ -56,8 +56,10 @@ class Landscape:
         scaled = places.clip(0, 1) * (self._count - 1)
         cell = np.minimum(scaled.astype(int), self._count - 2)
         (column, row), (right, up) = cell.T, (scaled - cell).T
+        below = row * self._count + column
         lower, upper = (
-            table[at, column] * (1 - right) + table[at, column + 1] * right for at in (row, row + 1)
+            table.take(at) * (1 - right) + table.take(at + 1) * right
+            for at in (below, below + self._count)
         )
         return np.asarray(lower * (1 - up) + upper * up)
 

@@ -22,7 +22,8 @@ _BROAD = 0.045
 _SHORT = 0.05
 _COVERED = 0.6
 """The share of a level's length that must be drawn."""
-_MOST_PROBES = 3000
+_MOST_LEVELS = 12
+_MOST_PROBES = 2000
 """At so many places it is worked out whether the side of a filled shape shows."""
 _GRID, _FINE_GRID, _RASTER, _TILES, _MOST_PIECES = 40, 130, 110, 8, 400
 
@@ -68,9 +69,8 @@ class _Levels:
             return [False]
         pieces: list[_Trace] = []
         for source in (_along_paths, _of_dots, _between_colours):
-            for piece in source(picture, frame, self.over):
-                trace = _Trace(*piece, land.heights(piece.places), land.slopes(piece.places))
-                pieces += _by_level(trace) if piece.loose else [trace]
+            for trace in _measured([*source(picture, frame, self.over)], land):
+                pieces += _by_level(trace) if trace.loose else [trace]
             found = [self._has(level, pieces, picture, frame) for level in self.levels]
             found = found or [self._has_any(pieces, picture, frame)]
             if False not in found:
@@ -98,13 +98,17 @@ class _Levels:
         if len(asked) and not pieces and all(len(land.crossings(at)) < 3 for at in asked):
             return None
         pieces = sorted(pieces, key=lambda piece: -len(piece.places))
-        heights = [float(np.median(piece.heights)) for piece in pieces]
-        kept = [self._keeps(p, at, land) for p, at in zip(pieces, heights, strict=True)]
+        lengths = [0 if piece.loose else len(piece.places) for piece in pieces]
         # Among many lines of another function, one may keep to a level by chance.
-        lengths = np.array([0 if piece.loose else len(piece.places) for piece in pieces])
-        if not any(kept) or lengths[kept].sum() < lengths.sum() / 3:
-            return False
-        return any(self._has(at, pieces, picture, frame) for at in np.array(heights)[kept][:12])
+        lacking, levels = sum(lengths) / 3, []
+        for piece, length in zip(pieces, lengths, strict=True):
+            if self._keeps(piece, level := float(np.median(piece.heights)), land):
+                lacking -= length
+                levels.append(level)
+            if lacking <= 0 and len(levels) >= _MOST_LEVELS:
+                break
+        tried = levels[:_MOST_LEVELS] if lacking <= 0 else []
+        return any(self._has(level, pieces, picture, frame) for level in tried)
 
     def _keeps(self, piece: _Trace, level: float, land: Landscape) -> bool:
         """Tell whether a piece stays close to a level, and is centred on it all along."""
@@ -113,7 +117,7 @@ class _Levels:
         slack = 0.4 * self.reach * (land.high - land.low)
         off = np.sign(rise) * np.maximum(abs(rise) - slack, 0) / piece.slopes
         close = abs(off) <= max(_BROAD, self.reach)
-        if close.mean() < 0.85:
+        if np.count_nonzero(close) < 0.85 * len(close):
             return False
         tile = (places[close].clip(0, 0.999) * _TILES).astype(int) @ [1, _TILES]
         off = off[close]
@@ -284,6 +288,14 @@ def _gathered(places: np.ndarray, looks: np.ndarray) -> Iterator[_Piece]:
     by_look = sorted(ink.groups(looks), key=len, reverse=True)
     for rows in [np.arange(len(places)), *by_look[:20]] if len(by_look) > 1 else by_look:
         yield _Piece(places[rows], True)
+
+
+def _measured(pieces: list[_Piece], land: Landscape) -> Iterator[_Trace]:
+    places = np.concatenate([ink.NO_XY, *(piece.places for piece in pieces)])
+    heights, slopes, start = land.heights(places), land.slopes(places), 0
+    for piece in pieces:
+        own = slice(start, start := start + len(piece.places))
+        yield _Trace(*piece, heights[own], slopes[own])
 
 
 def _by_level(piece: _Trace) -> list[_Trace]:

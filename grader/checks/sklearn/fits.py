@@ -1,5 +1,6 @@
 """The record of what was fitted on what, in terms of a table's row numbers."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -48,14 +49,16 @@ class Fits:
         """Give every fit and prediction, in order. Equal sets of rows are the same array object."""
         find = RowFinder(table)
         for log in self.logs:
-            rows = [find(array) if array.dtype == np.uint64 else array[:0] for array in log.arrays]
+            numbers = np.unique(log.events[:, 1:3]).tolist()
+            rows = {number: find(log.fingerprints(number)) for number in numbers if number >= 0}
+            predictions = functools.cache(log.predictions)
             for use, trained, applied, predicted in log.events.tolist():
                 yield Event(
                     log.uses[use].kind,
                     log.uses[use].params,
                     rows[trained],
-                    rows[applied] if applied >= 0 else None,
-                    log.arrays[predicted] if predicted >= 0 else None,
+                    rows.get(applied),
+                    predictions(predicted) if predicted >= 0 else None,
                 )
 
 

@@ -18,7 +18,7 @@ MAX_RENDERED = 40
 MAX_CALL_PICTURES = 3
 
 _USUAL_PICTURE = {"fmt": "png", "base64": True, "bbox_inches": "tight"}
-_QUICK_PNG = {"pil_kwargs": {"compress_level": 3}}
+_QUICK_PNG = {"pil_kwargs": {"compress_level": 1}}
 
 
 class InlinePictures:

@@ -125,7 +125,7 @@ class FitCache:
             return result
         if not (hit := finder.look_up(described, described.digest)):
             state = effects.generator_state() if described.unseeded or self._trusted else b""
-            # Only the real call shows whether it depends on the generator, and so which is its name.
+            # Only the real call shows whether it depends on the generator, and so its name.
             digests = [described.digest]
             if described.unseeded:
                 digests.append(hashlib.sha256(described.digest + state).digest())

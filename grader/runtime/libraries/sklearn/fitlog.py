@@ -22,6 +22,7 @@ _FITS = ("fit", "fit_transform", "fit_predict", "partial_fit")
 _USES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 # What happens inside these is the student's doing. Inside other estimators it is machinery.
 CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
+_CELL_BYTES = 8
 _STEP_BYTES = 120_000_000
 _STEP_EVENTS = 200_000
 _STEP_USES = 5_000
@@ -117,7 +118,8 @@ class FitRecorder:
             return ()
         log = FitLog(
             tuple(Use(kind, _params(names, values)) for kind, names, values in self._uses),
-            tuple(np.frombuffer(content, dtype) for dtype, content in self._arrays),
+            np.frombuffer(b"".join(self._arrays), np.uint64),
+            np.cumsum([0, *map(len, self._arrays)], dtype=np.int64) // _CELL_BYTES,
             np.array(self._events, np.int32).reshape(-1, 4),
             self._complete,
         )
@@ -152,8 +154,9 @@ class FitRecorder:
 
     def _reset(self) -> None:
         self._uses: dict[_Use, int] = {}
-        self._arrays: dict[tuple[str, bytes], int] = {}
-        self._events: list[tuple[int, int, int, int]] = []
+        self._arrays: dict[bytes, int] = {}
+        self._events: list[int] = []
+        """Four numbers for each."""
         self._bytes = 0
         self._complete = True
 
@@ -214,21 +217,21 @@ class FitRecorder:
         use, trained, rows, predicted = event
         if not (trained if rows is None else rows):  # Too large, or no table.
             self._complete = False
-        full = len(self._events) >= _STEP_EVENTS or len(self._uses) >= _STEP_USES
-        if not full and self._bytes + len(trained) + 2 * len(rows or b"") < _STEP_BYTES:
-            indices = self._keep("u8", trained), self._keep("u8", rows), self._keep("f8", predicted)
-            self._events.append((self._uses.setdefault(use, len(self._uses)), *indices))
-        else:
+        uses, keep = self._uses, self._keep
+        full = len(self._events) >= 4 * _STEP_EVENTS or len(uses) >= _STEP_USES
+        if full or self._bytes + len(trained) + 2 * len(rows or b"") >= _STEP_BYTES:
             self._complete = False
+        else:
+            number = uses.setdefault(use, len(uses))
+            self._events += number, keep(trained), keep(rows), keep(predicted)
 
-    def _keep(self, dtype: str, content: bytes | None) -> int:
+    def _keep(self, content: bytes | None) -> int:
         if content is None:
             return -1
-        count = len(self._arrays)
-        index = self._arrays.setdefault((dtype, content), count)
-        if index == count:
+        if (number := self._arrays.get(content)) is None:
+            number = self._arrays[content] = len(self._arrays)
             self._bytes += len(content) + 300
-        return index
+        return number
 
     def _has_childrens_events(self) -> bool:
         return bool(self._from_children and os.fstat(self._from_children.fileno()).st_size)
