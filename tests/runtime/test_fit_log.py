@@ -12,7 +12,7 @@ from grader.checks.sklearn.folds import count_errors, rebuild_search
 from grader.protocol import wire
 from grader.protocol.messages import Done
 from grader.protocol.rows import fingerprints
-from grader.runtime.libraries.sklearn import fitlog
+from grader.runtime.libraries.sklearn import fitlog, steplog
 
 TABLE = np.random.default_rng(0).random((500, 2))
 LABELS = np.arange(500) % 2
@@ -26,8 +26,9 @@ def search():
     for gamma, cost in itertools.product(*GRID.values()):
         model = SVC(C=cost, gamma=gamma)
         for train, test in folds.split(TABLE):
-            recorder._note(model, "fit", rows[train].tobytes(), model)
-            recorder._note(model, "predict", rows[test].tobytes(), 1 - LABELS[test])
+            wrong = 1 - LABELS[test]
+            recorder._add(fitlog._fit_event(model, "fit", rows[train].tobytes(), model))
+            recorder._add(fitlog._use_event(model, "predict", rows[test].tobytes(), wrong))
     sent = wire.encode(Done(fits=recorder.take()))
     assert wire.fits(sent)
     fits = Fits(wire.decode(sent, Done).fits)
@@ -40,5 +41,5 @@ def test_four_thousand_different_folds_are_all_recorded():
 
 @pytest.mark.parametrize(("limit", "room"), [("_STEP_BYTES", 20_000_000), ("_STEP_EVENTS", 7_990)])
 def test_a_record_that_was_cut_short_blames_nobody(monkeypatch, limit, room):
-    monkeypatch.setattr(fitlog, limit, room)
+    monkeypatch.setattr(steplog, limit, room)
     assert search() is None

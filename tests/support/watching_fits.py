@@ -61,7 +61,7 @@ def _uninstall():
                 setattr(owner, name, _unwrapped(value))
     patches._originals.clear()
     patches.EVERYTHING.__init__()
-    descriptions._kinds.clear()
+    descriptions.KINDS.clear()
     names.named.cache_clear()
 
 
@@ -121,13 +121,13 @@ class Lab:
                     return str(paths[number])
             return ""
 
-        def counted(function, name, owner, model, args, kwargs):
+        def counted(call):
             def spy(*args, **kwargs):
-                real.append(f"{type(model).__name__}.{name}" if owner else name)
-                return function(*args, **kwargs)
+                real.append(f"{type(call.model).__name__}.{call.name}" if call.owner else call.name)
+                return spy.__wrapped__(*args, **kwargs)
 
-            spy.__wrapped__ = function
-            return intercept(spy, name, owner, model, args, kwargs)
+            spy.__wrapped__, call.function = call.function, spy
+            return intercept(call)
 
         cache = self.cache = fitcache.FitCache(self.recorder)
         intercept, self.recorder.intercept = self.recorder.intercept, counted

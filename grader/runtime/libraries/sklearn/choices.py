@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from grader.runtime.libraries.sklearn.descriptions import Call, Description
+from grader.runtime.libraries.sklearn.calls import Call
+from grader.runtime.libraries.sklearn.descriptions import Description
 
 SEARCH = 3
 """So many settings single out none."""
-_NUMBERS = (float, int, np.float64)
+_NUMBERS = frozenset({float, int, np.float64})
+_COMPARABLE = (str, float, int, numbers.Number)
 
 
 class Choices:
@@ -93,21 +95,21 @@ def _defaults(cls: type) -> dict[str, Any]:
 
 
 def _equals(value: Any, default: Any) -> bool:
-    return isinstance(value, str | numbers.Number) and bool(value == default)
+    return isinstance(value, _COMPARABLE) and bool(value == default)
 
 
 def _shown(value: Any) -> str:
-    is_simple = value is None or isinstance(value, str | numbers.Number)
-    return str(value) if is_simple else type(value).__name__
+    return str(value) if value is None or isinstance(value, _COMPARABLE) else type(value).__name__
 
 
 def _numbers(described: Any, at: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], float]]:
     for index, value in enumerate(described):
-        if type(value) is list and value[0] == "scalar":
-            value = value[1]
-        if type(value) in _NUMBERS:
+        kind = type(value)
+        if kind in _NUMBERS:
             yield (*at, index), value
-        elif type(value) is list and value[0] != "same":
+        elif kind is list and value[0] == "scalar":
+            yield from [((*at, index), value[1])] if value[1] is not None else ()
+        elif kind is list and value[0] != "same":
             yield from _numbers(value, (*at, index))
 
 

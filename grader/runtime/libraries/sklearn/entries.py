@@ -10,7 +10,7 @@ import hashlib
 import io
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 _LENGTH = 4
 _BYTE = np.dtype(np.uint8)
 _ALIGNMENT = 16
+_array_in: Callable[..., np.ndarray] = np.ndarray
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
 
 
@@ -141,13 +142,13 @@ def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
     types = _types(laid.types)
     if isinstance(content, Flat) and content.names:
         live = bytearray(entry)
-        arrays = [*map(np.ndarray, laid.shapes, types, repeat(live), laid.offsets, laid.strides)]
+        arrays = [*map(_array_in, laid.shapes, types, repeat(live), laid.offsets, laid.strides)]
         objects = [*_CONSTANTS, *inputs, *arrays, *content.values]
         values = map(objects.__getitem__, content.attributes)
         changes = dict(zip(_names(content.names), values))  # noqa: B905
         memory = None if content.holds_inputs else Memory(live, entry, arrays, laid.shapes, types)
         return Hit(digest, entry, header, Outcome(objects[content.result], [changes]), memory)
-    views = map(np.ndarray, laid.shapes, types, repeat(entry), laid.offsets, laid.strides)
+    views = map(_array_in, laid.shapes, types, repeat(entry), laid.offsets, laid.strides)
     objects = [*_CONSTANTS, *inputs, *map(np.array, views)]
     if isinstance(content, Flat):
         return Hit(digest, entry, header, Outcome(objects[content.result], [{}]))

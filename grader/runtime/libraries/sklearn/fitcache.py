@@ -16,8 +16,9 @@ from sklearn import model_selection
 
 from grader.protocol.fits import KEY_BYTES, FindFits, FitGroup
 from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding, shortcuts
+from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.collecting import Collector
-from grader.runtime.libraries.sklearn.descriptions import Call, Description
+from grader.runtime.libraries.sklearn.descriptions import Description
 from grader.runtime.libraries.sklearn.entries import Header, Hit
 from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
@@ -25,6 +26,7 @@ from grader.runtime.libraries.sklearn.fitted import AnySnapshot, Glance, HitSnap
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
 from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS
+from grader.runtime.libraries.sklearn.repeats import Describer
 from grader.runtime.libraries.sklearn.tables import Undescribable
 from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
 
@@ -54,6 +56,7 @@ class FitCache:
         self._trusted = self._timing = self._is_used_by_threads = False
         self._thread = self._unused_draws = 0
         self._groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
+        self._describe = Describer().describe
         self._fits = weakref.WeakKeyDictionary[Any, _Fit]()
         self._passing_fits = weakref.WeakKeyDictionary[Any, _Fit]()
         """Those of models that are not flat, known only until the outermost call ends."""
@@ -93,14 +96,14 @@ class FitCache:
     def _has_unseen_fits(self) -> bool:
         return self._is_used_by_threads or self._recorder.is_used_by_forks()
 
-    def _intercept(self, *parts: Any) -> Any:
+    def _intercept(self, call: Call) -> Any:
         # With the cache and without, so that a notebook is shown the same warnings.
         effects.forget_shown_warnings()
         try:
-            call, finder = Call(*parts), self._finder
+            finder = self._finder
             if finder is None or call.model is self._parents_model:
                 return call.perform()
-            if threading.get_ident() != self._thread or self._recorder.is_in_a_fork():
+            if threading.get_ident() != self._thread or self._recorder.is_in_a_fork:
                 self._is_used_by_threads |= call.name in FITS or call.name == "partial_fit"
                 return call.perform()
             if call.name in PREDICTIONS or call.name == "transform":
@@ -114,7 +117,7 @@ class FitCache:
 
     def _fit(self, call: Call, finder: Finder) -> Any:
         try:
-            described = Description(call) if call.name in FITS else None
+            described = self._describe(call) if call.name in FITS else None
         except Exception:  # The real call will say what is wrong, if anything is.
             described = None
         group = self._groups.of(call, described, self._parent, self.step)
@@ -212,7 +215,7 @@ class FitCache:
             fit = fit or (self._fits[call.model] if call.name != "transform" else None)
             if fit is None:
                 raise Undescribable
-            described, snapshot = Description(call, fit.digest), fit.snapshot
+            described, snapshot = self._describe(call, fit.digest), fit.snapshot
             is_known = (
                 snapshot and snapshot.matches(call.model) and described.kind.watch.is_untouched()
             )

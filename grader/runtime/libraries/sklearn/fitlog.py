@@ -14,33 +14,21 @@ from typing import IO, Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from grader.protocol.messages import FitLog, Use
+from grader.protocol.messages import FitLog
 from grader.protocol.rows import fingerprints
+from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.recent import notes_on
+from grader.runtime.libraries.sklearn.steplog import SIMPLE, Event, Setting, StepLog
 
 _FITS = ("fit", "fit_transform", "fit_predict", "partial_fit")
 _USES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 # What happens inside these is the student's doing. Inside other estimators it is machinery.
 CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
-_CELL_BYTES = 8
-_STEP_BYTES = 120_000_000
-_STEP_EVENTS = 200_000
-_STEP_USES = 5_000
-_SIMPLE = {bool: bool, int: int, float: float, str: str, np.float64: float, np.int64: int}
-_RECORDED = frozenset({*_SIMPLE, type(None)})
+_LABELLING = ("predict", "decision_function")
+_RECORDED = frozenset({*SIMPLE, type(None)})
 
-_Use = tuple[str, tuple[str, ...], tuple[Any, ...]]
-_Event = tuple[_Use, bytes, bytes | None, bytes | None]
-
-
-_fitted = weakref.WeakKeyDictionary[Any, tuple[_Use, bytes]]()
+_fitted = weakref.WeakKeyDictionary[Any, tuple[Setting, bytes]]()
 """The settings and rows of each estimator's last fit."""
-
-
-_process = [os.getpid()]
-"""This process's id, which is too slow to ask for at each call."""
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _process.__setitem__(0, os.getpid()))
 
 
 def rows_fitted_on(model: object) -> np.ndarray | None:
@@ -51,14 +39,14 @@ def rows_fitted_on(model: object) -> np.ndarray | None:
     return None
 
 
-def record_of(model: object) -> tuple[_Use, bytes] | None:
+def record_of(model: object) -> tuple[Setting, bytes] | None:
     return _fitted.get(model)
 
 
 def outline(model: object, table: object) -> bytes:
     """Give what is recorded of a fit: the estimator's class and simple parameters, and the rows."""
     try:
-        return repr(_use(model)).encode(errors="replace") + _rows(table)
+        return repr(_setting(model)).encode(errors="replace") + _rows(table)
     except Exception:  # It is no estimator, or keeps its parameters in a way of its own.
         return type(model).__name__.encode(errors="replace")
 
@@ -68,26 +56,25 @@ def is_wrapper_of(wrapper: Any, method: object) -> bool:
     return is_ours and wrapper.__wrapped__ is method
 
 
-def _call(function: Any, name: str, owner: Any, model: Any, args: Any, kwargs: Any) -> Any:
-    return function(model, *args, **kwargs)
-
-
 class _Busy(threading.local):
     inside = False
 
 
 class FitRecorder:
     def __init__(self) -> None:
-        self.intercept: Callable[..., Any] = _call
+        self.intercept: Callable[[Call], Any] = Call.perform
         """Makes each call that is not another estimator's machinery."""
-        self.trail: list[_Event | None] | None = None
+        self.trail: list[Event | None] | None = None
         """While it is a list, each event is added to it, and None for one that was lost."""
         self._busy = _Busy()
         self._has_heard_from_forks = False
         self._wrapped: set[type] = set()
-        self._pid = _process[0]
+        self.is_in_a_fork = False
+        """Whether this process is one that the notebook has started."""
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "is_in_a_fork", True))
         self._from_children: IO[bytes] | None = None
-        self._reset()
+        self._log = StepLog()
 
     def install(self) -> None:
         """Wrap the estimators that exist, and those that are imported later."""
@@ -106,36 +93,24 @@ class FitRecorder:
         """Begin a run, or go on in a fork of one, whose models stay known."""
         if self._from_children:
             self._from_children.close()
-        self._pid = _process[0]
+        self.is_in_a_fork = False
         self._from_children = tempfile.TemporaryFile(mode="a+b", buffering=0)  # noqa: SIM115
-        self._reset()
+        self._log = StepLog()
 
     def take(self) -> tuple[FitLog, ...]:
         """What happened since the last call."""
         for event in self._childrens_events():
             self._add(event)
-        if self._complete and not self._events:
-            return ()
-        log = FitLog(
-            tuple(Use(kind, _params(names, values)) for kind, names, values in self._uses),
-            np.frombuffer(b"".join(self._arrays), np.uint64),
-            np.cumsum([0, *map(len, self._arrays)], dtype=np.int64) // _CELL_BYTES,
-            np.array(self._events, np.int32).reshape(-1, 4),
-            self._complete,
-        )
-        self._reset()
-        return (log,)
+        log, self._log = self._log, StepLog()
+        return log.finished()
 
     def repeat(
-        self, events: list[_Event], records: Sequence[tuple[Any, tuple[_Use, bytes]]]
+        self, events: list[Event], records: Sequence[tuple[Any, tuple[Setting, bytes]]]
     ) -> None:
         """Record what happened inside a call when another process made it."""
         for event in events:
             self._add(event)
         _fitted.update(records)
-
-    def is_in_a_fork(self) -> bool:
-        return _process[0] != self._pid
 
     def is_used_by_forks(self) -> bool:
         return self._has_heard_from_forks or self._has_childrens_events()
@@ -148,17 +123,9 @@ class FitRecorder:
             if self._busy.inside or not (args or "estimator" in kwargs):
                 return function(*args, **kwargs)
             model = args[0] if args else kwargs.pop("estimator")
-            return self.intercept(function, function.__name__, None, model, args[1:], kwargs)
+            return self.intercept(Call(function, function.__name__, None, model, args[1:], kwargs))
 
         return intercepted
-
-    def _reset(self) -> None:
-        self._uses: dict[_Use, int] = {}
-        self._arrays: dict[bytes, int] = {}
-        self._events: list[int] = []
-        """Four numbers for each."""
-        self._bytes = 0
-        self._complete = True
 
     def _wrap_class(self, cls: type) -> None:
         for owner in cls.__mro__:
@@ -175,6 +142,7 @@ class FitRecorder:
 
     def _wrap(self, method: Callable[..., Any], name: str, owner: type) -> Callable[..., Any]:
         busy, container = self._busy, owner.__module__.startswith(CONTAINERS)
+        event_of = _fit_event if name in _FITS else _use_event
 
         @functools.wraps(method)
         def recorded(model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -183,13 +151,13 @@ class FitRecorder:
             rows = _rows(args[0] if args else kwargs.get("X"))
             busy.inside = not container
             try:
-                result = self.intercept(method, name, owner, model, args, kwargs)
+                result = self.intercept(Call(method, name, owner, model, args, kwargs))
             finally:
                 busy.inside = False
             try:
-                self._note(model, name, rows, result)
+                self._add(event_of(model, name, rows, result))
             except Exception:  # The record must never break a notebook, but is then not whole.
-                self._complete = False
+                self._log.is_complete = False
                 _fitted.pop(model, None)
                 if self.trail is not None:
                     self.trail.append(None)
@@ -197,46 +165,18 @@ class FitRecorder:
 
         return recorded
 
-    def _note(self, model: Any, method: str, rows: bytes, result: Any) -> None:
-        if method in _FITS:
-            event: _Event = (_use(model), rows, None, None)
-            if method == "partial_fit" and model in _fitted:
-                rows = _added(_fitted[model][1], rows)
-            _fitted[model] = event[0], rows
-        else:
-            use, trained = _fitted.get(model) or (_use(model), b"")
-            event = use, trained, rows, _predictions(model, method, result)
-        if not self.is_in_a_fork():
-            self._add(event)
-        elif self._from_children:
-            self._from_children.write(pickle.dumps(event))
-
-    def _add(self, event: _Event) -> None:
+    def _add(self, event: Event) -> None:
         if self.trail is not None:
             self.trail.append(event)
-        use, trained, rows, predicted = event
-        if not (trained if rows is None else rows):  # Too large, or no table.
-            self._complete = False
-        uses, keep = self._uses, self._keep
-        full = len(self._events) >= 4 * _STEP_EVENTS or len(uses) >= _STEP_USES
-        if full or self._bytes + len(trained) + 2 * len(rows or b"") >= _STEP_BYTES:
-            self._complete = False
-        else:
-            number = uses.setdefault(use, len(uses))
-            self._events += number, keep(trained), keep(rows), keep(predicted)
-
-    def _keep(self, content: bytes | None) -> int:
-        if content is None:
-            return -1
-        if (number := self._arrays.get(content)) is None:
-            number = self._arrays[content] = len(self._arrays)
-            self._bytes += len(content) + 300
-        return number
+        if not self.is_in_a_fork:
+            self._log.add(event)
+        elif self._from_children:
+            self._from_children.write(pickle.dumps(event))
 
     def _has_childrens_events(self) -> bool:
         return bool(self._from_children and os.fstat(self._from_children.fileno()).st_size)
 
-    def _childrens_events(self) -> Iterator[_Event]:
+    def _childrens_events(self) -> Iterator[Event]:
         if self._from_children and self._has_childrens_events():
             self._has_heard_from_forks = True
             with open(self._from_children.fileno(), "rb", closefd=False) as file:
@@ -245,15 +185,31 @@ class FitRecorder:
                     while file.peek(1):
                         yield pickle.load(file)
                 except Exception:  # A worker was ended while it wrote.
-                    self._complete = False
+                    self._log.is_complete = False
             self._from_children.truncate(0)
 
 
 def _rows(table: Any) -> bytes:
     notes = notes_on(table)
-    if "rows" not in notes:
-        notes["rows"] = fingerprints(table).tobytes()
-    return notes["rows"]
+    return notes.get("rows") or notes.setdefault("rows", fingerprints(table).tobytes())
+
+
+def _fit_event(model: Any, method: str, rows: bytes, result: Any) -> Event:
+    setting, learnt = _setting(model), rows
+    if method == "partial_fit" and model in _fitted:
+        learnt = _added(_fitted[model][1], rows)
+    _fitted[model] = setting, learnt
+    return setting, rows, None, None
+
+
+def _use_event(model: Any, method: str, rows: bytes, result: Any) -> Event:
+    setting, trained = _fitted.get(model) or (_setting(model), b"")
+    if type(result) is not np.ndarray or result.ndim != 1 or method not in _LABELLING:
+        return setting, trained, rows, None
+    if method == "decision_function":
+        result = getattr(model, "classes_", np.array([-1, 1]))[(result > 0).astype(int)]
+    labels = result.astype(np.float64).tobytes() if result.dtype.kind in "biuf" else None
+    return setting, trained, rows, labels
 
 
 def _added(earlier: bytes, batch: bytes) -> bytes:
@@ -269,35 +225,10 @@ def _parameter_names(cls: Any) -> tuple[str, ...]:
     return tuple(cls._get_param_names())
 
 
-def _use(model: Any) -> _Use:
+def _setting(model: Any) -> Setting:
     cls: Any = type(model)
     names = _parameter_names(cls)
     values = tuple(map(vars(model).get, names))
     if not _RECORDED.issuperset(map(type, values)):
-        values = tuple(value if type(value) in _SIMPLE else None for value in values)
+        values = tuple(value if type(value) in SIMPLE else None for value in values)
     return cls.__name__, names, values
-
-
-def _params(names: tuple[str, ...], values: tuple[Any, ...]) -> dict[str, Any]:
-    return {
-        name: _SIMPLE[type(value)](value)
-        for name, value in zip(names, values, strict=True)
-        if value is not None and not _is_long(value)
-    }
-
-
-def _is_long(value: Any) -> bool:
-    kind = type(value)
-    return bool((kind is int and abs(value) >= 10**18) or (kind is str and len(value) > 37))
-
-
-def _predictions(model: Any, method: str, result: Any) -> bytes | None:
-    if (
-        type(result) is not np.ndarray
-        or result.ndim != 1
-        or method not in ("predict", "decision_function")
-    ):
-        return None
-    if method == "decision_function":
-        result = getattr(model, "classes_", np.array([-1, 1]))[(result > 0).astype(int)]
-    return result.astype(np.float64).tobytes() if result.dtype.kind in "biuf" else None

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from grader.protocol.fits import KEY_BYTES, MAX_GROUPS, FitGroup
+from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.choices import SEARCH, Choices, family, is_model
-from grader.runtime.libraries.sklearn.descriptions import Call, Description
+from grader.runtime.libraries.sklearn.descriptions import Description
 from grader.runtime.libraries.sklearn.fitlog import CONTAINERS
 from grader.runtime.libraries.sklearn.rebuilding import DescribedGroup
 from grader.runtime.libraries.sklearn.tables import encode
@@ -238,7 +239,7 @@ def _ancestors(group: Group) -> Iterator[Group]:
 
 def _lines() -> list[Any]:
     """Give the lines that lead from the notebook's cell to this call."""
-    frame: Any = sys._getframe(4)
+    frame: Any = sys._getframe(5)
     lines = []
     while frame.f_back and frame.f_code.co_name != "<module>":
         lines.append(frame.f_lineno)

@@ -1,5 +1,6 @@
 """A search shows the same few small arrays thousands of times. Work each out once."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ _SMALL = 100_000
 _KINDS = 50
 _OF_A_KIND = 40
 
+_kind_of = operator.attrgetter("dtype", "dtype.char", "shape", "strides", "flags.num")
 _kept: dict[object, tuple[list[bytes], list[dict[str, bytes]]]] = {}
 
 
@@ -16,20 +18,21 @@ def notes_on(table: Any) -> dict[str, bytes]:
 
     For a large array or another kind of table it is new each time.
     """
-    if type(table) is not np.ndarray or table.nbytes > _SMALL or (dtype := table.dtype).hasobject:
+    if type(table) is not np.ndarray:
         return {}
-    kind = dtype, dtype.char, table.shape, table.strides, table.flags.num
-    if (found := _kept.get(kind)) is None:
-        if len(_kept) >= _KINDS:
-            _kept.clear()
-        found = _kept[kind] = [], []
-    contents, notes = found
-    content = table.tobytes()
     try:
-        return notes[contents.index(content)]  # To compare bytes is far quicker than to hash them.
-    except ValueError:
-        pass
-    # New lists, as another thread may be reading these.
+        contents, notes = _kept[_kind_of(table)]
+        return notes[contents.index(table.tobytes())]  # Far quicker than to hash the bytes.
+    except (KeyError, ValueError):
+        return _new_notes(table)
+
+
+def _new_notes(array: np.ndarray) -> dict[str, bytes]:
     new: dict[str, bytes] = {}
-    _kept[kind] = [content, *contents[:_OF_A_KIND]], [new, *notes[:_OF_A_KIND]]
+    if array.nbytes <= _SMALL and not array.dtype.hasobject:
+        if (kind := _kind_of(array)) not in _kept and len(_kept) >= _KINDS:
+            _kept.clear()
+        contents, notes = _kept.get(kind, ([], []))
+        # New lists, as another thread may be reading these.
+        _kept[kind] = [array.tobytes(), *contents[:_OF_A_KIND]], [new, *notes[:_OF_A_KIND]]
     return new

@@ -1,0 +1,22 @@
+"""A call that has been intercepted, and can be made for real."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+
+class Call(Struct):
+    """A call of an estimator's method, or of a function whose first argument is an estimator."""
+
+    function: Callable[..., Any]
+    name: str
+    owner: type | None
+    """The class that defines the method."""
+    model: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def perform(self) -> Any:
+        """Every real call is made from here, as a warning may name its caller's line."""
+        return self.function(self.model, *self.args, **self.kwargs)
