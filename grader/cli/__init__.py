@@ -1,5 +1,6 @@
 """The `grader` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -68,6 +69,9 @@ def _grader(
 def main() -> None:
     # Each core has a notebook already, and a check's own threads would only wait for each other.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # A notebook waits whenever its thread here does, so no other thread may hold on for long.
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000)  # What a run sends is many small objects, and none is in a cycle.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -35,6 +35,8 @@ class FitGroup(Struct, frozen=True):
     """From a student's process: a plain description, from which a clean one can make the calls."""
     entries: dict[bytes, bytes] = {}
     """From a trusted process: the results, by key."""
+    step: int = 0
+    """The notebook's step that made it."""
 
 
 class FindFits(Struct, frozen=True, tag=True):

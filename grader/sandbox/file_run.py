@@ -94,7 +94,10 @@ class FileRun:
     def execute(self) -> Recording:
         """Run the file. The recording has its steps alone."""
         recording = self._run_steps(self._steps.stop)
-        self._give_fits()
+        # Given code might read a file of the solution's, or call a module of it.
+        opening = () if self._job.helpers else self._plan.steps
+        given = itertools.takewhile(lambda step: step.given, opening)
+        self._give_fits(given_steps=len(list(given)))
         return recording
 
     def advance(self, count: int) -> None:
@@ -108,7 +111,7 @@ class FileRun:
 
     def close(self) -> None:
         if self._has_new_fits:
-            self._give_fits()
+            self._give_fits(given_steps=0)
         if self._process:
             self._process.close()
         self._process = None
@@ -290,11 +293,14 @@ class FileRun:
             step = self._plan.steps[at]
             self._fatal.setdefault(at, Failure(kind, reason, step.cell, file=step.file))
 
-    def _give_fits(self) -> None:
+    def _give_fits(self, given_steps: int) -> None:
         """Let later runs gain by the fits that the process has made."""
         fits, self._has_new_fits = self._job.fits, False
         if fits and self._process and self._job.gives_fits:
             try:
-                (fits.take_searches if self._job.trusted else fits.take_offers)(self._process)
+                if self._job.trusted:
+                    fits.take_results(self._process, given_steps)
+                else:
+                    fits.take_offers(self._process)
             except Stopped:
                 self._process = None

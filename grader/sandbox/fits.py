@@ -78,13 +78,18 @@ class ClassFits:
             if (room := room - offer.size) >= 0 and len(group.after) <= MAX_GROUPS:
                 self._hold(offer)
 
-    def take_searches(self, process: Process) -> None:
-        """Keep the new searches of a trusted process. Raises `Stopped`.
+    def take_results(self, process: Process, given_steps: int) -> None:
+        """Keep a trusted process's searches, and all from its first steps. Raises `Stopped`.
 
-        Its other calls have settings that someone chose, which may be an answer.
+        Those steps are the same for everyone. Other calls have settings that someone chose, which
+        may be an answer.
         """
-        groups = _groups_of(process, self._seconds)
-        self._store.add([g for g in groups if g.is_search and not self._store.has(g.name)])
+        harmless = [
+            group
+            for group in _groups_of(process, self._seconds)
+            if group.is_search or group.step < given_steps
+        ]
+        self._store.add([group for group in harmless if not self._store.has(group.name)])
 
     def _offer_of(self, key: bytes, done: Collection[bytes]) -> _Offer | None:
         with self._lock:

@@ -61,7 +61,7 @@ def _uninstall():
                 setattr(owner, name, _unwrapped(value))
     patches._originals.clear()
     patches.EVERYTHING.__init__()
-    descriptions.KINDS.clear()
+    descriptions._kinds.clear()
     names.named.cache_clear()
 
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from grader.runtime.libraries.sklearn import entries, fitlog, libsvm, options
 from grader.runtime.libraries.sklearn.calls import Call
-from grader.runtime.libraries.sklearn.descriptions import Description, describe, kind_of
+from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
 from grader.runtime.libraries.sklearn.effects import Observer
 from grader.runtime.libraries.sklearn.entries import Header, Inside, Outcome
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
@@ -107,7 +107,7 @@ class Collector:
         try:
             for model, before in zip(models, self._before, strict=True):
                 model.__dict__ = before
-            return describe(self._call, self._fitted).digest != self._described.digest
+            return Description(self._call, self._fitted).digest != self._described.digest
         finally:
             for model, state in zip(models, after, strict=True):
                 model.__dict__ = state

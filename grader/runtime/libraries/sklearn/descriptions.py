@@ -17,7 +17,6 @@ import msgspec
 import numpy as np
 import scipy
 import sklearn
-from msgspec import Struct
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
@@ -39,10 +38,11 @@ _CARRIED = frozenset({"_metadata_request", "_skl_callbacks"})
 _FREE_CONFIG = {"display", "print_changed_only", "transform_output"}
 _USUAL_CONFIG = {k: v for k, v in sklearn.get_config().items() if k not in _FREE_CONFIG}
 _fixed_config = operator.itemgetter(*_USUAL_CONFIG)
+_USUAL = tuple(_USUAL_CONFIG.values())
 _USUAL_ERRORS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
-_USUAL = tuple(_USUAL_CONFIG.values()), _USUAL_ERRORS, np.random.MT19937
-SIMPLE = PLAIN | {np.float64}
-encode_simple = msgspec.msgpack.Encoder(enc_hook=lambda number: ["float64", float(number)]).encode
+_USUAL_GENERATOR = np.random.MT19937
+_SIMPLE = PLAIN | {np.float64}
+_encode = msgspec.msgpack.Encoder(enc_hook=lambda number: ["float64", float(number)]).encode
 _encode_as_floats = msgspec.msgpack.Encoder(enc_hook=float).encode
 _SCORER = type(get_scorer("accuracy"))
 _RESPONSES = frozenset({"predict", "predict_proba", "predict_log_proba", "decision_function"})
@@ -85,132 +85,99 @@ def _getter(names: tuple[str, ...]) -> Callable[[dict[str, Any]], Sequence[Any]]
     return operator.itemgetter(*names) if len(names) > 1 else lambda state: [*map(state.get, names)]
 
 
-KINDS: dict[type, Kind] = {}
+_kinds: dict[type, Kind] = {}
 
 
 def kind_of(model: Any) -> Kind:
-    return KINDS.get(type(model)) or KINDS.setdefault(type(model), Kind(model))
+    return _kinds.get(type(model)) or _kinds.setdefault(type(model), Kind(model))
 
 
-class Description(Struct):
-    """A fit, or a use of a fitted model."""
+class Description:
+    """A fit, or a use of the model that the fit with the digest `fitted` has made."""
 
-    kind: Kind
-    model: list[Any]
-    """What `setting` encodes. For a use, both are empty."""
-    setting: bytes
-    data: bytes
-    digest: bytes
-    inputs: list[Any]
-    """Each object of the call that has an identity, in the order of the description."""
-    models: list[Any]
-    arrays: list[np.ndarray]
-    tables: dict[bytes, Any]
-    unseeded: bool
+    unseeded = False
     """Whether the call may draw from NumPy's global generator."""
-    ignores_seed: bool
-    refits: bool
+    refits = False
     """Whether an estimator in it has been fitted before."""
-    has_plain_settings: bool
+    ignores_seed = False
+    has_plain_settings = True
     """Whether nothing that its estimators were made with can be changed in place."""
+    _continues = False
 
-
-def describe(call: Call, fitted: bytes = b"") -> Description:
-    """Describe a fit, or a use of the model that the fit with the digest `fitted` has made."""
-    output, kind, parts = configured_output(), kind_of(call.model), _Parts()
-    name = kind.method(call.owner, call.name) if call.owner else call.name
-    model, setting, ignores_seed = [], b"", False
-    if not fitted:
-        model = parts.describe(call.model)
-        ignores_seed = bool(kind.is_libsvm and call.owner and libsvm.ignores_seed(call.model))
-        if ignores_seed:  # Nor does libsvm see the type of a float.
-            model[3 + kind.settings.index("random_state")], parts.unseeded = None, False
-        setting = _encode_as_floats(model) if ignores_seed else encode_simple(model)
-    args, kwargs = _in_order(call) if call.kwargs else (call.args, {})
-    if len(args) > 2 and "check_input" in _positional_names(call.function)[: len(args)]:
-        raise Undescribable
-    described = [*map(parts.describe, args)]
-    named = {key: parts.describe(value) for key, value in kwargs.items()}
-    if parts.refits and parts.continues:
-        raise Undescribable
-    data = encode_simple([name, output, described, named])
-    return Description(
-        kind,
-        model,
-        setting,
-        data,
-        digest_of(fitted or setting, data),
-        parts.inputs,
-        parts.models,
-        parts.arrays,
-        parts.tables,
-        parts.unseeded,
-        ignores_seed,
-        parts.refits,
-        parts.has_plain_settings,
-    )
-
-
-def digest_of(model: bytes, data: bytes) -> bytes:
-    """`model` is a setting or, for a use, the digest of its fit."""
-    return hashlib.sha256(_VERSIONS + model + data).digest()
-
-
-def configured_output() -> str:
-    """Give the kind of table that transformers make. All other configuration must be as usual."""
-    config = sklearn.get_config()
-    if (_fixed_config(config), np.geterr(), type(GLOBAL_GENERATOR._bit_generator)) != _USUAL:
-        raise Undescribable
-    return config["transform_output"]  # type: ignore[no-any-return]
-
-
-class _Parts:
-    """Describes the values of one call, and notes what `Description` says of them."""
-
-    def __init__(self) -> None:
+    def __init__(self, call: Call, fitted: bytes = b"") -> None:
         self.inputs: list[Any] = []
+        """Each object of the call that has an identity, in the order of the description."""
         self.models: list[Any] = []
         self.arrays: list[np.ndarray] = []
         self.tables: dict[bytes, Any] = {}
-        self.unseeded = self.refits = self.continues = False
-        self.has_plain_settings = True
         self._numbers: dict[int, int] = {}
+        config = sklearn.get_config()
+        if _fixed_config(config) != _USUAL or np.geterr() != _USUAL_ERRORS:
+            raise Undescribable
+        if type(GLOBAL_GENERATOR._bit_generator) is not _USUAL_GENERATOR:
+            raise Undescribable
+        kind = self.kind = kind_of(call.model)
+        name = kind.method(call.owner, call.name) if call.owner else call.name
+        self.model: Any = fitted or self._input(call.model)
+        if fitted:
+            self.setting = fitted
+        elif kind.is_libsvm and call.owner and libsvm.ignores_seed(call.model):
+            # libsvm sees neither the seed nor the type of a float.
+            self.ignores_seed, self.unseeded = True, False
+            self.model[3 + kind.settings.index("random_state")] = None
+            self.setting = _encode_as_floats(self.model)
+        else:
+            self.setting = _encode(self.model)
+        args, kwargs = _in_order(call) if call.kwargs else (call.args, None)
+        if len(args) > 2 and "check_input" in _positional_names(call.function)[: len(args)]:
+            raise Undescribable
+        self.data = _encode(
+            [
+                name,
+                config["transform_output"],
+                [*map(self._describe, args)],
+                {key: self._describe(value) for key, value in kwargs.items()} if kwargs else {},
+            ]
+        )
+        if self.refits and self._continues:
+            raise Undescribable
+        self.digest = hashlib.sha256(_VERSIONS + self.setting + self.data).digest()
 
-    def describe(self, value: Any) -> Any:
+    def _describe(self, value: Any) -> Any:
         kind = type(value)
-        if kind in SIMPLE:
+        if kind in _SIMPLE:
             return value
-        if kind is not np.ndarray and kind not in KINDS and (constant := self._constant(value)):
-            return constant
+        return (kind is not np.ndarray and self._constant(value)) or self._input(value)
+
+    def _input(self, value: Any) -> Any:
+        kind = type(value)
         count = len(self.inputs)
         if (number := self._numbers.setdefault(id(value), count)) < count:
             return ["same", number]
         self.inputs.append(value)
-        if kind in KINDS:
-            return self._estimator(value, KINDS[kind])
-        if kind is np.ndarray:
-            self.arrays.append(value)
-            self.tables[digest := tables.array_digest(value)] = value
-            return ["table", digest]
-        if tables.is_table(value):
+        if kind in _kinds:
+            return self._estimator(value)
+        if kind is np.ndarray or tables.is_table(value):
             self.tables[digest := tables.digest_of(value, self.arrays)] = value
             return ["table", digest]
         if isinstance(value, BaseEstimator):
-            return self._estimator(value, kind_of(value))
+            return self._estimator(value)
         if kind is list or kind is set:
             return self._collection(value)
         if kind is dict:
             for key in value:
                 _refuse_limited(key)
-            return ["dict", *(self.describe(part) for item in value.items() for part in item)]
+            return ["dict", *(self._describe(part) for item in value.items() for part in item)]
         return self._scorer(value) if kind is _SCORER else self._helper(value)
 
     def _constant(self, value: Any) -> list[Any] | None:
         kind = type(value)
+        if kind in _kinds:
+            return None
         if kind is tuple or kind is frozenset:
             return self._collection(value)
         if kind is range or kind is slice:
-            return [kind.__name__, *map(self.describe, (value.start, value.stop, value.step))]
+            return [kind.__name__, *map(self._describe, (value.start, value.stop, value.step))]
         if isinstance(value, np.generic) and kind is value.dtype.type:
             return [
                 "scalar",
@@ -228,10 +195,10 @@ class _Parts:
         tag = _COLLECTIONS[type(items)]
         if PLAIN.issuperset(map(type, items)):
             return [tag, *items]
-        return [tag, *map(self.describe, items)]
+        return [tag, *map(self._describe, items)]
 
-    def _estimator(self, model: Any, kind: Kind) -> list[Any]:
-        state = model.__dict__
+    def _estimator(self, model: Any) -> list[Any]:
+        kind, state = kind_of(model), vars(model)
         self.models.append(model)
         if not kind.unfitted.issuperset(state):
             self.refits = True
@@ -242,14 +209,14 @@ class _Parts:
             if state[name] not in allowed:
                 raise Undescribable
         if state.get("warm_start") or state.get("prefit") or _is_prefit(state.get("cv")):
-            self.continues = True
+            self._continues = True
         if state.get("random_state", 0) is None:
             self.unseeded = True
         values, output = kind.values_of(state), state.get(OUTPUT)
-        if output is not None or not SIMPLE.issuperset(map(type, values)):
+        if output is not None or not _SIMPLE.issuperset(map(type, values)):
             self.has_plain_settings = False
-            output = output and self.describe(output["transform"])
-            values = [*map(self.describe, values)]
+            output = output and self._describe(output["transform"])
+            values = [*map(self._describe, values)]
         return ["model", kind.name, output, *values]
 
     def _scorer(self, scorer: Any) -> list[Any]:
@@ -259,7 +226,7 @@ class _Parts:
         if vars(scorer).keys() != vars(get_scorer("accuracy")).keys():
             raise Undescribable
         parts = scorer._score_func, responses, scorer._sign, scorer._kwargs
-        return ["scorer", *map(self.describe, parts)]
+        return ["scorer", *map(self._describe, parts)]
 
     def _helper(self, helper: Any) -> list[Any]:
         name, state = name_of(type(helper)), vars(helper)
@@ -267,7 +234,7 @@ class _Parts:
             raise Undescribable
         if state.get("random_state", 0) is None and state.get("shuffle", True):
             self.unseeded = True
-        return ["helper", name, {key: self.describe(value) for key, value in state.items()}]
+        return ["helper", name, {key: self._describe(value) for key, value in state.items()}]
 
 
 def _is_prefit(folds: object) -> bool:

@@ -25,7 +25,8 @@ from grader.runtime.libraries.sklearn.fitted import Memory
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
 _LENGTH = 4
-_BYTE = np.dtype(np.uint8)
+_LONG = 256
+"""So many bytes are the cells of some array, and are laid out as one."""
 _ALIGNMENT = 16
 _array_in: Callable[..., np.ndarray] = np.ndarray
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
@@ -120,6 +121,8 @@ def _as_flat(
 ) -> Flat | None:
     if outcome.inside or len(outcome.changes) > 1 or id(outcome.result) not in numbers:
         return None
+    if "V" in header.arrays.types:
+        return None
     changes = outcome.changes[0] if outcome.changes else {}
     flat = Flat(numbers[id(outcome.result)], " ".join(changes))
     for value in changes.values():
@@ -149,10 +152,11 @@ def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
         memory = None if content.holds_inputs else Memory(live, entry, arrays, laid.shapes, types)
         return Hit(digest, entry, header, Outcome(objects[content.result], [changes]), memory)
     views = map(_array_in, laid.shapes, types, repeat(entry), laid.offsets, laid.strides)
-    objects = [*_CONSTANTS, *inputs, *map(np.array, views)]
     if isinstance(content, Flat):
+        objects = [*_CONSTANTS, *inputs, *map(np.array, views)]
         return Hit(digest, entry, header, Outcome(objects[content.result], [{}]))
-    return Hit(digest, entry, header, _unpickled(content, header, objects))
+    copies = (view.tobytes() if view.dtype.kind == "V" else np.array(view) for view in views)
+    return Hit(digest, entry, header, _unpickled(content, header, [*_CONSTANTS, *inputs, *copies]))
 
 
 @functools.lru_cache(100)
@@ -178,8 +182,8 @@ def _unpickled(content: bytes, header: Header, objects: list[Any]) -> Outcome:
 
 def _sealed(content: bytes, digest: bytes) -> bytes:
     """Seal some bytes with the secret half of a call's digest, or open sealed ones."""
-    stream = hashlib.shake_128(digest).digest(len(content))
-    return (np.frombuffer(content, _BYTE) ^ np.frombuffer(stream, _BYTE)).tobytes()
+    stream = hashlib.shake_128(digest).digest(size := len(content))
+    return (int.from_bytes(content) ^ int.from_bytes(stream)).to_bytes(size)
 
 
 class _Unpickler(pickle.Unpickler):
@@ -200,20 +204,27 @@ class _Pickler(pickle.Pickler):
         self._borrowed, self._header, self._size = arrays, header, 0
 
     def persistent_id(self, value: Any) -> int | None:
-        if (number := self.numbers.get(id(value))) is not None or type(value) is not np.ndarray:
+        if (number := self.numbers.get(id(value))) is not None:
             return number
+        if type(value) is bytes and len(value) >= _LONG:
+            return self._lay_out(value, np.frombuffer(value, "V1"))
+        if type(value) is not np.ndarray:
+            return None
         if any(np.may_share_memory(value, array) for array in self._borrowed):
             raise Undescribable  # It would change along with the notebook's data.
         dtype, flags = value.dtype, value.flags
         is_plain = dtype.kind in "biufU" and np.dtype(dtype.str).char == dtype.char
         if not (is_plain and flags.forc and flags.writeable) or type(value.base) is np.ndarray:
             return None
+        return self._lay_out(value, value)
+
+    def _lay_out(self, value: object, array: np.ndarray) -> int:
         laid = self._header.arrays
-        laid.types += f"{dtype.str} "
-        laid.shapes.append(value.shape)
+        laid.types += f"{array.dtype.str} "
+        laid.shapes.append(array.shape)
         laid.offsets.append(self._size)
-        laid.strides.append(None if flags.c_contiguous else value.strides)
-        self.contents.append(value.tobytes("A") + bytes(-value.nbytes % _ALIGNMENT))
+        laid.strides.append(None if array.flags.c_contiguous else array.strides)
+        self.contents.append(array.tobytes("A") + bytes(-array.nbytes % _ALIGNMENT))
         self._size += len(self.contents[-1])
         self.numbers[id(value)] = len(self._known)
         self._known.append(value)

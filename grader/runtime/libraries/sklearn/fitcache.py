@@ -26,7 +26,6 @@ from grader.runtime.libraries.sklearn.fitted import AnySnapshot, Glance, HitSnap
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
 from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS
-from grader.runtime.libraries.sklearn.repeats import Describer
 from grader.runtime.libraries.sklearn.tables import Undescribable
 from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
 
@@ -56,7 +55,6 @@ class FitCache:
         self._trusted = self._timing = self._is_used_by_threads = False
         self._thread = self._unused_draws = 0
         self._groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
-        self._describe = Describer().describe
         self._fits = weakref.WeakKeyDictionary[Any, _Fit]()
         self._passing_fits = weakref.WeakKeyDictionary[Any, _Fit]()
         """Those of models that are not flat, known only until the outermost call ends."""
@@ -117,7 +115,7 @@ class FitCache:
 
     def _fit(self, call: Call, finder: Finder) -> Any:
         try:
-            described = self._describe(call) if call.name in FITS else None
+            described = Description(call) if call.name in FITS else None
         except Exception:  # The real call will say what is wrong, if anything is.
             described = None
         group = self._groups.of(call, described, self._parent, self.step)
@@ -215,7 +213,7 @@ class FitCache:
             fit = fit or (self._fits[call.model] if call.name != "transform" else None)
             if fit is None:
                 raise Undescribable
-            described, snapshot = self._describe(call, fit.digest), fit.snapshot
+            described, snapshot = Description(call, fit.digest), fit.snapshot
             is_known = (
                 snapshot and snapshot.matches(call.model) and described.kind.watch.is_untouched()
             )

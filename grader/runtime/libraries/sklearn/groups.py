@@ -35,8 +35,8 @@ class _Earlier(NamedTuple):
 
 
 class Group:
-    def __init__(self, parent: "Group | None", place: Place) -> None:
-        self.parent = parent
+    def __init__(self, parent: "Group | None", place: Place, step: int) -> None:
+        self.parent, self.step = parent, step
         self.path: tuple[Place, ...] = (*parent.path, place) if parent else ()
         self.children: dict[Place, Group] = {}
         self.class_name, self.is_model = place[:2]
@@ -89,7 +89,8 @@ class Group:
         # A run that makes the same fits through other calls asks for the inner ones.
         keys = self.keys.union(*(g.keys for g in _stand_ins(self))) if calls else self.entries
         ordered = dict(sorted(entries.items()))
-        return FitGroup(self.name, self.after(), (*sorted(keys),), is_search, calls, ordered)
+        after = self.after()
+        return FitGroup(self.name, after, (*sorted(keys),), is_search, calls, ordered, self.step)
 
     def after(self) -> tuple[bytes, ...]:
         """Name the earlier groups whose results may have chosen this one's settings."""
@@ -144,7 +145,7 @@ class Groups:
                 and described.setting not in found.settings
                 and not found.choices.admits(call, described)
             ):
-                found = self._open[place] = self._begin(None, place)
+                found = self._open[place] = self._begin(None, place, step)
             group = found
         if described and described.setting not in group.settings:
             group.settings[described.setting] = 0
@@ -156,7 +157,7 @@ class Groups:
 
     def below(self, parent: Group, place: Place) -> Group:
         if place not in parent.children:
-            parent.children[place] = self._begin(parent, place)
+            parent.children[place] = self._begin(parent, place, parent.step)
         return parent.children[place]
 
     def add(self, group: Group, secret: bytes, setting: bytes | None = None) -> None:
@@ -201,8 +202,8 @@ class Groups:
             for other in self._open.values()
         )
 
-    def _begin(self, parent: Group | None, place: Place) -> Group:
-        group = Group(parent, place)
+    def _begin(self, parent: Group | None, place: Place, step: int) -> Group:
+        group = Group(parent, place, step)
         if len(self._all) < MAX_GROUPS:
             above = [*_ancestors(group), None]
             visible = [g for g in self._all if g.secrets and g.parent in above and g not in above]

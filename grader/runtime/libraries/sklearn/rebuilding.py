@@ -18,7 +18,7 @@ from sklearn.metrics import make_scorer
 
 from grader.runtime.libraries.sklearn import effects, tables
 from grader.runtime.libraries.sklearn.calls import Call
-from grader.runtime.libraries.sklearn.descriptions import OUTPUT, describe
+from grader.runtime.libraries.sklearn.descriptions import OUTPUT, Description
 from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS, named
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
 
@@ -140,5 +140,5 @@ def _make(
     function = getattr(owner or model_selection, name)
     call = Call(function, name, owner, model, args, kwargs)
     with sklearn.config_context(transform_output=output):
-        describe(call, b"" if allowed is FITS else b"fitted")  # It raises if refused.
+        Description(call, b"" if allowed is FITS else b"fitted")  # It raises if refused.
         call.perform()

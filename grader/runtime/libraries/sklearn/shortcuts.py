@@ -78,7 +78,7 @@ def _before(real: Callable[..., Any], shortcut: Callable[..., Any]) -> Callable[
     def quick(*args: Any, **kwargs: Any) -> Any:
         try:
             answer = shortcut(*args, **kwargs) if SWITCH.is_on else _ASK
-        except (TypeError, ValueError):  # Arguments that the shortcut does not know.
+        except (TypeError, ValueError, IndexError):  # The real helper has the words for these.
             answer = _ASK
         return real(*args, **kwargs) if answer is _ASK else answer
 
