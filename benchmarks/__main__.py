@@ -20,12 +20,11 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--students", type=int, default=60, help="the size of a class")
-    parser.add_argument("--sample", type=int, default=3, help="notebooks that nbgrader grades")
+    parser.add_argument("--sample", type=int, default=10, help="notebooks that nbgrader grades")
     parser.add_argument("--peers", type=Path, default=ROOT / "build/peers", help="their folder")
     options = parser.parse_args()
-    if not 1 <= options.sample <= 3 or options.students < 8:
-        # The fourth student is the first with a slip, which a peer's test would not pass.
-        parser.error("give at least 8 students, and a sample of 1 to 3 of them")
+    if options.students < 8 or not 1 <= options.sample <= options.students:
+        parser.error("give at least 8 students, and a sample of 1 or more of them")
     if unknown := sorted({*options.parts} - {*PARTS}):
         parser.error(f"there is no part {unknown[0]}: choose from {', '.join(PARTS)}")
     setup = Setup(options.students, options.sample, options.peers)

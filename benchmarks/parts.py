@@ -24,7 +24,7 @@ LARGE_MEGABYTES = 200
 class Setup:
     size: int
     sample: int
-    """How many of a slow assignment's notebooks nbgrader grades."""
+    """How many notebooks nbgrader grades. Ten hold a class's whole mix of methods."""
     peers_folder: Path
 
     @cached_property
@@ -40,8 +40,7 @@ def _one_cell(setup: Setup, folder: Path) -> Iterator[Target]:
     assignment = one_cell.write(folder / "course")
     ours = Grader(assignment, folder)
     first, second = (one_cell.students(setup.numbers(year)) for year in range(2))
-    # A notebook this short needs a larger sample, or nbgrader's start-up would blur it.
-    theirs = _peers(setup, assignment, second[: 3 * setup.sample], one_cell.DONE, folder)
+    theirs = _peers(setup, assignment, second[: setup.sample], one_cell.DONE, folder)
     cost_row("one-cell", EMPTY, ours.grade(first).cost, theirs)
     warm = ours.grade(second).cost
     yield _faster("one-cell", cost_row("one-cell", _after(setup.size), warm, theirs), 25)
