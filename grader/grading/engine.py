@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -35,7 +35,7 @@ class Engine:
     cache: Cache
     references: tuple[LiveReference, ...]
     """The reference on the released data, then on the hidden data if there is any."""
-    given: dict[LiveReference, GivenCode]
+    given: Mapping[LiveReference, GivenCode]
     """For each data set, the given code that is run once for all. Empty if it is not."""
     idle: IdleWork
     deadline: Deadline | None
@@ -99,11 +99,19 @@ def open_engine(
         )
         # Whoever turns the cache off wants every notebook run from its first line.
         if for_a_class and cache.keeps_fits:
-            openings = openings_of(assignment.starter)
-            for reference in references:
-                given = GivenCode(sandbox, engine.job_on(reference), openings)
-                engine.given[reference] = stack.enter_context(contextlib.closing(given))
+            engine = replace(engine, given=stack.enter_context(_given_code(engine)))
         yield engine
+
+
+@contextlib.contextmanager
+def _given_code(engine: Engine) -> Iterator[dict[LiveReference, GivenCode]]:
+    openings = openings_of(engine.assignment.starter)
+    with contextlib.ExitStack() as stack:
+        given = {}
+        for reference in engine.references:
+            given[reference] = GivenCode(engine.sandbox, engine.job_on(reference), openings)
+            stack.callback(given[reference].close)
+        yield given
 
 
 @contextlib.contextmanager

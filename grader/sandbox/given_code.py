@@ -39,7 +39,10 @@ class GivenCode:
         if job.helpers.keys() - job.data.keys() or not (chains := self._chains[job.shares_data]):
             return None
         chain = max(chains, key=lambda chain: chain.in_common_with(steps))
-        return chain.up_to(chain.in_common_with(steps))
+        checkpoint = chain.up_to(chain.in_common_with(steps))
+        if chain.needs_own_data:
+            return self.checkpoint_for(dataclasses.replace(job, shares_data=False), steps)
+        return checkpoint
 
     def close(self) -> None:
         for chain in itertools.chain(*self._chains.values()):
@@ -52,7 +55,8 @@ class _Chain:
     def __init__(self, sandbox: Sandbox, job: Job, steps: tuple[Step, ...]) -> None:
         self._sandbox, self._job, self._steps = sandbox, job, steps
         self._checkpoints: list[Checkpoint] = []
-        self._retired: list[Checkpoint] = []
+        self.needs_own_data = False
+        """Whether it ends at a step for which links to the data files will not do."""
         self._tried = 0
         self._lock = threading.Lock()
 
@@ -69,7 +73,7 @@ class _Chain:
 
     def close(self) -> None:
         self._tried = len(self._steps)
-        for checkpoint in reversed([*self._retired, *self._checkpoints]):
+        for checkpoint in reversed(self._checkpoints):
             checkpoint.server.close()
             checkpoint.process.close()
 
@@ -96,12 +100,8 @@ class _Chain:
                 shown: list[Output | None] = []
                 request = Run(index, self._steps[index])
                 reply = process.ask(request, job.seconds - process.seconds, shown)
-                if reply.needs_own_data and job.shares_data:
-                    # Runs may be using the checkpoints so far, so those stay until the end.
-                    self._job = dataclasses.replace(job, shares_data=False)
-                    self._retired, self._checkpoints = self._checkpoints, []
-                    return True
-                if reply.failure:
+                self.needs_own_data = reply.needs_own_data and job.shares_data
+                if reply.failure or self.needs_own_data:
                     return False
                 done, outputs = (*done, reply), (*outputs, tuple(shown))
                 if self._is_due(process, began, index + 1 == count) and (

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import textwrap
 
 import pytest
 import sweep_course
@@ -18,6 +19,9 @@ from grader.grading.pipeline import grade_submission
 from grader.grading.prepare import prepare
 from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
+from grader.notebook.file import Cell, Notebook
+from grader.notebook.file_set import align_files
+from grader.notebook.regions import fill
 from grader.sandbox.run import run_notebook
 
 pytestmark = pytest.mark.slow
@@ -80,6 +84,32 @@ def test_the_search_is_kept_and_the_best_model_is_not(opened, cache):
         assert not finds(engine, SEARCH, EACH_REFIT)
         for name in ("loops", "seeded", "scores", "grid"):
             assert finds(engine, sweep_course.SEARCHES[name])
+
+
+TODO = "# TODO (Question 1)\n{}\n# /TODO (Question 1)"
+AROUND_A_REGION = f"for _ in [0]:\n{textwrap.indent(TODO.format('cost = 1e4'), '    ')}\n"
+
+
+@pytest.mark.parametrize(
+    ("cells", "beside", "is_kept"),
+    [
+        ([SLOW_REFIT, TODO.format(SEARCH)], {}, True),
+        ([TODO.format("cost = 1e4"), "SVC(C=cost).fit(X, y)"], {}, False),
+        ([f"{AROUND_A_REGION}    SVC(C=cost).fit(X, y)"], {}, False),
+        (["SVC(C=float(open('c').read())).fit(X, y)", TODO.format(SEARCH)], {"c": b"1e4"}, False),
+    ],
+    ids=["before any answer", "after one", "around one", "from a file of the solution's"],
+)
+def test_a_lone_fit_of_given_code_is_kept_unless_an_answer_may_have_set_it(
+    opened, cells, beside, is_kept
+):
+    reference = Notebook(tuple(Cell("code", code) for code in (sweep_course.GIVEN, *cells)))
+    plan = align_files(reference, fill(reference, {0: ""}), beside=beside)
+    with opened() as engine:
+        job = dataclasses.replace(engine.released.job, trusted=True, gives_fits=True)
+        with run_notebook(engine.sandbox, job, plan) as run:
+            assert not any(step.failure for step in run.recording.steps)
+        assert finds(engine, SLOW_REFIT) == is_kept
 
 
 def test_a_miss_that_students_share_is_made_once_by_a_clean_process(opened, cache):

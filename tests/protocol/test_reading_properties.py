@@ -125,6 +125,14 @@ def test_a_deep_or_boastful_frame_is_refused(head):
         wire.decode(frame(head), Any)
 
 
+@pytest.mark.parametrize("bounds", [[], [1, 2], [0, 2, 0, 2], [[0, 2]], [0.0, 2.0], [0]])
+def test_a_record_of_fits_cannot_claim_more_arrays_than_it_sends(bounds):
+    told = {**msgspec.structs.asdict(LOG), "bounds": np.array(bounds)}
+    assert wire.decode(wire.encode(LOG), FitLog).fingerprints(0).tolist() == [0, 1]
+    with pytest.raises(wire.WireError):
+        wire.decode(wire.encode(told), FitLog)
+
+
 def test_a_frame_over_the_limit_is_refused_before_it_is_read():
     with pytest.raises(wire.WireError):
         wire.receive(io.BytesIO(struct.pack("<Q", wire.MAX_FRAME + 1)))

@@ -310,6 +310,18 @@ def test_a_fit_that_draws_is_not_answered_from_another_state(lab):
     assert lab.run(later, lab.stored(lambda: forest().fit(X, Y))).seen == lab.real(later)
 
 
+def test_another_kind_of_global_generator_is_drawn_from_for_real(lab, swept):
+    def action():
+        usual = np.random.get_bit_generator()
+        np.random.set_bit_generator(np.random.PCG64(1))
+        try:
+            return sweep(), np.random.random()
+        finally:
+            np.random.set_bit_generator(usual)
+
+    assert lab.run(action, swept).seen == lab.real(action)
+
+
 def test_a_verbose_search_prints(lab, capsys):
     def action():
         return selection.GridSearchCV(svm.SVC(), {"C": COSTS}, cv=2, verbose=1).fit(X, Y)

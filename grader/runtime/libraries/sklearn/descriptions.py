@@ -82,7 +82,9 @@ class Kind:
 
 
 def _getter(names: tuple[str, ...]) -> Callable[[dict[str, Any]], Sequence[Any]]:
-    return operator.itemgetter(*names) if len(names) > 1 else lambda state: [*map(state.get, names)]
+    if len(names) > 1:  # Only then does it give a sequence.
+        return operator.itemgetter(*names)
+    return lambda state: [state[name] for name in names]
 
 
 _kinds: dict[type, Kind] = {}
