@@ -117,6 +117,7 @@ def _with_roster(
     matches = match_all([each.student for each in submissions], roster, assignment)
     times = [roster.cell(row, "time") for row in roster.rows]
     states = worksheet.read_states([row.status for row in roster.rows], times)
+    notices += [roster.doubt] if roster.doubt else []
     result = []
     strangers, unknown_groups = [], []
     for submission, match in zip(submissions, matches, strict=True):

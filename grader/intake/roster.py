@@ -70,6 +70,8 @@ class Roster:
     rows: list[RosterRow]
     points: list[str]
     """Canvas's row of points possible, if there is one."""
+    doubt: str = ""
+    """For the instructor: why its times were not used."""
 
     def cell(self, row: RosterRow, field: str) -> str:
         return row.cells[self.columns[field]] if field in self.columns else ""
@@ -108,9 +110,19 @@ def read_roster(path: Path) -> Roster:
             rows.append(row)
     if not rows:
         raise GraderError(f"{path} has a header but lists no student.")
+    doubt = ""
     if kind == "moodle":
+        if worksheet.may_have_swapped_times(header, table, columns):
+            rows = [_with_either_time(row, columns) for row in rows]
+            doubt = (
+                f'{path}: the columns "{header[columns["time"]]}" and '
+                f'"{header[columns["graded_at"]]}" may have traded places, so no time of '
+                "submission was taken from them. Download the worksheet again, or grade with a "
+                f'copy in which you add "({header[columns["grade"]]})" to the heading of the '
+                "time of grading."
+            )
         rows = _with_empty_due_dates_doubted(rows, columns)
-    return Roster(path, kind, header, columns, _distinct(path, rows), points)
+    return Roster(path, kind, header, columns, _distinct(path, rows), points, doubt)
 
 
 def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -239,6 +251,11 @@ def _time(place: str, kind: Kind, cell: str, day_first: bool | None) -> tuple[da
             f'{place}: "{spelled}" is not clearly one day and time. Write it like 2031-02-03 16:05.'
         )
     return time, "" if time else spelled
+
+
+def _with_either_time(row: RosterRow, columns: dict[str, int]) -> RosterRow:
+    either = " or ".join(row.cells[columns[field]] for field in ("time", "graded_at"))
+    return replace(row, submitted_at=None, unread_time=either)
 
 
 def _with_empty_due_dates_doubted(

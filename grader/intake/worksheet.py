@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from grader.intake.names import slug
-from grader.intake.times import parse_time
+from grader.intake.times import is_day_first, parse_time
 
 PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
@@ -40,13 +40,51 @@ def find_columns(
     for time in times[:-1]:
         for maximum in (time - 2, time - 3):
             if maximum >= 3 and _is_marking(columns[maximum - 1 : time]):
-                found = {"moodle": 0, "grade": maximum - 1, "changeable": time - 1, "time": time}
-                found["graded_at"] = times[times.index(time) + 1]
+                found = {"moodle": 0, "grade": maximum - 1, "changeable": time - 1}
+                submitted, graded = time, times[times.index(time) + 1]
+                if _is_headed_as_grading(header, maximum - 1, submitted, graded):
+                    submitted, graded = graded, submitted
+                found |= {"time": submitted, "graded_at": graded}
                 if _NUMBER.fullmatch(columns[maximum][0]):
                     found["maximum"] = maximum
-                about = _about_students(columns[: maximum - 1], columns[time], group)
+                about = _about_students(columns[: maximum - 1], columns[submitted], group)
                 return {} if about is None else found | about
     return {}
+
+
+def may_have_swapped_times(header: list[str], rows: list[list[str]], at: dict[str, int]) -> bool:
+    """Tell whether neither headings nor cells show that the two times are in Moodle's order."""
+    if not {"grade", "time", "graded_at"} <= at.keys():
+        return False
+    if _is_headed_as_grading(header, at["grade"], at["graded_at"], at["time"]):
+        return False
+    rows = [cells for cells in rows if PARTICIPANT.fullmatch(cells[at["moodle"]])]
+    grades, first, second = ([row[at[f]] for row in rows] for f in ("grade", "time", "graded_at"))
+    states = [state_of(row[at["status"]]) if "status" in at else "" for row in rows]
+    day_first = is_day_first([*first, *second])
+
+    def oddities(submitted: Column, graded: Column) -> tuple[int, ...]:
+        """Count what speaks against one reading of the two columns, the weightiest first."""
+        has_work = [time != "-" for time in submitted]
+        times = (
+            (parse_time(one, day_first=day_first), parse_time(other, day_first=day_first))
+            for one, other in zip(submitted, graded, strict=True)
+            if "-" not in (one, other)
+        )
+        return (
+            not any(has_work),
+            len(set(zip(states, has_work, strict=True))) > len(set(states)),
+            sum(bool(grade) and time == "-" for grade, time in zip(grades, graded, strict=True)),
+            sum(work.timestamp() > grade.timestamp() for work, grade in times if work and grade),
+        )
+
+    return first != second and oddities(first, second) >= oddities(second, first)
+
+
+def _is_headed_as_grading(header: list[str], grade: int, time: int, other: int) -> bool:
+    """Tell whether only this time's heading repeats the grade's, like "Modified (grade)"."""
+    word = slug(header[grade])
+    return word in slug(header[time]) and word not in slug(header[other])
 
 
 def is_rearranged(header: list[str], rows: list[list[str]]) -> bool:

@@ -8,6 +8,7 @@ from synthetic_downloads import (
     WORKSHEET_HEADER,
     answer,
     by_id,
+    intake,
     put,
     read_table,
     worksheet_row,
@@ -190,3 +191,57 @@ def test_late_work_under_an_override_without_a_due_date_goes_to_a_person(tmp_pat
     ]
     roster = read_roster(write_table(tmp_path / "r.csv", rows))
     assert [bool(row.unread_due) for row in roster.rows] == [False, True, False]
+
+
+MONDAY = "måndag, 12 maj 2031, 09:00"
+GRADINGS = {
+    "none yet": [("", "-")] * 4,
+    "typed into the file": [("20", "-")] * 4,
+    "one": [("20", MONDAY), *[("", "-")] * 3],
+    "one, before handing in again": [("20", "torsdag, 8 maj 2031, 09:00"), *[("", "-")] * 3],
+    "those with work": [*[("20", MONDAY)] * 3, ("", "-")],
+    "all": [("20", MONDAY)] * 4,
+    "opened, but not graded": [("", MONDAY)] * 4,
+}
+
+
+def graded_sheet(path, people, gradings, headings, swapped):
+    _, at = sheet(path, people, groups=True)
+    header, *rows = read_table(path)
+    header[at["grade"]], header[at["time"]], header[at["graded_at"]] = headings
+    for row, grading in zip(rows, gradings, strict=False):
+        row[at["grade"]], row[at["graded_at"]] = grading
+    for row in (header, *rows) if swapped else ():
+        row[at["time"]], row[at["graded_at"]] = row[at["graded_at"]], row[at["time"]]
+    return write_table(path, [header, *rows])
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("people", [PEOPLE, PEOPLE[:3]], ids=["one missing", "all there"])
+@pytest.mark.parametrize("grading", GRADINGS)
+@pytest.mark.parametrize("word", ["betyg", "bedömning"])
+def test_the_time_of_grading_is_never_taken_for_that_of_the_work(
+    tmp_path, word, grading, people, swapped
+):
+    headings = "Betyg", "Ändrad (inlämning)", f"Ändrad ({word})"
+    roster = graded_sheet(tmp_path / "r.csv", people, GRADINGS[grading], headings, swapped)
+    found = intake(handed_in(tmp_path, "Ada Quill_1"), roster=roster)
+    (ada,) = (each for each in found.submissions if each.read)
+    is_told = any("may have traded places" in each for each in found.notices)
+    if swapped and word != "betyg":
+        assert is_told and ada.submitted_at is None and FRIDAY in ada.unread_time
+    else:
+        assert not is_told and (ada.submitted_at, ada.concerns) == (datetime(2031, 5, 9, 10), ())
+        read = read_roster(roster)
+        assert read.header[read.columns["graded_at"]] == headings[2]
+
+
+def test_a_heading_settles_what_the_times_leave_open(tmp_path):
+    regraded = [("20", "torsdag, 8 maj 2031, 09:00")] * 3
+    for added, time in (("", None), (" (Betyg)", datetime(2031, 5, 9, 10))):
+        headings = "Betyg", "Ändrad (inlämning)", f"Ändrad (bedömning){added}"
+        roster = read_roster(
+            graded_sheet(tmp_path / "r.csv", PEOPLE[:3], regraded, headings, False)
+        )
+        assert roster.rows[0].submitted_at == time
+        assert ('add "(Betyg)"' in roster.doubt) == (time is None)
