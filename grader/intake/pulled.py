@@ -21,6 +21,8 @@ FORMAT = 1
 LIST_NAME, ROSTER_NAME, FILES_NAME = "canvas-pull.json", "roster.csv", "files"
 EXCUSED = "Excused in Canvas."
 """The concern by which exports and the term's table know an excused student."""
+WAS_DUE = ", was due "
+"""In the source of late work, between the attempt and Canvas's due date at the pull."""
 _NO_FILE = Entry(("a link or text entry",), "file", load=lambda size: b"")
 
 
@@ -117,12 +119,19 @@ def _submission(pulled: PulledStudent, entries: dict[str, Entry], wanted: Wanted
     return Submission(
         pulled.student,
         read,
-        pulled.source,
+        _source(pulled),
         found.submitted_at,
         excuse + found.concerns + concerns,
         due_at=pulled.due_at,
         files=tuple(each for each in found.handed_files if each.path != _NO_FILE.path),
     )
+
+
+def _source(pulled: PulledStudent) -> str:
+    """Name the attempt, and any due date that it missed, so that a push sees that date move."""
+    if pulled.due_at and pulled.attempts[-1].submitted_at > pulled.due_at:
+        return f"{pulled.source}{WAS_DUE}{pulled.due_at.isoformat()}"
+    return pulled.source
 
 
 def _files(attempt: PulledAttempt, entries: dict[str, Entry]) -> list[Entry]:

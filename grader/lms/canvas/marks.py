@@ -4,8 +4,10 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from datetime import datetime
 
 from grader.errors import GraderError
+from grader.intake.pulled import WAS_DUE
 from grader.lms.canvas.address import Address
 from grader.lms.canvas.records import CanvasSubmission, source_of
 from grader.model.report import Lateness, Report
@@ -30,7 +32,18 @@ class StudentMark:
     def is_of(self, address: Address, submission: CanvasSubmission) -> bool:
         """Tell whether this marks the latest attempt. Canvas's zip names files by their ids."""
         in_zip = (f"_{file.id}_" in self.source for file in submission.attachments)
-        return self.source == source_of(address, submission) or any(in_zip)
+        return self.source.partition(WAS_DUE)[0] == source_of(address, submission) or any(in_zip)
+
+    def knows_it_missed(self, due: datetime) -> bool:
+        """Tell whether grading knew the work to be late for this due date, or an earlier one.
+
+        The penalty cannot tell: a grace, an extension or no late policy leaves late work without.
+        """
+        if not _PULLED_FROM.match(self.source):
+            return bool(self.late) or "_LATE_" in self.source  # Canvas's zip has no dates.
+        if at_the_pull := self.source.partition(WAS_DUE)[2]:
+            return datetime.fromisoformat(at_the_pull) <= due
+        return self.late is not None and self.late.due <= due
 
 
 def mark_of(report: Report) -> StudentMark:
@@ -63,7 +76,7 @@ def digest_of(*parts: object) -> str:
 def read_marks(results: Results, address: Address) -> list[StudentMark]:
     """Read the class's marks, unless they are another assignment's or of two rubrics."""
     marks = [mark_of(report) for report in results.reports()]
-    pulled = {found[1] for mark in marks if (found := _PULLED_FROM.fullmatch(mark.source))}
+    pulled = {found[1] for mark in marks if (found := _PULLED_FROM.match(mark.source))}
     if pulled and str(address) not in pulled:
         raise GraderError(f"{results.path} holds work from {min(pulled)}, not from {address}.")
     totals = sorted({mark.max_score for mark in marks if mark.score is not None})

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from grader.errors import GraderError
 from grader.lms.canvas.address import Address
@@ -12,6 +13,7 @@ from grader.lms.canvas.records import CanvasAssignment, CanvasSubmission, Group,
 from grader.render.text import number
 
 _TAKES_POINTS = ("points", "percent", "letter_grade", "gpa_scale")
+_MINUTE = timedelta(minutes=1)
 _NOT_FINAL = {
     "needs_review": "still waiting for `grader review`",
     "unreadable": "the submission is unreadable",
@@ -23,6 +25,7 @@ UNGRADED = "not in these results; pull and grade again"
 HANDED_IN_AGAIN = "Canvas has newer or other work than was graded; pull and grade again"
 NOT_IN_CANVAS = "Canvas has no work of theirs; --force STUDENT sends the mark all the same"
 NEW_DUE_DATE = "Canvas now gives them more time; pull and grade again"
+EARLIER_DUE_DATE = "Canvas has an earlier due date than these results record; pull and grade again"
 SLIP_DAYS = (
     "Canvas would take points off for days that slip days paid for; turn its late policy off"
 )
@@ -181,14 +184,8 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
         superseded = submission.submitted_at and not is_latest
         return HANDED_IN_AGAIN if superseded else _NOT_FINAL.get(mark.status, _NOT_FINAL["error"])
 
-    if mark.late and is_latest and not forced:
-        due = own_due(setting.assignment, submission)
-        # Lateness counts in whole minutes, and Canvas's 23:59 is 23:59:59.
-        if due and (due - mark.late.due).total_seconds() >= 60:
-            return NEW_DUE_DATE
-        slip_days = mark.late.slip_days
-        if slip_days and slip_days.spent and _canvas_deducts(setting, submission):
-            return SLIP_DAYS
+    if is_latest and not forced and (reason := _about_lateness(setting, mark, submission)):
+        return reason
     points, name = _points_and_name(setting, member)
     sent = sent_comments(submission, setting.students)
     if sent and sent[-1].name == name and _has_grade(submission, float(points)):
@@ -201,6 +198,20 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
         return GRADE_CHANGED
     if by_a_person and not submission.posted_at and not setting.assignment.post_manually:
         return HIDDEN
+    return ""
+
+
+def _about_lateness(setting: Setting, mark: StudentMark, submission: CanvasSubmission) -> str:
+    """Give the reason why the mark's late penalty, or its lack of one, may be wrong by now."""
+    due, handed_in = own_due(setting.assignment, submission), submission.submitted_at
+    # Lateness counts in whole minutes, and Canvas's 23:59 is 23:59:59.
+    if due and mark.late and due - mark.late.due >= _MINUTE:
+        return NEW_DUE_DATE
+    if due and handed_in and handed_in - due >= _MINUTE and not mark.knows_it_missed(due):
+        return EARLIER_DUE_DATE
+    slip_days = mark.late and mark.late.slip_days
+    if slip_days and slip_days.spent and _canvas_deducts(setting, submission):
+        return SLIP_DAYS
     return ""
 
 

@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 from stand_in_canvas import TOKEN, StandInCanvas
+from synthetic_downloads import intake
 from synthetic_reports import report, store
 from typer.testing import CliRunner
 
@@ -26,13 +27,16 @@ class Instructor:
     def grade(self, *fields):
         """Pull, and give each student 10 of 10. `fields` changes the first students' reports."""
         self.pull()
-        pulled = read_list(self.folder).students
+        pulled = sorted(intake(self.folder).submissions, key=self._place)
         changes = [*fields, *[{}] * len(pulled)]
         reports = (
             replace(report(**{"source": each.source} | own), student=each.student)
             for each, own in zip(pulled, changes, strict=False)
         )
         store(self.results, *reports)
+
+    def _place(self, submission):
+        return [each.student for each in read_list(self.folder).students].index(submission.student)
 
     def push(self, *arguments, **options):
         return self.run("push", self.results, self.canvas.address, "--yes", *arguments, **options)

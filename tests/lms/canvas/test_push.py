@@ -253,6 +253,49 @@ def test_more_time_given_after_the_pull_stops_a_penalty(canvas, instructor, ada,
 
 
 @pytest.mark.parametrize(
+    ("due", "graded", "change"),
+    [
+        (DUE + DAY, {}, {"due": DUE}),
+        (None, {}, {"due": DUE}),
+        (DUE + DAY, {}, {"status": "late", "seconds_late_override": 7200}),
+        (DUE, LATE, {"due": DUE - DAY}),
+        (DUE, {}, {"due": DUE - DAY}),
+    ],
+    ids=["on time", "no due date", "set to late", "late already", "within the grace"],
+)
+def test_less_time_since_the_pull_stops_the_mark(canvas, instructor, ada, ben, due, graded, change):
+    canvas.hand_in(ada, {"tiny.ipynb": b"second"}, at=DUE + timedelta(hours=1))
+    ada.due = due
+    instructor.grade(graded)
+    vars(ada).update(change)
+    assert f"earlier due date than these results record; pull and grade again (1): {ADA}" in (
+        instructor.push()
+    )
+    assert (ada.entered, ben.entered) == (None, 10)
+    # An extension in assignment.toml, or no late policy at all, may leave late work unpenalised.
+    instructor.grade()
+    instructor.push()
+    assert ada.entered == 10
+
+
+def test_an_earlier_due_date_that_the_work_still_meets_stops_nothing(instructor, ada):
+    ada.due = DUE + DAY
+    instructor.grade()
+    ada.due = DUE
+    instructor.push()
+    assert ada.entered == 10
+
+
+@pytest.mark.parametrize(("flag", "entered"), [("", None), ("_LATE", 10)])
+def test_work_that_became_late_since_canvass_zip_is_stopped(instructor, ada, flag, entered):
+    ada.due = DUE - 30 * DAY
+    attachment = ada.attempts[0]["attachments"][0]["id"]
+    instructor.grade({"source": f"submissions.zip/quillada{flag}_4001_{attachment}_tiny.ipynb"})
+    instructor.push()
+    assert ada.entered == entered
+
+
+@pytest.mark.parametrize(
     ("kind", "possible", "points"),
     [("percent", 25, 17.5), ("letter_grade", 1, 0.7), ("gpa_scale", 40 / 7, 4)],
 )
