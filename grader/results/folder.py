@@ -11,7 +11,7 @@ from grader.model.report import Report
 from grader.render.text import unicode_text
 from grader.results import guide, handed_in, identity, names, store
 from grader.results.decision import has_marks, is_same_work
-from grader.results.items import Item, changes_to_written
+from grader.results.items import Item, changes_to_written, left_behind, title_of
 from grader.results.journal import Journal
 from grader.results.marks import with_marks, without_marks
 from grader.results.recovery import lost_decisions
@@ -181,6 +181,7 @@ class Writer:
             else:
                 self._added.add(student_id)
             before = self._book.row(student_id)
+            self._set_aside_items(student_id, report)
             final = self._book.publish(without_marks(report))
             # Two sections may each have an alex.ipynb, and only the instructor can tell.
             if before and before.score is not None and not is_same_work(before.work, report):
@@ -188,6 +189,15 @@ class Writer:
             self._unwritten += self._book.row(student_id) != before
             self._keep_grades_current()
         return final
+
+    def _set_aside_items(self, student_id: str, report: Report) -> None:
+        """Keep a withdrawn question's rubric items from the question that takes its id."""
+        items, titles = self._book.journal.items, set(map(title_of, report.questions))
+        # Reading the earlier report is the cost, and is seldom needed.
+        tied = (each for each in items.values() if each.question and not each.is_diagnosed)
+        earlier = self.stored(student_id) if any(e.title not in titles for e in tied) else None
+        if earlier and (changed := left_behind(earlier, report, items)):
+            self._book.record(items=changed)
 
     def keep(self, student_id: str) -> Report:
         """Count a stored report as this run's, and write nothing. Returns the final report."""

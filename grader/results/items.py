@@ -8,7 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.model.report import CheckResult, Question
+from grader.model.report import CheckResult, Question, Report
 
 BLOCKED = "A fault elsewhere in the notebook stood in the way."
 SETTINGS = "assignment.toml"
@@ -20,6 +20,7 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     id: str
     question: str
+    """Empty once the question has been withdrawn."""
     title: str = ""
     """The question's, by which the item follows it to another id."""
     name: str = ""
@@ -106,6 +107,29 @@ def items_for(question: Question, questions: Sequence[Question], items: Items) -
         return holders[0] if len(holders) == 1 else item.question
 
     return [each for each in items.values() if not each.is_diagnosed and home(each) == question.id]
+
+
+def left_behind(before: Report, now: Report, items: Items) -> list[Item]:
+    """Give new versions, tied to no id, of the items whose question a regrade has taken away.
+
+    Only the two reports together tell that from a question whose title was reworded.
+    """
+    if before.score is None or now.score is None:
+        return []
+    old, new = ({title_of(each): each for each in report.questions} for report in (before, now))
+    same_work = before.work_digest == now.work_digest
+
+    def is_reworded(question: Question, heir: Question) -> bool:
+        other_answer = same_work and heir.answer.split() != question.answer.split()
+        return title_of(heir) not in old and not other_answer
+
+    return [
+        replace(item, question="")
+        for title in old.keys() - new.keys()
+        for item in items_for(old[title], before.questions, items)
+        if item.question
+        and not any(e.id == item.question and is_reworded(old[title], e) for e in now.questions)
+    ]
 
 
 def changes_to_written(written: Sequence[Item], versions: Sequence[Item]) -> list[Item]:

@@ -192,3 +192,43 @@ def test_a_pdf_follows_its_items_and_keeps_its_other_marks_when_one_is_taken_bac
     assert text_of(page, "#saved").startswith("Taken back") and not text_of(page, "[role=alert]")
     person.decide("ada", None, "accept", score_q2="3")
     assert standing(tmp_path) == ("graded", 7)
+
+
+def asking(*parts):
+    """A report of written questions q2a, q2b and so on, each from a title and an answer."""
+    essay = report(written="").questions[-1]
+    questions = tuple(
+        replace(essay, id=f"q2{letter}", title=title, answer=answer)
+        for letter, (title, answer) in zip("abc", parts, strict=False)
+    )
+    return report(questions=questions, score=0, max_score=2 * len(parts))
+
+
+SCALE, SHUFFLE = ("Why scale?", "Units differ."), ("Why shuffle?", "It is sorted.")
+
+
+@pytest.mark.parametrize("applied", [False, True])
+@pytest.mark.parametrize(
+    ("regrades", "offered"),
+    [
+        ([[SHUFFLE]], ["No order"]),
+        ([[("Why split?", "To test."), SHUFFLE]], []),
+        ([[SHUFFLE, SCALE], [SHUFFLE], [("Why split?", "To test."), SHUFFLE]], []),
+        ([[SHUFFLE], [SCALE, SHUFFLE]], ["No units"]),
+        ([[("Why do we scale?", SCALE[1]), SHUFFLE]], ["No units"]),
+    ],
+    ids=["withdrawn", "replaced", "moved and withdrawn", "brought back", "reworded"],
+)
+def test_a_question_is_offered_only_its_own_items(tmp_path, regrades, offered, applied):
+    store(tmp_path, asking(SCALE, SHUFFLE))
+    person = Reviewer(tmp_path)
+    for question, text in (("q2a", "No units"), ("q2b", "No order")):
+        person.add_item(question, text, "-1")
+        if applied:
+            person.decide("ada", question, "mark", toggle=[text])
+    for parts in regrades:
+        store(tmp_path, asking(*parts))
+    person = Reviewer(tmp_path)
+    for page, place in (("mark", ".item"), ("rubric", ".editor")):
+        shown = text_of(person.get(page, "ada", question="q2a"), place)
+        assert [text for text in ("No units", "No order") if text in shown] == offered
