@@ -40,8 +40,8 @@ class Journal:
         self.versions: list[Item] = []
         self.items: dict[str, Item] = {}
         """The latest version of each, in the order in which they were first written."""
-        self.comments: dict[str | None, dict[str, None]] = {}
-        """By question, each comment once, the most recently used last."""
+        self.comments: dict[str | None, dict[str, str]] = {}
+        """By question, each comment once, the most recently used last, with its first student."""
         self._histories: dict[str, list[Decision]] = {}
         self._stamp: store.Stamp = None
         self._read = 0
@@ -143,7 +143,7 @@ class Journal:
             self._histories.setdefault(mark.student, []).append(mark)
             if mark.comment:
                 used = self.comments.setdefault(mark.question, {})
-                used[mark.comment] = used.pop(mark.comment, None)
+                used[mark.comment] = used.pop(mark.comment, mark.student)
         self.last = max([self.last, *(m.save for m in save.marks), *(i.save for i in save.items)])
 
     def of_save(self, number: int) -> list[Decision]:

@@ -1,7 +1,7 @@
 """A report without what names its author: the name itself, file names and home folders."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import permutations
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from grader.model.report import Output, Question, Report, ShownCell
 
 HIDDEN = "[hidden]"
+PLACEHOLDER = re.compile(r"\[hidden \d+\]")
 MAX_FILES = 200
 
 _HOME = re.compile(
@@ -21,12 +22,34 @@ _FILE = re.compile(rf"(?<![^\s`'\"(])[^\s`'\"(]{{1,300}}{_SUFFIX}", re.IGNORECAS
 _WORD = re.compile(r"[A-Z][a-z]+(?![^\W\d_A-Z])|[^\W\d_]+")
 
 
-def anonymous(report: Report) -> Report:
+class HiddenComments:
+    """Markers' comments on one student, with a numbered placeholder for each name or id.
+
+    A comment is edited as it is shown, so the names must go back in before it is stored.
+    """
+
+    def __init__(self, students: Sequence[Report], comments: Iterable[str]) -> None:
+        """`comments` are oldest first, so that a later one changes no number on an open page."""
+        names = (name for each in students for name in _Hider(each).in_comments)
+        self._pattern = re.compile(_any_of(names), re.IGNORECASE)
+        found = (name[0] for each in comments for name in self._pattern.finditer(each))
+        self._places = {name: f"[hidden {at}]" for at, name in enumerate(dict.fromkeys(found), 1)}
+
+    def hide(self, comment: str) -> str:
+        return self._pattern.sub(lambda name: self._places.get(name[0], HIDDEN), comment)
+
+    def restore(self, comment: str) -> str:
+        names = {place: name for name, place in self._places.items()}
+        return PLACEHOLDER.sub(lambda place: names.get(place[0], place[0]), comment)
+
+
+def anonymous(report: Report, in_comment: Callable[[str], str]) -> Report:
     """The words are only for showing: marks are always decided on the report itself."""
     hider = _Hider(report)
     return replace(
         report,
-        questions=tuple(map(hider.question, report.questions)),
+        questions=tuple(hider.question(each, in_comment) for each in report.questions),
+        comment=in_comment(report.comment),
         concerns=tuple(replace(c, reason=hider.in_message(c.reason)) for c in report.concerns),
         problems=tuple(
             replace(each, error=hider.in_message(each.error), code=hider.in_work(each.code))
@@ -68,6 +91,8 @@ class _Hider:
         spelled = [form for name in names for form in (name.title(), name.upper())]
         self._work = re.compile(f"(?i:{_any_of(certain)})|{_any_of(spelled)}")
         self._message = re.compile(_any_of([*certain, *paths, *names]), re.IGNORECASE)
+        # A marker may type a name in any case, and even a short number is then likely the id.
+        self.in_comments = [*certain, *names, *(e for e in labels if e.isdigit() and len(e) > 2)]
 
     def in_work(self, text: str) -> str:
         return self._work.sub(HIDDEN, _HOME.sub(f"{HIDDEN}/", text))
@@ -81,7 +106,7 @@ class _Hider:
         text = self._message.sub(unless_the_courses, _HOME.sub(f"{HIDDEN}/", text))
         return _FILE.sub(unless_the_courses, text)
 
-    def question(self, question: Question) -> Question:
+    def question(self, question: Question, in_comment: Callable[[str], str]) -> Question:
         checks = (
             replace(
                 each,
@@ -91,7 +116,10 @@ class _Hider:
             )
             for each in question.checks
         )
-        return replace(question, checks=tuple(checks), answer=self.in_work(question.answer))
+        if ruling := question.ruling:
+            ruling = replace(ruling, comment=in_comment(ruling.comment))
+        answer = self.in_work(question.answer)
+        return replace(question, checks=tuple(checks), answer=answer, ruling=ruling)
 
     def cell(self, cell: ShownCell) -> ShownCell:
         outputs = tuple(map(self._output, cell.outputs))

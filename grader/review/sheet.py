@@ -1,6 +1,7 @@
 """One student before a marker: showing the page, taking its form, and going on to the next."""
 
 import secrets
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, cast, get_args
 
@@ -18,7 +19,7 @@ from grader.results.items import start_of
 from grader.results.marks import concerns_on, with_marks
 from grader.results.rows import Row
 from grader.review import decisions, material, rubric
-from grader.review.anonymous import anonymous, without_names
+from grader.review.anonymous import PLACEHOLDER, anonymous, without_names
 from grader.review.site import Visit
 
 MAX_EARLIER_COMMENTS = 50
@@ -105,12 +106,14 @@ class _Sheet:
         visit, site, row = self._visit, self._visit.site, self._row
         placed = place(self._computed, self._book.history(row.id))
         final = self._book.final(self._computed)
-        report = anonymous(final) if visit.hidden else final
+        hide: Callable[[str], str] = site.hidden_comments(row).hide if visit.hidden else str
+        report = anonymous(final, hide) if visit.hidden else final
         page = secrets.token_hex(4)
         history = self._book.history(row.id)
         if self._question:
             history = placed.histories.get(self._question.id, [])
         theirs = refusal.theirs if isinstance(refusal, decisions.Conflict) else ()
+        mark = placed.in_force(visit.question)
         # A page that comes back with its form has not yet shown that it knows of newer decisions.
         sent = self._form.get("version", "")
         is_current = sent.partition("_")[0] == self._version.partition("_")[0]
@@ -121,9 +124,9 @@ class _Sheet:
             "question": None,
             "cells": render_cells(report),
             "concerns": [e for e in concerns_on(report, visit.question) if e != NOT_YET_MARKED],
-            "mark": placed.in_force(visit.question),
+            "mark": mark and replace(mark, comment=hide(mark.comment)),
             "with_whole": decisions.given_with_whole(self._computed, placed),
-            "history": history,
+            "history": [replace(each, comment=hide(each.comment)) for each in history],
             "mates": self._mates,
             "with_group": "group" in self._form if self._form else self._group_agrees(placed),
             "files_kept": handed_in.count(self._book.path, row.files_digest),
@@ -135,7 +138,7 @@ class _Sheet:
             "version": sent if is_current else self._version,
             "newest_version": self._version,
             "refusal": str(refusal or ""),
-            "theirs": theirs,
+            "theirs": [replace(each, comment=hide(each.comment)) for each in theirs],
             "gone": request.args.get("gone"),
             "form": self._form,
         }
@@ -171,7 +174,6 @@ class _Sheet:
             applied, waived = entry.items, entry.waived
         typed = mark and mark.score is not None and (mark.adjustment or not mark.follows_items)
         wording = material.wording_of(guide, original)
-        comments = reversed(self._book.journal.comments.get(original.id, {}))
         return {
             "question": question,
             "typed": number(question.score) if typed else "",
@@ -183,8 +185,16 @@ class _Sheet:
             "wording": material.wording_html(guide, original),
             "answer": material.shown(report, original.id, wording),
             "model": guide and material.shown(guide.reference, original.id, wording),
-            "comments": list(islice(comments, MAX_EARLIER_COMMENTS)),
+            "comments": self._earlier_comments(original),
         }
+
+    def _earlier_comments(self, question: Question) -> list[str]:
+        visit, used = self._visit, self._book.journal.comments.get(question.id, {})
+        return [
+            comment
+            for comment in islice(reversed(used), MAX_EARLIER_COMMENTS)
+            if not (visit.hidden and visit.site.may_name(comment, used[comment]))
+        ]
 
     def _mark_alone(self, question: Question, placed: Placed) -> float | None:
         """While one question lacks a mark, the report of work without a score shows none."""
@@ -213,11 +223,15 @@ class _Sheet:
         if self._question:
             typed = {self._question.id: form.get("score", "")}
         ticked, mistakes = dict.fromkeys(form.getlist("item")), form.getlist("diagnosed")
+        comment = form.get("comment", "").replace("\r\n", "\n").strip()
+        # Even with names shown: the tab's draft may date from when they were hidden.
+        if PLACEHOLDER.search(comment):
+            comment = self._visit.site.hidden_comments(self._row).restore(comment)
         return decisions.Entry(
             self._visit.marker,
             action,
             typed,
-            form.get("comment", "").replace("\r\n", "\n").strip(),
+            comment,
             tuple(name for name in ticked if name not in mistakes),
             tuple(name for name in mistakes if name not in ticked),
         )

@@ -18,6 +18,7 @@ from grader.results import guide, store
 from grader.results.folder import Results
 from grader.results.gradebook import Gradebook
 from grader.results.rows import Row
+from grader.review.anonymous import HiddenComments
 from grader.review.queues import Claims, Queues, alias
 
 
@@ -34,6 +35,7 @@ class Site:
         self.queues, self.claims = Queues(self.book.table), Claims()
         self.nonce = secrets.token_urlsafe(16)
         self.templates = _templates()
+        self._naming: dict[tuple[str, str], bool] = {}
         self._guide: tuple[store.Stamp, guide.Guide | None] = None, None
 
     def guide(self) -> guide.Guide | None:
@@ -41,6 +43,20 @@ class Site:
         if stamp != self._guide[0]:
             self._guide = stamp, guide.read_guide(self.book.path)
         return self._guide[1]
+
+    def hidden_comments(self, row: Row) -> HiddenComments:
+        """Hide the names of a student's group too, since a comment may go to all of it."""
+        reports = (self.book.computed(each.id) for each in (row, *self.queues.mates(row)))
+        comments = (mark.comment for mark in self.book.history(row.id))
+        return HiddenComments([each for each in reports if each], comments)
+
+    def may_name(self, comment: str, student_id: str) -> bool:
+        """Tell whether a comment may name the student that it was written for."""
+        if (comment, student_id) not in self._naming:
+            row = self.book.row(student_id)
+            names = row is None or self.hidden_comments(row).hide(comment) != comment
+            self._naming[comment, student_id] = names
+        return self._naming[comment, student_id]
 
 
 @dataclass(frozen=True)

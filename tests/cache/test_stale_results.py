@@ -50,7 +50,10 @@ def test_a_module_that_checks_import_from_elsewhere(room, tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     ("sabotage", "words"),
     [
-        ("import grader.runtime.libraries.sklearn.fitlog as log; log._setting = None", "scikit-learn"),
+        (
+            "import grader.runtime.libraries.sklearn.fitlog as log; log._setting = None",
+            "scikit-learn",
+        ),
         ("import matplotlib.lines as lines; lines.Line2D.get_transform = None", "cannot"),
         ("import numpy, secrets; numpy.random.bit_generator.randbits = secrets.randbits", "random"),
     ],

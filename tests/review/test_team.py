@@ -173,7 +173,7 @@ def test_hidden_names_do_not_show_in_files_or_paths(tmp_path, said, student):
 
 def test_hiding_a_name_leaves_the_answers_own_words():
     answer = "The max margin will grow, as Maxwell's `demo.ipynb` has it: 0.4021, np.max(x)."
-    hidden = anonymous(report("4021", name="Max Will", written=f"{answer} Max"))
+    hidden = anonymous(report("4021", name="Max Will", written=f"{answer} Max"), str)
     assert hidden.questions[2].answer == f"{answer} [hidden]"
 
 
