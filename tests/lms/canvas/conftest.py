@@ -88,3 +88,11 @@ def ben(canvas, ada):
     person = canvas.enrol("Ben Reed")
     canvas.hand_in(person, {"tiny.ipynb": b"other"})
     return person
+
+
+@pytest.fixture
+def team(canvas):
+    canvas.assignment["group_category_id"] = 5
+    members = [canvas.enrol(f"Synthetic {name}", group=1) for name in ("A", "B", "C")]
+    canvas.hand_in(members[0], {"tiny.ipynb": b"ours"})
+    return members

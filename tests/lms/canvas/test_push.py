@@ -5,27 +5,18 @@ from datetime import timedelta
 
 import pytest
 from filelock import FileLock
-from loopback import after_doing, drop_after, drop_before, reply_with
-from stand_in_canvas import ASSISTANT, DUE, TEACHER
+from loopback import after_doing
+from pushed import texts, writes
+from stand_in_canvas import ASSISTANT, TEACHER
 from synthetic_reports import report, store
 
 from grader.errors import GraderError
-from grader.model.report import Lateness, ReviewReason, SlipDays
-from grader.results.term import SlipDayCheck
+from grader.model.report import ReviewReason
 
 pytestmark = pytest.mark.slow
 
 ADA = "quillada_4001"
 DAY = timedelta(days=1)
-LATE = {"late": Lateness(DUE.replace(second=0), 3600, 0.3)}
-
-
-def writes(canvas):
-    return [each for each in canvas.requests + canvas.store.requests if each.method != "GET"]
-
-
-def texts(person):
-    return [comment["comment"] for comment in person.comments]
 
 
 @pytest.mark.parametrize("answer", ["n\n", "\n", ""])
@@ -195,106 +186,6 @@ def test_canvass_own_zero_for_missing_work_is_replaced(instructor, ada):
     assert ada.entered == 10
 
 
-@pytest.mark.parametrize(("policy", "entered", "score"), [(None, 7, 7), (0, 7, 7), (10, 10, 9)])
-def test_lateness_costs_once(canvas, instructor, ada, policy, entered, score):
-    canvas.percent_per_day, ada.due = policy, DUE - timedelta(hours=2)
-    instructor.grade(LATE)
-    instructor.push()
-    assert (ada.entered, canvas.score(ada)) == (entered, score)
-    assert ("is taken off" in canvas.attached(ada)) == (not policy)
-    assert ("late policy" in texts(ada)[0]) == bool(policy)
-    assert "Nothing to send" in instructor.push()
-
-
-def test_our_penalty_stands_under_the_due_date_that_it_was_counted_from(canvas, instructor, ada):
-    canvas.hand_in(ada, {"tiny.ipynb": b"late"}, at=DUE + timedelta(hours=1))
-    instructor.grade(LATE)
-    instructor.push()
-    assert ada.entered == 7
-
-
-@pytest.fixture
-def any_slip_days(monkeypatch):
-    """These counts come from no term, which reading the results would refuse."""
-    monkeypatch.setattr(SlipDayCheck, "require_current", lambda *_: None)
-
-
-def paid_with_slip_days(left):
-    return {"late": Lateness(DUE, 3600, 0, SlipDays(3, 1, left, 0.3))}
-
-
-@pytest.mark.usefixtures("any_slip_days")
-def test_days_that_slip_days_paid_for_are_not_left_to_canvas(canvas, instructor, ada):
-    canvas.percent_per_day = 10
-    canvas.hand_in(ada, {"tiny.ipynb": b"late"}, at=DUE + timedelta(hours=1))
-    instructor.grade(paid_with_slip_days(2))
-    assert "slip days paid for" in instructor.push()
-    assert ada.entered is None
-    canvas.percent_per_day = 0
-    instructor.push()
-    assert canvas.score(ada) == 10 and "leaves 2 of 3" in canvas.attached(ada)
-
-
-@pytest.mark.usefixtures("any_slip_days")
-def test_a_new_count_of_slip_days_is_sent_though_the_mark_stays(canvas, instructor, ada):
-    for left in (2, 0):
-        instructor.grade(paid_with_slip_days(left))
-        instructor.push()
-        assert len(ada.comments) == 1 and f"leaves {left} of 3" in canvas.attached(ada)
-
-
-@pytest.mark.parametrize("change", [{"due": DUE + DAY}, {"due": None}, {"status": "extended"}])
-def test_more_time_given_after_the_pull_stops_a_penalty(canvas, instructor, ada, change):
-    canvas.hand_in(ada, {"tiny.ipynb": b"late"}, at=DUE + timedelta(hours=1))
-    instructor.grade(LATE)
-    vars(ada).update(change)
-    assert "more time" in instructor.push()
-    assert ada.entered is None
-
-
-@pytest.mark.parametrize(
-    ("due", "graded", "change"),
-    [
-        (DUE + DAY, {}, {"due": DUE}),
-        (None, {}, {"due": DUE}),
-        (DUE + DAY, {}, {"status": "late", "seconds_late_override": 7200}),
-        (DUE, LATE, {"due": DUE - DAY}),
-        (DUE, {}, {"due": DUE - DAY}),
-    ],
-    ids=["on time", "no due date", "set to late", "late already", "within the grace"],
-)
-def test_less_time_since_the_pull_stops_the_mark(canvas, instructor, ada, ben, due, graded, change):
-    canvas.hand_in(ada, {"tiny.ipynb": b"second"}, at=DUE + timedelta(hours=1))
-    ada.due = due
-    instructor.grade(graded)
-    vars(ada).update(change)
-    assert f"earlier due date than these results record; pull and grade again (1): {ADA}" in (
-        instructor.push()
-    )
-    assert (ada.entered, ben.entered) == (None, 10)
-    # An extension in assignment.toml, or no late policy at all, may leave late work unpenalised.
-    instructor.grade()
-    instructor.push()
-    assert ada.entered == 10
-
-
-def test_an_earlier_due_date_that_the_work_still_meets_stops_nothing(instructor, ada):
-    ada.due = DUE + DAY
-    instructor.grade()
-    ada.due = DUE
-    instructor.push()
-    assert ada.entered == 10
-
-
-@pytest.mark.parametrize(("flag", "entered"), [("", None), ("_LATE", 10)])
-def test_work_that_became_late_since_canvass_zip_is_stopped(instructor, ada, flag, entered):
-    ada.due = DUE - 30 * DAY
-    attachment = ada.attempts[0]["attachments"][0]["id"]
-    instructor.grade({"source": f"submissions.zip/quillada{flag}_4001_{attachment}_tiny.ipynb"})
-    instructor.push()
-    assert ada.entered == entered
-
-
 @pytest.mark.parametrize(
     ("kind", "possible", "points"),
     [("percent", 25, 17.5), ("letter_grade", 1, 0.7), ("gpa_scale", 40 / 7, 4)],
@@ -357,152 +248,6 @@ def test_anonymous_grading_shows_and_stores_no_identity(canvas, instructor, ada,
     assert sorted((instructor.results / "reports").iterdir()) == before
     assert "Ada Quill" in before[0].read_text("utf-8")
     assert "Nothing to send" in instructor.push()
-
-
-@pytest.fixture
-def team(canvas):
-    canvas.assignment["group_category_id"] = 5
-    members = [canvas.enrol(f"Synthetic {name}", group=1) for name in ("A", "B", "C")]
-    canvas.hand_in(members[0], {"tiny.ipynb": b"ours"})
-    return members
-
-
-def test_a_group_gets_one_write_and_each_member_one_comment(canvas, instructor, team):
-    team[2].excused = True
-    for q1 in (3, 5):
-        instructor.grade(*[{"q1": q1}] * 3)
-        assert "shows them their group's comment (1): csynthetic_4003" in instructor.push()
-        assert "the group's mark" in texts(team[2])[0]
-        assert [each.entered for each in team] == [4 + q1, 4 + q1, None]
-        assert [len(each.comments) for each in team] == [1, 1, 1]
-    assert len(canvas.seen("PUT")) == 2 and team[2].excused
-    assert team[0].comments[0]["group_comment_id"]
-    assert "Team 1" in canvas.attached(team[1]) and "Synthetic A" not in canvas.attached(team[1])
-
-
-@pytest.mark.parametrize("second", [{"q1": 3}, {"comment": "For you alone."}])
-def test_members_marks_may_differ_only_if_canvas_lets_them(canvas, instructor, team, second):
-    instructor.grade({}, second)
-    assert "marks or feedback differ" in instructor.push()
-    assert not writes(canvas)
-    canvas.assignment["grade_group_students_individually"] = True
-    instructor.push()
-    assert [each.entered for each in team] == [10, 7 if "q1" in second else 10, 10]
-    assert [len(each.comments) for each in team] == [1, 1, 1]
-    assert "Synthetic B" in canvas.attached(team[1])
-
-
-def test_one_members_new_mark_does_not_take_the_others_feedback(canvas, instructor, team):
-    instructor.grade(*[{"q1": 3}] * 3)
-    instructor.push()
-    canvas.assignment["grade_group_students_individually"] = True
-    instructor.grade({"q1": 3}, {"q1": 5}, {"q1": 3})
-    instructor.push()
-    assert [texts(each)[-1][:7] for each in team] == ["Mark: 7", "Mark: 9", "Mark: 7"]
-    assert "Nothing to send" in instructor.push()
-
-
-@pytest.mark.parametrize("left", [(2, 2, 2), (2, 0, 2)])
-@pytest.mark.usefixtures("any_slip_days")
-def test_a_groups_page_counts_slip_days_only_if_true_for_all(canvas, instructor, team, left):
-    instructor.grade(*map(paid_with_slip_days, left))
-    instructor.push()
-    assert team[1].entered == 10
-    assert ("leaves 2 of 3" in canvas.attached(team[1])) == (left[1] == 2)
-
-
-def test_a_group_waits_for_a_member_who_has_joined_since(canvas, instructor, team):
-    instructor.grade()
-    canvas.enrol("Synthetic D", group=1)
-    assert "another member's cannot be sent (3)" in instructor.push()
-    assert not writes(canvas)
-
-
-def answer_then(status):
-    return lambda request, answer: answer() and reply_with(status)(request, answer)
-
-
-@pytest.mark.parametrize(
-    ("fault", "puts"),
-    [(drop_after, 1), (answer_then(504), 1), (drop_before, 2), (reply_with(502), 2)],
-)
-def test_a_write_without_a_reply_is_repeated_only_if_absent(canvas, instructor, ada, fault, puts):
-    instructor.grade()
-    canvas.fault("PUT", "", fault)
-    instructor.push()
-    assert (ada.entered, len(ada.comments), len(canvas.seen("PUT"))) == (10, 1, puts)
-
-
-def test_canvas_gets_time_to_finish_a_write(canvas, instructor, ada, waits):
-    unfinished = []
-
-    def finish_once_waited_for():
-        while unfinished and sum(waits) >= 10:
-            unfinished.pop()()
-
-    instructor.grade()
-    canvas.fault("PUT", "", lambda _, answer: unfinished.append(answer) or drop_before(_, answer))
-    canvas.fault("GET", "", after_doing(finish_once_waited_for), times=1000)
-    instructor.push()
-    assert (len(ada.comments), len(canvas.seen("PUT"))) == (1, 1)
-
-
-def test_a_write_that_lands_after_its_repeat_is_taken_back(canvas, instructor, ada):
-    unfinished = []
-    instructor.grade()
-    canvas.fault("PUT", "", lambda _, answer: unfinished.append(answer) or drop_before(_, answer))
-    canvas.fault("PUT", "", after_doing(lambda: unfinished.pop()()))
-    instructor.push()
-    assert len(ada.comments) == 1
-
-
-def test_a_grade_that_arrived_without_its_comment_gets_it(canvas, instructor, ada):
-    instructor.grade()
-    canvas.fault("PUT", "", lambda *both: canvas.give_grade(ada, 10) or reply_with(500)(*both))
-    instructor.push()
-    assert (ada.entered, len(ada.comments)) == (10, 1)
-
-
-def test_an_acknowledged_write_that_is_not_seen_is_not_repeated(canvas, instructor, ada):
-    instructor.grade()
-    canvas.fault("PUT", "", reply_with(200, "{}"))
-    assert "Not seen in Canvas" in instructor.push(status=1)
-    assert len(canvas.seen("PUT")) == 1
-
-
-def test_an_upload_that_breaks_starts_again_from_its_first_step(canvas, instructor, ada):
-    instructor.grade()
-    canvas.store.fault("POST", "", drop_after)
-    instructor.push()
-    assert len(ada.comments) == 1 and "Ada Quill" in canvas.attached(ada)
-
-
-def test_an_outdated_comment_that_stayed_goes_next_time(canvas, instructor, ada):
-    instructor.grade({"q1": 3})
-    instructor.push()
-    instructor.grade()
-    canvas.fault("DELETE", "", reply_with(403, "{}"))
-    assert "earlier comment is still there" in instructor.push(status=1)
-    instructor.push()
-    assert [text[:8] for text in texts(ada)] == ["Mark: 10"]
-    assert len(canvas.seen("PUT")) == 2
-
-
-def test_one_refusal_stops_no_other_student(canvas, instructor, ada, ben):
-    instructor.grade()
-    canvas.fault("PUT", "4001", reply_with(400, '{"error": "The grading period is closed"}'))
-    assert "grading period is closed" in instructor.push(status=1)
-    assert (ada.entered, ben.entered) == (None, 10)
-
-
-def test_it_stops_when_everything_fails(canvas, instructor):
-    for number in range(8):
-        canvas.hand_in(canvas.enrol(f"Synthetic {number}"), {"tiny.ipynb": b"work"})
-    instructor.grade()
-    canvas.store.fault("POST", "", drop_before, times=100)
-    with pytest.raises(GraderError, match="5 failures in a row"):
-        instructor.push()
-    assert not canvas.seen("PUT")
 
 
 def test_a_mark_that_changes_after_the_preview_is_not_sent(canvas, instructor, ada):
