@@ -6,7 +6,9 @@ from collections import Counter
 from msgspec.structs import replace
 
 from grader.marking.prepared import PreparedAssignment
+from grader.marking.subjects import takes_up
 from grader.model.report import Report, ReviewReason
+from grader.model.rubric import Check
 from grader.notebook.alignment import Plan
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.regions import without_feedback
@@ -66,7 +68,35 @@ def blank_questions(notebook: Notebook, plan: Plan, prepared: PreparedAssignment
         for check in empty
         if all(map(is_untouched, check.regions))
         and not any(_names(line, check.question) for line in own_lines)
+        and not _is_taken_up_elsewhere(check, notebook, plan, prepared, given)
     }
+
+
+def _is_taken_up_elsewhere(
+    check: Check, notebook: Notebook, plan: Plan, prepared: PreparedAssignment, given: set[str]
+) -> bool:
+    """Tell whether a passage of another answer is more about this question than about its own."""
+    model_answers = prepared.reference_runs[0].recording.plan.spans
+    in_answers = {number for span in plan.spans for number in span.cells}
+
+    def subject(region: int) -> str:
+        """Give a region's wording, from its cells and the one above, with titles and answer."""
+        cells = plan.spans[region].cells
+        above = {number - 1 for number in cells[:1]} - in_answers - {0}
+        lines = [line for n in (*cells, *above) for line in _lines(notebook.cells[n - 1].source)]
+        titles = [each.title for each in prepared.checks if region in each.regions]
+        return "\n".join([*given.intersection(lines), *titles, model_answers[region].text])
+
+    asked = "\n".join(map(subject, check.regions))
+    for number in in_answers:
+        cell = notebook.cells[number - 1]
+        lines = (" ".join(line.split()) for line in cell.source.split("\n"))
+        text = "\n".join(line for line in lines if line not in given)
+        prose = " ".join(_WORDS_IN_CODE.findall(text)) if cell.kind == "code" else text
+        here = {r for r, span in enumerate(plan.spans) if number in span.cells} - {*check.regions}
+        if takes_up(prose, asked, rather_than="\n".join(map(subject, here))):
+            return True
+    return False
 
 
 def _names(line: str, question: str) -> bool:
