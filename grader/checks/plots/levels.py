@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grader.checks.plots import ink, strands
+from grader.checks.plots.endless import continued
 from grader.checks.plots.frame import Frame, Logs, lattice
 from grader.checks.plots.landscape import Field, Landscape, out_of_scale
 from grader.checks.plots.paint import Paint
@@ -142,6 +143,8 @@ def require_isolevels(
     pictures = [Picture(plot) for plot in plots]
     if any(False not in right.found_in(picture) for picture in pictures):
         return
+    plots = continued(plots, over)
+    pictures = [Picture(plot) for plot in plots]
     logs, grid = pictures[0].frame.logs, _GRID
     if right.landscape(logs).is_rough:
         right = _Levels(function, over, levels, reach, grid := _FINE_GRID)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from grader.checks.plots import ink, strands
+from grader.checks.plots.endless import continued
 from grader.checks.plots.frame import Frame, Logs, lattice
 from grader.checks.plots.landscape import Field, out_of_scale
 from grader.checks.plots.paint import Paint
@@ -108,6 +109,9 @@ def require_regions(
             return True
         return colouring.is_outlined() and (not filled or colouring.is_shaded_by_class())
 
+    if any(shows(Picture(plot), right) for plot in plots):
+        return
+    plots = continued(plots, over)
     swapped = Mistake(
         lambda xy: predict(xy[:, ::-1]), f"The plot has {_WHAT} with x and y swapped."
     )

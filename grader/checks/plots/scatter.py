@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from grader.checks.plots import ink
+from grader.checks.plots.density import shows_density
 from grader.checks.plots.frame import Frame
 from grader.checks.plots.picture import Obstacle, Picture, is_shown, with_values
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
@@ -157,7 +158,12 @@ def _is_misnamed(scatter: _Scatter, markers: list[np.ndarray], names: np.ndarray
 
 
 def _absent(plots: Sequence[Plot], points: np.ndarray, what: str) -> Wrong:
-    """Say what there is instead. Markers that are only roughly in place go to a person."""
+    """Say what there is instead. A density, or markers only roughly in place, go to a person."""
+    for plot in plots:
+        # Behind markers that given code drew, shading stands for something else.
+        is_marked = plot.whole and _Scatter(Picture(plot.whole), points).complete
+        if not is_marked and shows_density(Picture(plot), points):
+            raise Unsure(f"The plot seems to show how densely {what} lie, with no marker for each.")
     scatters = [_Scatter(Picture(plot), points) for plot in plots]
     for scatter in scatters:
         calls = scatter.marks.pens.order

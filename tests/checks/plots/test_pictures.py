@@ -237,3 +237,82 @@ def test_a_check_can_read_a_plot_itself():
     assert plot.images[0].values.tolist() == M.tolist()
     assert plot.images[0].centres[2, 3].tolist() == [3, 2]
     assert plot.legend == ("a",)
+
+
+FAR = X * [6, 2] + [1, 2.5]
+"""Data away from the limits that empty axes have."""
+BOUNDARIES = {
+    "upright": lambda xy: xy[:, 0] - 3,
+    "level": lambda xy: xy[:, 1] - 3.5,
+    "slanted": lambda xy: xy[:, 1] - 3.5 - 0.4 * (xy[:, 0] - 4),
+}
+
+
+@pytest.mark.parametrize("as_regions", [False, True])
+@pytest.mark.parametrize(
+    ("boundary", "code", "verdict"),
+    [
+        ("upright", "ax.axvline(3)", RIGHT),
+        ("upright", "ax.axvline(3); ax.text(3, 0.5, 'boundary')", RIGHT),
+        ("upright", "ax.scatter(*FAR.T); ax.axvline(3)", RIGHT),
+        ("upright", "ax.axvspan(0, 3, color='r'); ax.axvspan(3, 8, color='b')", RIGHT),
+        ("level", "ax.axhline(3.5)", RIGHT),
+        ("slanted", "ax.axline((4, 3.5), slope=0.4)", RIGHT),
+        ("slanted", "ax.axline((0, 1.9), (1, 2.3))", RIGHT),
+        ("upright", "ax.axvline(4)", 0),
+        ("upright", "ax.axhline(3)", 0),
+        ("upright", "ax.axvline(3, color='w')", 0),
+        ("upright", "ax.axvline(3); ax.set_xlim(5, 6)", 0),
+        ("upright", "ax.plot([3, 3], [0, 1])", 0),
+        ("upright", "ax.scatter(*FAR.T); ax.axvline(3); ax.set_ylim(0, 1)", 0),
+        ("slanted", "ax.axline((4, 3.5), slope=-0.4)", 0),
+    ],
+)
+def test_a_line_from_edge_to_edge_of_empty_axes_has_no_ends(boundary, code, verdict, as_regions):
+    def check(plots):
+        if as_regions:
+            plots.shows_regions(lambda xy: BOUNDARIES[boundary](xy) > 0, over=FAR)
+        else:
+            plots.shows_isolevels(BOUNDARIES[boundary], over=FAR, levels=[0])
+
+    found, reason = judged(check, code)
+    assert found == verdict, reason
+
+
+def smoothed(points):
+    from scipy.stats import gaussian_kde
+
+    return gaussian_kde(points[:400].T)(G.T).reshape(u.shape)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [40, 3000])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ax.hexbin(*P.T, gridsize=30)",
+        "ax.hexbin(*P.T, gridsize=8, cmap='Blues', bins='log')",
+        "ax.hexbin(*P.T, gridsize=12, mincnt=1, cmap='jet')",
+        "ax.hist2d(*P.T)",
+        "ax.hist2d(*P.T, bins=40, cmin=1)",
+        "ax.pcolormesh(u, v, smoothed(P))",
+        "ax.contourf(u, v, smoothed(P))",
+        "ax.contour(u, v, smoothed(P))",
+    ],
+)
+def test_the_density_of_the_right_points_is_for_a_person(code, count):
+    rng = np.random.default_rng(count)
+    right, other = (
+        rng.normal(np.array(centres)[rng.integers(2, size=count)], 0.1)
+        for centres in ([[0.3, 0.2], [0.7, 0.6]], [[0.2, 0.7], [0.8, 0.3]])
+    )
+    verdict, reason = judged(lambda plots: plots.shows_points(right), code, P=right)
+    assert verdict == UNSURE
+    assert "how densely" in reason
+    verdict = judged(lambda plots: plots.shows_points(right), code, P=other)
+    assert verdict == (0, "The plot does not show the points.")
+
+
+@pytest.mark.parametrize("code", ["ax.contourf(u, v, F)", "ax.pcolormesh(u, v, Z)", "ax.imshow(M)"])
+def test_other_shading_is_not_taken_for_the_points(code):
+    assert judged(CHECKS["points"], code) == (0, "The plot does not show the points.")
