@@ -16,6 +16,7 @@ from grader.marking.dependencies import Dependencies, trace_dependencies
 from grader.marking.outcome import CheckOutcome, MarkedNotebook, Outcomes
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
 from grader.marking.spans import span_of
+from grader.marking.unfair import unfairly_tried
 from grader.model.rubric import Check, label_of
 from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import MAX_CODE_CHARACTERS
@@ -140,9 +141,10 @@ class FollowThrough:
         """
         fair = fair and len(again.recording.fatal) == len(self.fatal)
         outcomes = dict(first.outcomes)
+        untestable = self._untestable | unfairly_tried(first.recording, again.recording)
         for check in self._hopeful:
             second = again.outcomes[check]
-            tried = fair and check.regions[-1] not in self._untestable
+            tried = fair and check.regions[-1] not in untestable
             if second.lost and (not tried or second.verdict.unsure or second.verdict.error):
                 outcomes[check] = _in_doubt(first.outcomes[check], second)
             else:

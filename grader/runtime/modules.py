@@ -64,7 +64,8 @@ def _run_past_errors(module: ModuleType, replacements: Replacements) -> None:
     lines, values = source.split("\n"), replacements()
     vars(module).update(values)
     for statement in statements(source):
-        with contextlib.suppress(Exception, SystemExit):  # The module's own run has reported it.
+        # The module's own run reports it, also where only the replacements cause it.
+        with contextlib.suppress(Exception, SystemExit):
             run_lines(module, "\n".join(lines[statement.start : statement.end]), statement.start)
         vars(module).update(values)
 

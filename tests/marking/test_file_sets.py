@@ -5,6 +5,7 @@ import contextlib
 import package_course as course
 import pytest
 import tiny_course as tiny
+from room import region
 
 from grader.authoring.packaging import zipped
 from grader.grading.engine import open_engine
@@ -91,6 +92,26 @@ def test_a_slip_that_is_forgiven_in_a_module_does_not_cost_a_notebook_its_marks(
         tripled = {n: course.RIGHT[n].replace("return ", "return 3 * (") + ")" for n in (1, 2)}
         report = grade(course.files(uses_spread | tripled))
     assert (report.score, report.status) == (5.5, "graded")
+
+
+def test_a_module_that_fails_only_on_the_right_values_leaves_later_answers_to_a_person(tmp_path):
+    def files(sizes, count, total="total = sum(SIZES) / COUNT"):
+        return {
+            "sizes.py": f"{region(7, sizes)}\n\n{region(8, count)}\n".encode(),
+            "third.ipynb": course.notebook("from sizes import COUNT, SIZES", region(9, total)),
+        }
+
+    checks = course.CHECKS + "".join(
+        f'\n@check("q{number}", points=1)\ndef test_{name}(student, solution):\n'
+        f'    expect(student["{name}"]).close_to(solution["{name}"])\n'
+        for number, name in ((7, "SIZES"), (8, "COUNT"), (9, "total"))
+    )
+    right = files("SIZES = (1, 2, 3)", "COUNT = len(SIZES)")
+    with grading(course.make_course(tmp_path, right, checks)) as grade:
+        report = grade(course.files() | files("SIZES = [1, 2, 4]", "COUNT = len(SIZES.copy())"))
+        assert (lost(report), [each.question for each in report.concerns]) == (["q7", "q9"], ["q9"])
+        report = grade(course.files() | files("SIZES = [1, 2, 4]", "COUNT = 3", "total = SIZES[0]"))
+        assert (lost(report), report.status) == (["q7", "q9"], "graded")
 
 
 def test_an_answer_cannot_call_its_own_stand_in(grade):
