@@ -22,7 +22,7 @@ class Cost:
 
 
 def measure(
-    command: Sequence[object], folder: Path, environment: Mapping[str, str], every: float = 1.0
+    command: Sequence[object], folder: Path, environment: Mapping[str, str], every: float = 2.0
 ) -> Cost:
     """Ends the benchmark if the command fails. Looking at memory, `every` seconds, slows it."""
     words, peak, over = [*map(str, command)], 0, threading.Event()

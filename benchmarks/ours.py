@@ -33,7 +33,7 @@ class Grader:
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         self._assignment, self._folder, self._runs = assignment, folder, itertools.count()
 
-    def grade(self, notebooks: list[Notebook], *options: str, every: float = 1.0) -> Graded:
+    def grade(self, notebooks: list[Notebook], *options: str, every: float = 2.0) -> Graded:
         """`every` is the time between looks at the memory."""
         assignment, run = self._assignment, self._folder / f"run-{next(self._runs)}"
         command = [sys.executable, "-m", "grader", "grade", assignment.name]

@@ -1,7 +1,5 @@
 """The given code with which students' notebooks begin, up to the first answer."""
 
-import itertools
-
 from grader.notebook.alignment import Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import align_files
@@ -17,9 +15,4 @@ def openings_of(starter: Notebook) -> list[tuple[Step, ...]]:
         return []
     setup = Cell("code", FEEDBACK_SETUP, file=answered.cells[at].file)
     released = Notebook((*answered.cells[:at], setup, *answered.cells[at:]))
-    return [_given_steps(notebook, starter) for notebook in (released, answered)]
-
-
-def _given_steps(notebook: Notebook, starter: Notebook) -> tuple[Step, ...]:
-    steps = align_files(notebook, starter).steps
-    return tuple(itertools.takewhile(lambda step: step.given and step.file == steps[0].file, steps))
+    return [align_files(notebook, starter).opening for notebook in (released, answered)]

@@ -16,6 +16,7 @@ from grader.errors import GraderError
 from grader.files import bytes_or_paths, identities
 from grader.grading.data_files import Files, KeptFiles, with_files
 from grader.grading.hidden_data import draw_hidden
+from grader.grading.openings import openings_of
 from grader.grading.placing import place_checks
 from grader.grading.reference import open_references
 from grader.marking import explain
@@ -168,8 +169,12 @@ def _software(assignment: Assignment) -> str:
 
 
 def _data_keys(assignment: Assignment) -> list[str]:
-    """Name the fit cache of each data set."""
-    released = digest(assignment.name, identities(assignment.data), library_versions())
+    """Name the fit cache of each data set.
+
+    It holds the fits of the opening given code, which must go when that code becomes an answer.
+    """
+    given = [[step.source for step in steps] for steps in openings_of(assignment.starter)]
+    released = digest(assignment.name, identities(assignment.data), given, library_versions())
     if assignment.draw is None:
         return [released]
     return [released, digest(released, assignment.draw, assignment.settings.seed)]

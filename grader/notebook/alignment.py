@@ -85,6 +85,12 @@ class Plan(Struct, frozen=True):
     def files(self) -> list[str]:
         return list(dict.fromkeys(step.file for step in self.steps)) or [""]
 
+    @property
+    def opening(self) -> tuple[Step, ...]:
+        """The given steps with which the first file begins."""
+        first = self.steps[: self.steps_of(self.files[0]).stop]
+        return tuple(itertools.takewhile(lambda step: step.given, first))
+
     def steps_of(self, file: str) -> range:
         """Give the steps of one notebook or module. Each file runs in a process of its own."""
         own = [at for at, step in enumerate(self.steps) if step.file == file]

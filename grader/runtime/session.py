@@ -43,6 +43,7 @@ from grader.runtime.libraries.matplotlib.figures import Figures
 from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictures
 from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
+from grader.runtime.libraries.sklearn.loops import Loops
 from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
 from grader.runtime.plain_display import display_plainly
@@ -79,6 +80,7 @@ class Session:
         self._figures, self._fits = Figures(), FitRecorder()
         self._cache = FitCache(self._fits)
         self._cache.install()
+        Loops(self._cache, self._fits)
         workers.keep_joblib_in_process()
         workers.fork_workers()
         workers.fix_core_count()

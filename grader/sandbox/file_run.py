@@ -95,9 +95,7 @@ class FileRun:
         """Run the file. The recording has its steps alone."""
         recording = self._run_steps(self._steps.stop)
         # Given code might read a file of the solution's, or call a module of it.
-        opening = () if self._job.helpers else self._plan.steps
-        given = itertools.takewhile(lambda step: step.given, opening)
-        self._give_fits(given_steps=len(list(given)))
+        self._give_fits(given_steps=0 if self._job.helpers else len(self._plan.opening))
         return recording
 
     def advance(self, count: int) -> None:

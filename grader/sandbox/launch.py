@@ -22,6 +22,7 @@ from grader.sandbox.policy import PACKAGE
 _BOOTSTRAP = """
 import gc, json, sys
 gc.disable()  # Imports leave little to collect.
+gc.set_threshold(2000)  # As from Python 3.13.
 root, path, function, arguments = json.loads(sys.argv[1])
 sys.path.insert(0, root)
 import grader

@@ -19,7 +19,7 @@ from grader.grading.pipeline import grade_submission
 from grader.grading.prepare import prepare
 from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
-from grader.notebook.file import Cell, Notebook
+from grader.notebook.file import Cell, Notebook, write_notebook
 from grader.notebook.file_set import align_files
 from grader.notebook.regions import fill
 from grader.sandbox.run import run_notebook
@@ -110,6 +110,16 @@ def test_a_lone_fit_of_given_code_is_kept_unless_an_answer_may_have_set_it(
         with run_notebook(engine.sandbox, job, plan) as run:
             assert not any(step.failure for step in run.recording.steps)
         assert finds(engine, SLOW_REFIT) == is_kept
+
+
+def test_a_given_fit_goes_when_the_instructor_makes_it_an_answer(opened, tmp_path):
+    course = sweep_course.make_course(tmp_path / "course")
+    path, (given, *rest) = course / "solutions/sweep/sweep.ipynb", sweep_course.REFERENCE.cells
+    answer = Cell("code", TODO.format(f"{SLOW_REFIT}\n{SEARCH}"))
+    for cells, is_kept in [([Cell("code", SLOW_REFIT), *rest], True), ([answer, rest[1]], False)]:
+        path.write_bytes(write_notebook(Notebook((given, *cells))))
+        with opened(load_assignment(course, "sweep")) as engine:
+            assert finds(engine, SLOW_REFIT) == is_kept
 
 
 def test_a_miss_that_students_share_is_made_once_by_a_clean_process(opened, cache):

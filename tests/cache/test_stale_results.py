@@ -51,7 +51,7 @@ def test_a_module_that_checks_import_from_elsewhere(room, tmp_path, monkeypatch)
     ("sabotage", "words"),
     [
         (
-            "import grader.runtime.libraries.sklearn.fitlog as log; log._setting = None",
+            "import grader.runtime.libraries.sklearn.fitlog as log; log.setting_of = None",
             "scikit-learn",
         ),
         ("import matplotlib.lines as lines; lines.Line2D.get_transform = None", "cannot"),

@@ -13,6 +13,7 @@ from grader.protocol import wire
 from grader.protocol.messages import Done
 from grader.protocol.rows import fingerprints
 from grader.runtime.libraries.sklearn import fitlog, steplog
+from grader.runtime.libraries.sklearn.calls import Call
 
 TABLE = np.random.default_rng(0).random((500, 2))
 LABELS = np.arange(500) % 2
@@ -26,9 +27,9 @@ def search():
     for gamma, cost in itertools.product(*GRID.values()):
         model = SVC(C=cost, gamma=gamma)
         for train, test in folds.split(TABLE):
-            wrong = 1 - LABELS[test]
-            recorder._add(fitlog._fit_event(model, "fit", rows[train].tobytes(), model))
-            recorder._add(fitlog._use_event(model, "predict", rows[test].tobytes(), wrong))
+            recorder.note(Call(None, "fit", SVC, model, (), {}), rows[train].tobytes(), model)
+            predicting = Call(None, "predict", SVC, model, (), {})
+            recorder.note(predicting, rows[test].tobytes(), 1 - LABELS[test])
     sent = wire.encode(Done(fits=recorder.take()))
     assert wire.fits(sent)
     fits = Fits(wire.decode(sent, Done).fits)

@@ -23,6 +23,7 @@ from grader.runtime.libraries.sklearn import (
     fitcache,
     fitlog,
     groups,
+    loops,
     names,
     patches,
     shortcuts,
@@ -130,12 +131,13 @@ class Lab:
             return intercept(call)
 
         cache = self.cache = fitcache.FitCache(self.recorder)
+        loops.Loops(cache, self.recorder)
         intercept, self.recorder.intercept = self.recorder.intercept, counted
         self.recorder._has_heard_from_forks = False
         self.recorder.start()
         cache.start(None if stored is None else find, trusted, timing)
         seen = (*_observe(action, rule), [*map(_events, self.recorder.take())])
-        done = set(cache._groups.done())
+        done = set(cache.groups.done())
         return Run(seen, cache.take(), real, asked, done, cache.saved_seconds)
 
 

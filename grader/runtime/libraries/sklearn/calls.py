@@ -16,6 +16,8 @@ class Call(Struct):
     model: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    caller: Any = None
+    """The frame that made it."""
 
     def perform(self) -> Any:
         """Every real call is made from here, as a warning may name its caller's line."""

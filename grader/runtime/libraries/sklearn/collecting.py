@@ -95,8 +95,9 @@ class Collector:
             if value is not before.get(name, _ABSENT)
             or (name not in kind.unfitted and (id(model), name) in self._assigned)
         }
-        is_stale = changes and not kind.unfitted.issuperset(state.keys() - changes.keys())
-        if is_stale or not all(name in state for name in kind.settings):
+        if not kind.is_replaced_by(changes, state) or not all(
+            name in state for name in kind.settings
+        ):
             raise Undescribable
         return changes
 

@@ -38,9 +38,8 @@ _CARRIED = frozenset({"_metadata_request", "_skl_callbacks"})
 _FREE_CONFIG = {"display", "print_changed_only", "transform_output"}
 _USUAL_CONFIG = {k: v for k, v in sklearn.get_config().items() if k not in _FREE_CONFIG}
 _fixed_config = operator.itemgetter(*_USUAL_CONFIG)
-_USUAL = tuple(_USUAL_CONFIG.values())
 _USUAL_ERRORS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
-_USUAL_GENERATOR = np.random.MT19937
+_USUAL = tuple(_USUAL_CONFIG.values()), _USUAL_ERRORS, np.random.MT19937
 _SIMPLE = PLAIN | {np.float64}
 _encode = msgspec.msgpack.Encoder(enc_hook=lambda number: ["float64", float(number)]).encode
 _encode_as_floats = msgspec.msgpack.Encoder(enc_hook=float).encode
@@ -80,6 +79,17 @@ class Kind:
             self._methods[owner, name] = f"{name} before set_output" if is_late else name
         return self._methods[owner, name]
 
+    def plain_state(self, state: dict[str, Any]) -> tuple[Any, ...]:
+        """Give all that the description of an estimator depends on, if its settings are plain."""
+        values = self.values_of(state)
+        if not _SIMPLE.issuperset(map(type, values)):
+            raise Undescribable
+        return self, _encode(values), *state
+
+    def is_replaced_by(self, changes: dict[str, Any], state: dict[str, Any]) -> bool:
+        """Tell whether nothing is left of an earlier fit. A real one might keep or delete it."""
+        return not changes or self.unfitted.issuperset(state.keys() - changes.keys())
+
 
 def _getter(names: tuple[str, ...]) -> Callable[[dict[str, Any]], Sequence[Any]]:
     if len(names) > 1:  # Only then does it give a sequence.
@@ -92,6 +102,18 @@ _kinds: dict[type, Kind] = {}
 
 def kind_of(model: Any) -> Kind:
     return _kinds.get(type(model)) or _kinds.setdefault(type(model), Kind(model))
+
+
+def configured_output() -> Any:
+    """Give the kind of table that transformers make. All other configuration must be as usual."""
+    config = sklearn.get_config()
+    if (_fixed_config(config), np.geterr(), type(GLOBAL_GENERATOR._bit_generator)) != _USUAL:
+        raise Undescribable
+    return config["transform_output"]
+
+
+def digest_of(setting: bytes, data: bytes) -> bytes:
+    return hashlib.sha256(_VERSIONS + setting + data).digest()
 
 
 class Description:
@@ -113,14 +135,10 @@ class Description:
         self.arrays: list[np.ndarray] = []
         self.tables: dict[bytes, Any] = {}
         self._numbers: dict[int, int] = {}
-        config = sklearn.get_config()
-        if _fixed_config(config) != _USUAL or np.geterr() != _USUAL_ERRORS:
-            raise Undescribable
-        if type(GLOBAL_GENERATOR._bit_generator) is not _USUAL_GENERATOR:
-            raise Undescribable
+        output = configured_output()
         kind = self.kind = kind_of(call.model)
         name = kind.method(call.owner, call.name) if call.owner else call.name
-        self.model: Any = fitted or self._input(call.model)
+        self.model: list[Any] = [] if fitted else self._input(call.model)
         if fitted:
             self.setting = fitted
         elif kind.is_libsvm and call.owner and libsvm.ignores_seed(call.model):
@@ -136,14 +154,14 @@ class Description:
         self.data = _encode(
             [
                 name,
-                config["transform_output"],
+                output,
                 [*map(self._describe, args)],
                 {key: self._describe(value) for key, value in kwargs.items()} if kwargs else {},
             ]
         )
         if self.refits and self._continues:
             raise Undescribable
-        self.digest = hashlib.sha256(_VERSIONS + self.setting + self.data).digest()
+        self.digest = digest_of(self.setting, self.data)
 
     def _describe(self, value: Any) -> Any:
         kind = type(value)

@@ -29,6 +29,9 @@ _LONG = 256
 """So many bytes are the cells of some array, and are laid out as one."""
 _ALIGNMENT = 16
 _array_in: Callable[..., np.ndarray] = np.ndarray
+_SCALARS: dict[str, Any] = {
+    kind.__name__: kind for kind in (np.float64, np.float32, np.int64, np.int32)
+}
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
 
 
@@ -43,6 +46,8 @@ class Flat(Struct, array_like=True):
     """Those of the attributes that were set, with spaces between."""
     attributes: list[int] = []
     values: list[bool | int | float | str | tuple[int, ...] | None] = []
+    scalars: list[tuple[int, str]] = []
+    """The places in `values` of NumPy's numbers, and their types."""
     holds_inputs: bool = False
 
 
@@ -129,11 +134,14 @@ def _as_flat(
         if id(value) in numbers:
             flat.attributes.append(numbers[id(value)])
             flat.holds_inputs |= numbers[id(value)] < first_array
-        elif type(value) in PLAIN or (type(value) is tuple and {*map(type, value)} == {int}):
-            flat.attributes.append(first_array + len(header.arrays.shapes) + len(flat.values))
-            flat.values.append(value)
-        else:
+            continue
+        if _SCALARS.get(name := type(value).__name__) is type(value):
+            flat.scalars.append((len(flat.values), name))
+            value = value.item()
+        if not (type(value) in PLAIN or (type(value) is tuple and {*map(type, value)} == {int})):
             return None
+        flat.attributes.append(first_array + len(header.arrays.shapes) + len(flat.values))
+        flat.values.append(value)
     return flat
 
 
@@ -146,6 +154,8 @@ def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
     if isinstance(content, Flat) and content.names:
         live = bytearray(entry)
         arrays = [*map(_array_in, laid.shapes, types, repeat(live), laid.offsets, laid.strides)]
+        for at, name in content.scalars:
+            content.values[at] = _SCALARS[name](content.values[at])
         objects = [*_CONSTANTS, *inputs, *arrays, *content.values]
         values = map(objects.__getitem__, content.attributes)
         changes = dict(zip(_names(content.names), values))  # noqa: B905

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable
+from typing import Any
 
 from grader.cache.fitpack import FitPack
 from grader.protocol.fits import KEY_BYTES, MAX_OFFER_BYTES, FindFits, FitGroup
 from grader.runtime.libraries.sklearn import entries, options, tables
 from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
-from grader.runtime.libraries.sklearn.entries import Hit
+from grader.runtime.libraries.sklearn.entries import Flat, Hit
 from grader.runtime.libraries.sklearn.groups import Group, Groups, group_name
 from grader.runtime.libraries.sklearn.rebuilding import DescribedFit, DescribedGroup
 
@@ -42,6 +43,16 @@ class Finder:
                     and (not described.refits or _replaces_all(described, hit))
                 ):
                     return hit
+        return None
+
+    def plain_hit(self, digest: bytes, inputs: list[Any]) -> Hit | None:
+        """Read a call's entry, if it is flat, and the call neither warns nor depends on chance."""
+        for get in self._sources:
+            if entry := get(digest[:KEY_BYTES]):
+                hit = entries.read(entry, digest, inputs)
+                done = hit.header.effects
+                is_flat = type(hit.header.content) is Flat
+                return hit if is_flat and not (done.warned or done.state) else None
         return None
 
     def search(self, described: Description, digests: list[bytes], group: Group) -> Hit | None:
@@ -91,8 +102,5 @@ class Finder:
 
 
 def _replaces_all(described: Description, hit: Hit) -> bool:
-    """Tell whether nothing is left of an earlier fit. A real one might keep or delete what is."""
-    for model, changes in zip(described.models, hit.outcome.changes, strict=True):
-        if changes and not kind_of(model).unfitted.issuperset(vars(model).keys() - changes.keys()):
-            return False
-    return True
+    pairs = zip(described.models, hit.outcome.changes, strict=True)
+    return all(kind_of(model).is_replaced_by(changes, vars(model)) for model, changes in pairs)

@@ -30,7 +30,7 @@ from grader.runtime.libraries.sklearn.tables import Undescribable
 from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
 
 
-class _Fit(Struct):
+class Fit(Struct):
     """A fit that has been made, by a hit or for real."""
 
     digest: bytes
@@ -54,9 +54,9 @@ class FitCache:
         self._finder: Finder | None = None
         self._trusted = self._timing = self._is_used_by_threads = False
         self._thread = self._unused_draws = 0
-        self._groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
-        self._fits = weakref.WeakKeyDictionary[Any, _Fit]()
-        self._passing_fits = weakref.WeakKeyDictionary[Any, _Fit]()
+        self.groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
+        self.fits = weakref.WeakKeyDictionary[Any, Fit]()
+        self._passing_fits = weakref.WeakKeyDictionary[Any, Fit]()
         """Those of models that are not flat, known only until the outermost call ends."""
         # The described call inside which the process now is.
         self._parent: Group | None = None
@@ -77,19 +77,25 @@ class FitCache:
         A `timing` run takes no shortcuts, and adds what its hits once took to `saved_seconds`.
         Time limits come from it, so that they suit a notebook that gains nothing from the cache.
         """
-        self._finder = Finder(find, self._groups, self._keeper.entries, timing) if find else None
+        self._finder = Finder(find, self.groups, self._keeper.entries, timing) if find else None
         self._trusted, self._timing, self._thread = trusted, timing, threading.get_ident()
         shortcuts.SWITCH.is_on = find is not None and not timing
 
     def take(self) -> list[FitGroup]:
         """Give the groups since the last call that had to be made for real."""
         self._keeper.clear()
-        return self._groups.take()
+        return self.groups.take()
 
     def make(self, calls: bytes) -> None:
         """Make the calls that a student's process has described, as far as they can be made."""
         self.step += 1
         rebuilding.make(calls)
+
+    def finder_for_loops(self) -> Finder | None:
+        """Give the finder, unless a hit must do more than `Loops` does or cannot be had."""
+        if self._parent or self._trusted or self._timing or self._recorder.is_in_a_fork:
+            return None
+        return self._finder if threading.get_ident() == self._thread else None
 
     def _has_unseen_fits(self) -> bool:
         return self._is_used_by_threads or self._recorder.is_used_by_forks()
@@ -118,10 +124,10 @@ class FitCache:
             described = Description(call) if call.name in FITS else None
         except Exception:  # The real call will say what is wrong, if anything is.
             described = None
-        group = self._groups.of(call, described, self._parent, self.step)
+        group = self.groups.of(call, described, self._parent, self.step)
         if described is None or not (self._parent or _is_untouched(described, group)):
             result = call.perform()
-            self._groups.add(group, _rough_name(call))
+            self.groups.add(group, _rough_name(call))
             group.choices.is_known = False
             return result
         if not (hit := finder.look_up(described, described.digest)):
@@ -135,11 +141,11 @@ class FitCache:
                 hit = finder.have_made(described, digests, state, group)
         if hit:
             result = self._repeat(hit, described, group)
-            fit = _Fit(hit.digest, described.setting, group, hit.entry, is_hit=True)
+            fit = Fit(hit.digest, described.setting, group, hit.entry, is_hit=True)
         else:
             result, fit = self._fit_for_real(call, described, group, digests, state)
         group.draws = fit.digest != described.digest
-        self._groups.add(group, fit.digest[KEY_BYTES:], fit.setting)
+        self.groups.add(group, fit.digest[KEY_BYTES:], fit.setting)
         if self._trusted and fit.entry and self._keeper.keep_entry(fit.digest, fit.entry, group):
             group.entries[fit.digest[:KEY_BYTES]] = fit.entry
         if call.owner:
@@ -148,11 +154,11 @@ class FitCache:
 
     def _fit_for_real(
         self, call: Call, described: Description, group: Group, digests: list[bytes], state: bytes
-    ) -> tuple[Any, _Fit]:
+    ) -> tuple[Any, Fit]:
         is_reported = not self._trusted and self._keeper.keep_tables(described, group)
         is_collected = self._trusted and group.earlier is not None
         collector = (
-            Collector(call, described, self._recorder, self._groups) if is_collected else None
+            Collector(call, described, self._recorder, self.groups) if is_collected else None
         )
         outer, unused_before = (self._parent, self._parents_model), self._unused_draws
         saved_before, started = self.saved_seconds, time.thread_time()
@@ -170,7 +176,7 @@ class FitCache:
             self._unused_draws += 1
         unused = self._unused_draws - unused_before
         has_drawn = bool(state) and effects.has_drawn(state, unused)
-        fit = _Fit(digests[-1] if has_drawn else digests[0], described.setting, group)
+        fit = Fit(digests[-1] if has_drawn else digests[0], described.setting, group)
         if collector and (described.unseeded or not has_drawn):
             done = collector.observer.effects
             done.draws, done.state = (0, effects.generator_state()) if has_drawn else (unused, b"")
@@ -191,7 +197,7 @@ class FitCache:
                 fit.uses = told.uses
         return result, fit
 
-    def _follow(self, described: Description, fit: _Fit, hit: Hit | None) -> None:
+    def _follow(self, described: Description, fit: Fit, hit: Hit | None) -> None:
         """Remember a model as its fit has left it, so that its predictions have a name."""
         model, fit.entry = described.models[0], None
         memory = hit.memory if hit and described.has_plain_settings else None
@@ -199,18 +205,18 @@ class FitCache:
             fit.snapshot = HitSnapshot(model, memory) if memory else Snapshot(model)
         except Undescribable:
             fit.group.is_flat = False
-            self._fits.pop(model, None)
+            self.fits.pop(model, None)
             if self._parent:
                 fit.snapshot, self._passing_fits[model] = Glance(described.models), fit
         else:
             fit.group.is_flat = True
-            self._fits[model] = fit
+            self.fits[model] = fit
 
     def _predict(self, call: Call, finder: Finder) -> Any:
         try:
             # A flat model's `transform` is as quick as a hit.
             fit = self._passing_fits.get(call.model) if self._parent else None
-            fit = fit or (self._fits[call.model] if call.name != "transform" else None)
+            fit = fit or (self.fits[call.model] if call.name != "transform" else None)
             if fit is None:
                 raise Undescribable
             described, snapshot = Description(call, fit.digest), fit.snapshot
@@ -240,10 +246,10 @@ class FitCache:
         return result
 
     def _predict_for_real(
-        self, call: Call, described: Description, fit: _Fit, snapshot: AnySnapshot
+        self, call: Call, described: Description, fit: Fit, snapshot: AnySnapshot
     ) -> tuple[Any, bytes | None]:
         described.arrays += snapshot.arrays
-        collector = Collector(call, described, self._recorder, self._groups, fit.digest)
+        collector = Collector(call, described, self._recorder, self.groups, fit.digest)
         state, started = effects.generator_state(), time.thread_time()
         result = collector.perform()
         header = Header(time.thread_time() - started, self._timing, collector.observer.effects)
@@ -261,15 +267,14 @@ class FitCache:
             else:
                 vars(model).update(changes)
         if described.ignores_seed:
-            libsvm.unblur(model := described.models[0])
-            done.draws, done.generators = (1, 0) if model.random_state is None else (0, 1)
+            libsvm.unblur(described.models[0], done)
         if done.draws or done.generators or done.state or done.warned:
             done.repeat()
             self._unused_draws += done.draws
         self.saved_seconds += hit.header.seconds
         if outcome.inside:
             self._recorder.repeat(outcome.inside.events, outcome.records)
-            self._groups.add_inside(group, outcome.inside.fits)
+            self.groups.add_inside(group, outcome.inside.fits)
         return outcome.result
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import pickle
+import sys
 import tempfile
 import threading
 import types
@@ -46,7 +47,7 @@ def record_of(model: object) -> tuple[Setting, bytes] | None:
 def outline(model: object, table: object) -> bytes:
     """Give what is recorded of a fit: the estimator's class and simple parameters, and the rows."""
     try:
-        return repr(_setting(model)).encode(errors="replace") + _rows(table)
+        return repr(setting_of(model)).encode(errors="replace") + _rows(table)
     except Exception:  # It is no estimator, or keeps its parameters in a way of its own.
         return type(model).__name__.encode(errors="replace")
 
@@ -64,6 +65,8 @@ class FitRecorder:
     def __init__(self) -> None:
         self.intercept: Callable[[Call], Any] = Call.perform
         """Makes each call that is not another estimator's machinery."""
+        self.shortcut: Callable[[Call], Any] = lambda call: None
+        """Is asked first. Unless it gives None, it has answered the call and recorded it."""
         self.trail: list[Event | None] | None = None
         """While it is a list, each event is added to it, and None for one that was lost."""
         self._busy = _Busy()
@@ -112,6 +115,26 @@ class FitRecorder:
             self._add(event)
         _fitted.update(records)
 
+    def note(self, call: Call, rows: bytes, result: Any) -> None:
+        """Record a call that has been made on the rows with these fingerprints."""
+        model = call.model
+        try:
+            if call.name in _FITS:
+                self.note_fit(model, setting_of(model), rows, call.name == "partial_fit")
+            else:
+                setting, trained = _fitted.get(model) or (setting_of(model), b"")
+                self._add((setting, trained, rows, _predictions(model, call.name, result)))
+        except Exception:  # The record must never break a notebook, but is then not whole.
+            self._log.is_complete = False
+            _fitted.pop(model, None)
+            if self.trail is not None:
+                self.trail.append(None)
+
+    def note_fit(self, model: Any, setting: Setting, rows: bytes, goes_on: bool = False) -> None:
+        learnt = _added(_fitted[model][1], rows) if goes_on and model in _fitted else rows
+        _fitted[model] = setting, learnt
+        self._add((setting, rows, None, None))
+
     def is_used_by_forks(self) -> bool:
         return self._has_heard_from_forks or self._has_childrens_events()
 
@@ -123,7 +146,8 @@ class FitRecorder:
             if self._busy.inside or not (args or "estimator" in kwargs):
                 return function(*args, **kwargs)
             model = args[0] if args else kwargs.pop("estimator")
-            return self.intercept(Call(function, function.__name__, None, model, args[1:], kwargs))
+            name, caller = function.__name__, sys._getframe().f_back
+            return self.intercept(Call(function, name, None, model, args[1:], kwargs, caller))
 
         return intercepted
 
@@ -142,25 +166,21 @@ class FitRecorder:
 
     def _wrap(self, method: Callable[..., Any], name: str, owner: type) -> Callable[..., Any]:
         busy, container = self._busy, owner.__module__.startswith(CONTAINERS)
-        event_of = _fit_event if name in _FITS else _use_event
 
         @functools.wraps(method)
         def recorded(model: Any, /, *args: Any, **kwargs: Any) -> Any:
             if busy.inside:
                 return method(model, *args, **kwargs)
+            call = Call(method, name, owner, model, args, kwargs, sys._getframe().f_back)
+            if (result := self.shortcut(call)) is not None:
+                return result
             rows = _rows(args[0] if args else kwargs.get("X"))
             busy.inside = not container
             try:
-                result = self.intercept(Call(method, name, owner, model, args, kwargs))
+                result = self.intercept(call)
             finally:
                 busy.inside = False
-            try:
-                self._add(event_of(model, name, rows, result))
-            except Exception:  # The record must never break a notebook, but is then not whole.
-                self._log.is_complete = False
-                _fitted.pop(model, None)
-                if self.trail is not None:
-                    self.trail.append(None)
+            self.note(call, rows, result)
             return result
 
         return recorded
@@ -194,22 +214,12 @@ def _rows(table: Any) -> bytes:
     return notes.get("rows") or notes.setdefault("rows", fingerprints(table).tobytes())
 
 
-def _fit_event(model: Any, method: str, rows: bytes, result: Any) -> Event:
-    setting, learnt = _setting(model), rows
-    if method == "partial_fit" and model in _fitted:
-        learnt = _added(_fitted[model][1], rows)
-    _fitted[model] = setting, learnt
-    return setting, rows, None, None
-
-
-def _use_event(model: Any, method: str, rows: bytes, result: Any) -> Event:
-    setting, trained = _fitted.get(model) or (_setting(model), b"")
+def _predictions(model: Any, method: str, result: Any) -> bytes | None:
     if type(result) is not np.ndarray or result.ndim != 1 or method not in _LABELLING:
-        return setting, trained, rows, None
+        return None
     if method == "decision_function":
         result = getattr(model, "classes_", np.array([-1, 1]))[(result > 0).astype(int)]
-    labels = result.astype(np.float64).tobytes() if result.dtype.kind in "biuf" else None
-    return setting, trained, rows, labels
+    return result.astype(np.float64).tobytes() if result.dtype.kind in "biuf" else None
 
 
 def _added(earlier: bytes, batch: bytes) -> bytes:
@@ -225,7 +235,7 @@ def _parameter_names(cls: Any) -> tuple[str, ...]:
     return tuple(cls._get_param_names())
 
 
-def _setting(model: Any) -> Setting:
+def setting_of(model: Any) -> Setting:
     cls: Any = type(model)
     names = _parameter_names(cls)
     values = tuple(map(vars(model).get, names))

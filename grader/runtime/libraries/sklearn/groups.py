@@ -5,7 +5,6 @@ their own below its group, one for each place in scikit-learn that makes them.
 """
 
 import hashlib
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -61,6 +60,11 @@ class Group:
         self.called_at = self.searched_at = 0
         """The numbers of its last call, and of the call that began its last comparison."""
         self._setting = b""
+
+    def admits(self, call: Call, described: Description | None) -> bool:
+        if described is None or described.setting in self.settings:
+            return True
+        return self.choices.admits(call, described)
 
     def note_call(self, number: int, setting: bytes) -> None:
         if self.choices.holds_grid:
@@ -132,28 +136,34 @@ class Groups:
         self, call: Call, described: Description | None, parent: Group | None, step: int
     ) -> Group:
         """Find or begin the group of a call that is being made."""
-        cls: Any = type(call.model)
+        setting = described.setting if described else b""
         if parent:
-            group = self.below(parent, (cls.__name__, is_model(cls), call.name, *_inner_lines()))
-        else:
-            place = cls.__name__, is_model(cls), call.name, step, *_lines()
-            found = self._open.get(place)
-            if found and found.called_at != self._calls and self._follows_a_search(found):
-                found = None
-            if found is None or (
-                described
-                and described.setting not in found.settings
-                and not found.choices.admits(call, described)
-            ):
-                found = self._open[place] = self._begin(None, place, step)
+            group = self.below(parent, (*_what(call), *_inner_lines(call.caller)))
+        elif (found := self.open_to(call, step)) and found.admits(call, described):
             group = found
-        if described and described.setting not in group.settings:
-            group.settings[described.setting] = 0
-            group.choices.add(call, described)
-        if not parent:
-            self._calls += 1
-            group.note_call(self._calls, described.setting if described else b"")
+        else:
+            place = _place(call, step)
+            group = self._open[place] = self._begin(None, place, step)
+        self.enter(group, call, setting, described)
         return group
+
+    def open_to(self, call: Call, step: int) -> Group | None:
+        """Find the group that an outermost call goes on with, if its setting is admitted."""
+        found = self._open.get(_place(call, step))
+        if found and found.called_at != self._calls and self._follows_a_search(found):
+            return None
+        return found
+
+    def enter(
+        self, group: Group, call: Call, setting: bytes, described: Description | None
+    ) -> None:
+        """Note a call in its group. A setting that is new to the group needs its description."""
+        if described and setting not in group.settings:
+            group.settings[setting] = 0
+            group.choices.add(call, described)
+        if not group.parent:
+            self._calls += 1
+            group.note_call(self._calls, setting)
 
     def below(self, parent: Group, place: Place) -> Group:
         if place not in parent.children:
@@ -238,19 +248,22 @@ def _ancestors(group: Group) -> Iterator[Group]:
         yield (group := group.parent)
 
 
-def _lines() -> list[Any]:
-    """Give the lines that lead from the notebook's cell to this call."""
-    frame: Any = sys._getframe(5)
-    lines = []
-    while frame.f_back and frame.f_code.co_name != "<module>":
+def _what(call: Call) -> Place:
+    cls: Any = type(call.model)
+    return cls.__name__, is_model(cls), call.name
+
+
+def _place(call: Call, step: int) -> Place:
+    """Name what is called, and the lines that lead to it from the notebook's cell."""
+    frame, lines = call.caller, []
+    while frame.f_code.co_name != "<module>" and frame.f_back:
         lines.append(frame.f_lineno)
         frame = frame.f_back
-    return [frame.f_code.co_filename, frame.f_lineno, *lines]
+    return *_what(call), step, frame.f_code.co_filename, frame.f_lineno, *lines
 
 
-def _inner_lines() -> list[int]:
-    """Give the lines that lead from a pipeline or search to this call. Its refit has others."""
-    frame: Any = sys._getframe(4)
+def _inner_lines(frame: Any) -> list[int]:
+    """Give the lines that lead from a pipeline or search to a call. Its refit has others."""
     lines = []
     while frame.f_code is not _PERFORM:
         if frame.f_globals.get("__name__", "").startswith(CONTAINERS):

@@ -25,9 +25,11 @@ def blur_fitted(model: Any, attributes: dict[str, Any]) -> None:
         attributes["_gamma"] = None
 
 
-def unblur(model: Any) -> None:
+def unblur(model: Any, done: Any) -> None:
+    """Give a hit's model its own gamma, and its `Effects` what the model's own seed would take."""
     if _keeps_gamma(model):
         model._gamma = model.gamma
+    done.draws, done.generators = (1, 0) if model.random_state is None else (0, 1)
 
 
 def _keeps_gamma(model: Any) -> bool:

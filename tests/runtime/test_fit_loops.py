@@ -1,0 +1,127 @@
+"""The short way to a hit against the real calls, whatever a notebook does in its loop."""
+
+import contextlib
+import warnings
+
+import numpy as np
+import pytest
+import sklearn
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.cluster import KMeans
+from sklearn.linear_model import Lasso, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+from watching_fits import has_failed, installed
+
+from grader.runtime.libraries.sklearn import loops
+
+X = np.random.default_rng(0).normal(size=(24, 3))
+Y = np.arange(24) % 2
+FOLDS = [np.arange(24) % 3 != fold for fold in range(3)]
+MODELS = {
+    "an SVM": lambda value: SVC(C=value),
+    "a seeded one": lambda value: SVC(gamma=np.float64(value), random_state=1),
+    "one that warns": lambda value: SVC(C=value, max_iter=2),
+    "ridge": lambda value: Ridge(value),
+    "one that goes on": lambda value: Lasso(value / 100, warm_start=True, max_iter=3),
+    "priors in a list": lambda value: GaussianNB(priors=[0.5, 0.5], var_smoothing=value),
+    "one that draws": lambda value: KMeans(2, tol=value, n_init=1),
+}
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with installed() as opened:
+        yield opened
+
+
+def patch(stack, model, table):
+    patching = stack.enter_context(pytest.MonkeyPatch.context())
+    patching.setattr(type(model), "_validate_params", lambda self: 1 / 0)
+    patching.setattr(type(model), "_validate_for_predict", lambda *_: 1 / 0, raising=False)
+
+
+def change_arrays(stack, model, table):
+    for value in vars(model).values():
+        if isinstance(value, np.ndarray) and value.dtype == float:
+            value *= -1
+
+
+MEDDLING = {
+    "nothing": lambda stack, model, table: None,
+    "other data in place": lambda stack, model, table: table.__imul__(2),
+    "another setting": lambda stack, model, table: setattr(model, "tol", 0.5),
+    "a setting that is refused": lambda stack, model, table: setattr(model, "tol", -1),
+    "an attribute of its own": lambda stack, model, table: setattr(model, "note_", 1),
+    "a method of its own": lambda stack, model, table: setattr(model, "_validate_params", None),
+    "fitted arrays": change_arrays,
+    "a patched class": patch,
+    "errors of NumPy": lambda stack, *_: stack.enter_context(np.errstate(all="raise")),
+    "configuration": lambda stack, *_: stack.enter_context(
+        sklearn.config_context(assume_finite=True)
+    ),
+    "a random number": lambda *_: np.random.normal(),
+    "a warning": lambda *_: warnings.warn("mine", stacklevel=1),
+}
+
+
+def search(make, reuses=False, meddling=None):
+    """`meddling` names what is done before some of the calls, by their numbers."""
+    seen, meddling = [], meddling or {}
+    for value in (0.5, 2.0, 8.0):
+        model = make(value)
+        for train in FOLDS:
+            model = model if reuses else make(value)
+            for method, arguments in (("fit", (X[train], Y[train])), ("predict", (X[~train],))):
+                with contextlib.ExitStack() as stack:
+                    MEDDLING[meddling.get(len(seen), "nothing")](stack, model, arguments[0])
+                    try:
+                        seen.append(getattr(model, method)(*arguments))
+                    except Exception as error:
+                        seen.append(repr(error))
+    return seen
+
+
+@pytest.fixture(scope="module")
+def stored(lab):
+    return {name: lab.stored(lambda make=make: search(make)) for name, make in MODELS.items()}
+
+
+@pytest.mark.parametrize("reuses", [False, True])
+@pytest.mark.parametrize("name", ["an SVM", "a seeded one", "ridge"])
+def test_all_but_the_first_fit_of_a_loop_take_it(lab, stored, monkeypatch, name, reuses):
+    def action():
+        return search(MODELS[name], reuses)
+
+    short, result_of = [], loops.Loops._result_of
+    monkeypatch.setattr(loops.Loops, "_result_of", lambda *a: short.append(1) or result_of(*a))
+    served = lab.run(action, stored[name])
+    assert len(short) == 2 * 3 * len(FOLDS) - 1
+    assert served.seen == lab.real(action) and not has_failed(served.seen)
+    assert served.saved_seconds > 0 and not served.real
+    assert served.done == lab.run(action, []).done
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(
+    st.sampled_from([*MODELS]),
+    st.booleans(),
+    st.dictionaries(st.integers(1, 17), st.sampled_from([*MEDDLING]), max_size=6),
+)
+def test_a_loop_sees_what_it_would_without_the_cache(lab, stored, name, reuses, meddling):
+    def action():
+        return search(MODELS[name], reuses, meddling)
+
+    served = lab.run(action, stored[name])
+    assert served.seen == lab.real(action)
+    assert served.done == lab.run(action, []).done
+
+
+def test_one_array_given_twice_is_not_taken_for_two_equal_ones(lab):
+    def action(same=(True, True, False, True, False)):
+        return [Ridge().fit(X, X if each else X.copy()) for each in same]
+
+    served = lab.run(action, lab.stored(lambda: action([True])))
+    assert served.seen == lab.real(action)
+    assert served.real_fits == ["Ridge.fit"] * 2
