@@ -117,7 +117,7 @@ def test_no_record_does_not_show_that_nothing_was_fitted_on_the_test_set(room):
             expect(student.fits).never_fitted_on(solution["test"])
     """
     mark = room.marker(assignment_of([FITTING, region(1, "model.fit(train, y)")], checks))
-    broken = "import grader.runtime.libraries.sklearn.fitlog as log\nlog._use = None\n"
+    broken = "import grader.runtime.libraries.sklearn.fitlog as log\nlog.setting_of = None\n"
     for answer in ("w = np.linalg.lstsq(test, y)", broken + "model.fit(test, y)"):
         assert outcome(mark({1: answer})) == ([0], "needs_review")
 

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import sklearn
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.linear_model import Lasso, Ridge
@@ -55,6 +55,7 @@ MEDDLING = {
     "a setting that is refused": lambda stack, model, table: setattr(model, "tol", -1),
     "an attribute of its own": lambda stack, model, table: setattr(model, "note_", 1),
     "a method of its own": lambda stack, model, table: setattr(model, "_validate_params", None),
+    "what a fit deletes": lambda stack, model, table: setattr(model, "feature_names_in_", ["a"]),
     "fitted arrays": change_arrays,
     "a patched class": patch,
     "errors of NumPy": lambda stack, *_: stack.enter_context(np.errstate(all="raise")),
@@ -103,12 +104,14 @@ def test_all_but_the_first_fit_of_a_loop_take_it(lab, stored, monkeypatch, name,
     assert served.done == lab.run(action, []).done
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(
     st.sampled_from([*MODELS]),
     st.booleans(),
     st.dictionaries(st.integers(1, 17), st.sampled_from([*MEDDLING]), max_size=6),
 )
+@example("ridge", True, {4: "what a fit deletes"})
 def test_a_loop_sees_what_it_would_without_the_cache(lab, stored, name, reuses, meddling):
     def action():
         return search(MODELS[name], reuses, meddling)
