@@ -314,7 +314,7 @@ class Conversation:
                     known_as = self._objects.get(Handle(name, first, position), fresh)
                     # A model's copied attributes are those of when it was first met.
                     if issubclass(type(known_as), Model) and issubclass(type(fresh), Model):
-                        for part in ("attributes", "fitted_rows"):
+                        for part in ("attributes", "fitted_rows", "set_since_fit"):
                             object.__setattr__(known_as, part, getattr(fresh, part))
                     return known_as
                 case ["subclass", contents, original]:

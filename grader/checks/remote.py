@@ -111,6 +111,8 @@ class Model(Remote):
     attributes: dict[str, Any]
     fitted_rows: np.ndarray | None
     """Fingerprints of the rows that it has learnt from, if that was seen."""
+    set_since_fit: list[str]
+    """The parameters that were changed after it was last fitted."""
 
     def __getattr__(self, name: str) -> Any:
         where = self._whereabouts
@@ -146,6 +148,9 @@ def make_remote(where: Whereabouts, kind: str, methods: tuple[str, ...], details
         attributes = {str(key): value for key, value in details["attributes"].items()}
         object.__setattr__(remote, "attributes", attributes)
         object.__setattr__(remote, "fitted_rows", rows if sound else None)
+        changed = details.get("set_since_fit")
+        names = [*map(str, changed)] if isinstance(changed, list) else []
+        object.__setattr__(remote, "set_since_fit", names)
     return remote
 
 

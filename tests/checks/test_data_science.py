@@ -107,3 +107,14 @@ def test_an_answer_gets_its_mark_and_costs_no_other(mark, question, code, score,
 
 def test_a_list_for_a_series_serves_later_checks_too(mark):
     assert marks(mark({5: "errors = [5.0, 2.5, 4.0]", 6: "plt.plot(alphas, errors)"})) == [6] * 6
+
+
+@pytest.mark.slow
+def test_a_setting_that_came_after_the_fit_goes_to_a_person(mark):
+    fitted = FIT.format("*steps", f"train{X}", "train").replace("Ridge()", "Ridge(1.01)")
+    changed = f"{fitted}\nmodel.set_params(ridge__alpha=1.0)"
+    report = mark({4: changed})
+    assert report.status == "needs_review"
+    assert "`alpha` only after" in " ".join(each.reason for each in report.concerns)
+    refitted = mark({4: f'{changed}.fit(train{X}, train["sales"])'})
+    assert (refitted.status, marks(refitted)) == ("graded", [6] * 6)

@@ -11,7 +11,7 @@ from grader.checks.plots.endless import continued
 from grader.checks.plots.frame import Frame, Logs, lattice
 from grader.checks.plots.landscape import Field, Landscape, out_of_scale
 from grader.checks.plots.paint import Paint
-from grader.checks.plots.picture import FAINT, Obstacle, Picture, is_shown
+from grader.checks.plots.picture import CLEAR, FAINT, Obstacle, Picture, is_shown
 from grader.checks.verdict import Mistake, Unsure, Wrong
 from grader.protocol.plots import Plot
 
@@ -215,9 +215,8 @@ def _along_paths(picture: Picture, frame: Frame, over: np.ndarray) -> Iterator[_
     bare &= picture.overlooked in (Obstacle.NONE, Obstacle.LIMITS)
     seen[~bare] = picture.sees(frame.data(places[~bare]), ink.some_pens(pens, ~bare))
     if bare.any():
-        across = (run[:, ::-1] * [1, -1] / length[:, None])[vertex[bare]]
-        outline = np.cumsum(paths.starts)[vertex[bare]]
-        seen[bare] = _colour_changes(picture, frame, places[bare], across, outline)
+        across = run[:, ::-1] * [1, -1] / length[:, None]
+        seen[bare] = _sides_show(picture, frame, places[bare], vertex[bare], across)
         seen &= picture.in_view(frame.data(places))
     # A shape's outline is cut at its corners: one side may be a level, and the next the frame.
     turn = (run * np.roll(run, 1, axis=0)).sum(axis=1) / length / np.roll(length, 1)
@@ -239,19 +238,24 @@ def _along_paths(picture: Picture, frame: Frame, over: np.ndarray) -> Iterator[_
             yield _Piece(places[rows], True)
 
 
-def _colour_changes(
-    picture: Picture, frame: Frame, places: np.ndarray, across: np.ndarray, outline: np.ndarray
+def _sides_show(
+    picture: Picture, frame: Frame, places: np.ndarray, vertex: np.ndarray, across: np.ndarray
 ) -> np.ndarray:
-    """Tell for each place on an outline whether the colour changes across it, however little.
+    """Tell for each place on a shape's side whether the colour changes there, however little.
 
-    Of very many places, one in a few answers for those that follow it on the same outline.
+    Where the shape is covered, a change is that of the paint on top. Of very many places, one in
+    a few answers for those that follow it on the same outline.
     """
-    probed = np.diff(outline, prepend=-1) != 0
+    paths = picture.paths
+    probed = np.diff(np.cumsum(paths.starts)[vertex], prepend=-1) != 0
     probed[:: 1 + len(places) // _MOST_PROBES] = True
-    aside = across[probed] * 1e-3
-    sides = [picture.paint.colours(frame.data(places[probed] + s))[0] for s in (aside, -aside)]
-    changes = abs(sides[0] - sides[1]).max(axis=1, initial=0) > FAINT
-    return np.asarray(changes[np.cumsum(probed) - 1])
+    aside, order = across[vertex[probed]] * 1e-3, paths.pens.order[paths.owner[vertex[probed]]]
+    (left, left_share), (right, right_share) = (
+        picture.paint.over(frame.data(places[probed] + step), order) for step in (aside, -aside)
+    )
+    changes = abs(left - right).max(axis=1, initial=0) > FAINT
+    shows = changes & (np.maximum(left_share, right_share) >= CLEAR)
+    return np.asarray(shows[np.cumsum(probed) - 1])
 
 
 def _on_frame(shares: np.ndarray, order: np.ndarray) -> np.ndarray:

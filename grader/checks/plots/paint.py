@@ -42,10 +42,14 @@ class Paint:
 
     def around(self, xy: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the colour beneath ink of this order, and the share of it that shows through."""
-        coats, through = self._coats(xy), np.ones(len(xy))
-        above, below = coats.order > order[coats.place], coats.order < order[coats.place]
-        np.multiply.at(through, coats.place[above], 1 - coats.colour[above, 3] / 255)
-        return self._mixed(Coats(*(column[below] for column in coats)), len(xy)), through
+        coats = self._coats(xy)
+        below = Coats(*(column[coats.order < order[coats.place]] for column in coats))
+        return self._mixed(below, len(xy)), _through(coats, order)
+
+    def over(self, xy: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the colour at each place, and the share that paint of this order has in it."""
+        coats = self._coats(xy)
+        return self._mixed(coats, len(xy)), _through(coats, order)
 
     def _mixed(self, coats: Coats, count: int) -> np.ndarray:
         colours = np.tile(np.array(self._plot.background, float), (count, 1))
@@ -121,6 +125,12 @@ class Paint:
         spacing = np.median(tree.query(ink.thinned(tree.data, 200), k=[5])[0])
         gap, nearest = tree.query(frame.shares(xy), distance_upper_bound=1.3 * spacing)
         return np.flatnonzero(np.isfinite(gap)), nearest[np.isfinite(gap)]
+
+
+def _through(coats: Coats, order: np.ndarray) -> np.ndarray:
+    through, above = np.ones(len(order)), coats.order > order[coats.place]
+    np.multiply.at(through, coats.place[above], 1 - coats.colour[above, 3] / 255)
+    return through
 
 
 def _cell(edges: np.ndarray, values: np.ndarray) -> np.ndarray:

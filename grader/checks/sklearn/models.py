@@ -47,6 +47,9 @@ def require_model(
             )
     if fitted and not _is_fitted(model):
         raise Wrong(sentence(f"{name} has not been fitted."), help="Call its `fit` method.")
+    # Some settings, such as a number of neighbours, do their work only when a model predicts.
+    if late := [key for key in params if key in model.set_since_fit]:
+        raise Unsure(sentence(f"{name} was given its `{late[0]}` only after it was last fitted."))
     return model
 
 

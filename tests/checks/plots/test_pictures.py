@@ -115,6 +115,8 @@ ROWS = [
     ("any level", "ax.contourf(u, v, u * v, 40)", 0, "No line"),
     ("any level", "ax.contourf(u, v, F, 40, colors='grey')", UNSURE, "faint"),
     ("any level", "ax.contourf(u, v, F, 40); ax.fill([-1, 4, -1], [-1, -1, 4])", 0, "covered"),
+    ("any level", "ax.contourf(u, v, F, 30); ax.pcolormesh(u, v, u * v, zorder=3)", 0, "covered"),
+    ("any level", "ax.contourf(u, v, F); ax.pcolormesh(u, v, u * v, alpha=0.3)", RIGHT, ""),
     ("any level", "ax.contour(u, v, u * v, 40)", 0, "No line"),
     ("regions", "ax.hexbin(*G.T, C=Z.ravel(), gridsize=40, reduce_C_function=np.max)", RIGHT, ""),
     ("regions", "ax.scatter(*G.T, c=Z.ravel(), s=1)", RIGHT, ""),

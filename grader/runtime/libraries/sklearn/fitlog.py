@@ -40,6 +40,15 @@ def rows_fitted_on(model: object) -> np.ndarray | None:
     return None
 
 
+def set_since_fit(model: object) -> list[str]:
+    """Name the simple parameters that are no longer those with which a model was fitted."""
+    with contextlib.suppress(KeyError, TypeError):
+        (_, names, then), now = _fitted[model][0], setting_of(model)[2]
+        pairs = zip(names, then, now, strict=True)
+        return [name for name, old, new in pairs if old != new and repr(old) != repr(new)]
+    return []
+
+
 def record_of(model: object) -> tuple[Setting, bytes] | None:
     return _fitted.get(model)
 
