@@ -322,6 +322,14 @@ def test_another_kind_of_global_generator_is_drawn_from_for_real(lab, swept):
     assert lab.run(action, swept).seen == lab.real(action)
 
 
+def test_an_empty_array_keeps_its_strides(lab, swept):
+    def action():
+        return [model._probA.strides for model, _ in sweep()]
+
+    served = lab.run(action, swept)
+    assert served.seen == lab.real(action) and not served.real
+
+
 def test_a_verbose_search_prints(lab, capsys):
     def action():
         return selection.GridSearchCV(svm.SVC(), {"C": COSTS}, cv=2, verbose=1).fit(X, Y)

@@ -119,9 +119,9 @@ def require_applied_to(fits: Fits, table: Any, what: str) -> None:
     asked = [event.applied for event in fits.events(table) if event.applied is not None]
     if not asked or not np.isin(RowFinder(table)(fingerprints(table)), np.concatenate(asked)).all():
         raise Wrong(
-            f"The number is right, but no model is applied to {what} to find it.",
-            help="Compute the result from the model's predictions. Do not type it in.",
-            review=f"No prediction on {what} was seen, so the answer may be typed in.",
+            f"To find the result, no model is applied to {what}.",
+            help=f"Compute it from the model's predictions on {what}.",
+            review=f"No prediction on {what} was seen, so the answer may be typed in or of other data.",
         )
 
 

@@ -59,7 +59,7 @@ class Arrays(Struct, array_like=True):
     shapes: list[tuple[int, ...]] = []
     offsets: list[int] = []
     strides: list[tuple[int, ...] | None] = []
-    """None for C order."""
+    """None for the usual ones of C order."""
 
 
 class Header(Struct, array_like=True):
@@ -233,7 +233,7 @@ class _Pickler(pickle.Pickler):
         laid.types += f"{array.dtype.str} "
         laid.shapes.append(array.shape)
         laid.offsets.append(self._size)
-        laid.strides.append(None if array.flags.c_contiguous else array.strides)
+        laid.strides.append(None if array.flags.c_contiguous and array.size else array.strides)
         self.contents.append(array.tobytes("A") + bytes(-array.nbytes % _ALIGNMENT))
         self._size += len(self.contents[-1])
         self.numbers[id(value)] = len(self._known)
