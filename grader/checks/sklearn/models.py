@@ -121,7 +121,7 @@ def require_applied_to(fits: Fits, table: Any, what: str) -> None:
         raise Wrong(
             f"To find the result, no model is applied to {what}.",
             help=f"Compute it from the model's predictions on {what}.",
-            review=f"No prediction on {what} was seen, so the answer may be typed in or of other data.",
+            review=f"No prediction on {what} was seen, so the result may be typed in.",
         )
 
 
