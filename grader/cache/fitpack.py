@@ -51,5 +51,8 @@ def write(path: Path, entries: Mapping[bytes, bytes]) -> None:
         index[key] = (size, size + len(entries[key]))
         size += len(entries[key])
     table = msgspec.msgpack.encode(index)
-    body = b"".join([struct.pack("<Q", len(table)), table, *map(entries.__getitem__, index)])
-    write_atomically(path, _MAGIC + hashlib.sha256(body).digest() + body)
+    body = [struct.pack("<Q", len(table)), table, *map(entries.__getitem__, index)]
+    checksum = hashlib.sha256()
+    for part in body:
+        checksum.update(part)
+    write_atomically(path, b"".join([_MAGIC, checksum.digest(), *body]))

@@ -26,6 +26,7 @@ _GIVEN_ONCE = "Your stop_words may be inconsistent"
 """A vectorizer remembers this warning by an address, which means nothing in another process."""
 GLOBAL_GENERATOR: Any = np.random.mtrand._rand
 _bit_generator: Any = np.random.bit_generator
+_bit_generator_of: Any = np.random.MT19937
 _scratch = np.random.RandomState(0)
 
 forget_shown_warnings: Callable[[], None] = vars(warnings)["_filters_mutated"]
@@ -100,6 +101,19 @@ def set_generator_state(state: bytes, generator: Any = GLOBAL_GENERATOR) -> None
         raise ValueError("no state of a generator")
     words = np.frombuffer(state, np.uint32, _STATE_WORDS).tolist()
     generator.set_state(("MT19937", words, position, has_gauss, gauss))
+
+
+class _NoSeed(np.random.bit_generator.ISeedSequence):
+    def generate_state(self, n_words: int, dtype: Any = None) -> Any:
+        return [1] * n_words
+
+
+def seeded_generator(seed: int) -> np.random.RandomState:
+    """Do as `RandomState(seed)`, without first working out a state that the seed replaces."""
+    _bit_generator.randbits(128)
+    generator = np.random.RandomState(_bit_generator_of(_NoSeed()))
+    generator.seed(seed)
+    return generator
 
 
 def has_drawn(before: bytes, unused: int) -> bool:

@@ -13,7 +13,7 @@ from grader.runtime.libraries.sklearn.groups import Group, Groups, group_name
 from grader.runtime.libraries.sklearn.rebuilding import DescribedFit, DescribedGroup
 
 SLOW_SECONDS = 0.3
-"""After a call that took so long, the next one of its group is worth a process of its own."""
+"""After a call that took so long, the next of its group is worth a process, as any search is."""
 _ASKS_INSIDE = 2
 
 
@@ -65,7 +65,7 @@ class Finder:
         # Asking is slow, and is rationed. So ask at the 1st, 2nd, 4th, 8th... setting that misses.
         count = len(group.missed) + 1
         if not count & (count - 1) and not (group.parent and count > _ASKS_INSIDE):
-            for digest in {None: digests, False: digests[:1], True: digests[-1:]}[group.draws]:
+            for digest in _likely(digests, group):
                 if self._ask(digest) and (hit := self.look_up(described, digest)):
                     return hit
         group.missed.add(described.setting)
@@ -75,19 +75,22 @@ class Finder:
         self, described: Description, digests: list[bytes], state: bytes, group: Group
     ) -> Hit | None:
         """Have a clean process make a call that looks slow, so that no later run pays for it."""
-        if group.last_seconds < SLOW_SECONDS or group.parent or group.earlier is None:
+        looks_slow = group.choices.holds_grid or group.last_seconds >= SLOW_SECONDS
+        if not looks_slow or group.was_refused or group.parent or group.earlier is None:
             return None
-        if group.was_refused or sum(array.nbytes for array in described.arrays) > MAX_OFFER_BYTES:
+        if sum(array.nbytes for array in described.arrays) > MAX_OFFER_BYTES:
             return None
-        digest = digests[-1] if group.draws else digests[0]
-        fit = DescribedFit(described.setting, described.data, state if group.draws else b"")
         data = {name: tables.as_plain(table) for name, table in described.tables.items()}
+        fit = DescribedFit(described.setting, described.data, state)
         calls = tables.encode(DescribedGroup([fit], data))
         if len(calls) > MAX_OFFER_BYTES:
             return None
-        name, keys = group_name({digest[KEY_BYTES:]}), (digest[:KEY_BYTES],)
-        self._ask(digest, FitGroup(name, group.after(), keys, False, calls))
-        hit = self.look_up(described, digest)
+        first, *others = _likely(digests, group)
+        name, keys = group_name({first[KEY_BYTES:]}), (first[:KEY_BYTES],)
+        self._ask(first, FitGroup(name, group.after(), keys, False, calls))
+        hit = self.look_up(described, first)
+        if not hit and others and self._ask(others[0]):
+            hit = self.look_up(described, others[0])
         group.was_refused = hit is None
         return hit
 
@@ -99,6 +102,11 @@ class Finder:
                 self._paths.add(path)
                 return True
         return False
+
+
+def _likely(digests: list[bytes], group: Group) -> list[bytes]:
+    """Leave out the name with the generator's state, or that without, as the last fit suggests."""
+    return {None: digests, False: digests[:1], True: digests[-1:]}[group.draws]
 
 
 def _replaces_all(described: Description, hit: Hit) -> bool:

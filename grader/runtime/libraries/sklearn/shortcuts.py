@@ -15,6 +15,8 @@ import numpy as np
 import sklearn
 from sklearn import base, metrics, svm, utils
 
+from grader.runtime.libraries.sklearn import effects
+
 _KNOWN = ("1.6.", "1.7.", "1.8.", "1.9.")
 """These reach into scikit-learn's private parts, which a later version may change."""
 _ASK = object()
@@ -46,7 +48,6 @@ def install() -> None:
     for name, shortcut in (
         ("validate_data", _validate_data),
         ("column_or_1d", _column),
-        ("check_classification_targets", _check_labels),
         ("compute_class_weight", _class_weights),
     ):
         if real := getattr(svm._base, name, None):
@@ -59,6 +60,9 @@ def install() -> None:
         (metrics.accuracy_score, _accuracy),
         (utils._safe_indexing, _rows),
         (base.clone, _clone),
+        (utils.multiclass.type_of_target, _kind_of_labels),
+        (utils.check_random_state, _seeded_generator),
+        (utils.validation._check_sample_weight, _weights),
     ):
         replace_everywhere(real, _before(real, general))
 
@@ -122,13 +126,14 @@ def _is_column(y: Any) -> bool:
     return y.dtype.kind in "biuf" and y.dtype.isbuiltin == 1 and y.flags.c_contiguous
 
 
-def _are_labels(y: Any) -> bool:
-    """Whole numbers, and too few of them to be taken for a regression's targets."""
+def _count_labels(y: Any) -> int:
+    """Give 0 unless they are whole numbers, and too few to be taken for a regression's targets."""
     if not _is_column(y):
-        return False
+        return 0
     distinct = set(y.tolist())
     few = len(distinct) <= max(2, len(y) // 2)
-    return few and all(abs(label) < 2**15 and label == int(label) for label in distinct)
+    are_whole = few and all(abs(label) < 2**15 and label == int(label) for label in distinct)
+    return len(distinct) if are_whole else 0
 
 
 def _validate_data(model: Any, X: Any, y: Any = _ASK, /, reset: bool = True, **options: Any) -> Any:
@@ -150,8 +155,25 @@ def _column(y: Any, /, *, warn: bool) -> Any:
     return y if _is_column(y) else _ASK
 
 
-def _check_labels(y: Any, /) -> Any:
-    return None if _are_labels(y) else _ASK
+def _kind_of_labels(y: Any, /, input_name: str = "", raise_unknown: bool = False) -> Any:
+    if type(y) is np.ndarray and y.shape[1:] == (1,):
+        y = y[:, 0]
+    if not (count := _count_labels(y)):
+        return _ASK
+    return "binary" if count <= 2 else "multiclass"
+
+
+def _seeded_generator(seed: Any, /) -> Any:
+    """A forest makes two for each tree."""
+    return effects.seeded_generator(seed) if type(seed) is int and 0 <= seed < 2**32 else _ASK
+
+
+def _weights(weights: Any, table: Any, /, *, dtype: Any) -> Any:
+    """These are how often a tree's sample holds each row."""
+    if dtype is not np.float64 or not (_is_column(weights) and weights.dtype.kind == "i"):
+        return _ASK
+    fits = type(table) is np.ndarray and len(table) == len(weights)
+    return weights.astype(np.float64) if fits and weights.any() else _ASK
 
 
 def _class_weights(weights: Any, /, *, classes: Any, y: Any) -> Any:
@@ -168,7 +190,7 @@ def _accuracy(y_true: Any, y_pred: Any, *, normalize: Any = True, sample_weight:
     if sample_weight is not None or type(normalize) is not bool:
         return _ASK
     y_true, y_pred = _values(y_true), _values(y_pred)
-    if not (_are_labels(y_true) and _are_labels(y_pred) and len(y_true) == len(y_pred)):
+    if not (_count_labels(y_true) and _count_labels(y_pred) and len(y_true) == len(y_pred)):
         return _ASK
     right = float(np.count_nonzero(y_true == y_pred))
     return right / len(y_true) if normalize else right
