@@ -36,7 +36,7 @@ class FitStore:
     """An index file, and beside it a `FitPack` for each group. Any thread may use it."""
 
     def __init__(self, index: Path) -> None:
-        self._index = index
+        self._index, self._offers = index, index.with_suffix(".offers")
         self._kept = self._read()
         self._sound: set[bytes] = set()
         self._lock = threading.RLock()
@@ -87,6 +87,17 @@ class FitStore:
                 for group in groups:
                     self._add(group)
                 write_atomically(self._index, msgspec.msgpack.encode(self._kept))
+
+    def read_offers(self) -> list[FitGroup]:
+        """Give what runs of an earlier grading described, and nobody asked for then."""
+        try:
+            return msgspec.msgpack.decode(self._offers.read_bytes(), type=list[FitGroup])
+        except (OSError, msgspec.DecodeError):
+            return []
+
+    def write_offers(self, offers: list[FitGroup]) -> None:
+        with contextlib.suppress(OSError):
+            write_atomically(self._offers, msgspec.msgpack.encode(offers))
 
     def _add(self, group: FitGroup) -> None:
         after = frozenset(group.after)

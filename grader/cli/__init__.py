@@ -71,7 +71,7 @@ def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # A notebook waits whenever its thread here does, so no other thread may hold on for long.
     sys.setswitchinterval(0.0005)
-    gc.set_threshold(20_000)  # What a run sends is many small objects, and none is in a cycle.
+    gc.set_threshold(20_000)  # What a run sends is many small objects, seldom in a cycle.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

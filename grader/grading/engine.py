@@ -100,6 +100,8 @@ def open_engine(
         # Whoever turns the cache off wants every notebook run from its first line.
         if for_a_class and cache.keeps_fits:
             engine = replace(engine, given=stack.enter_context(_given_code(engine)))
+            for fits in filter(None, (reference.job.fits for reference in references)):
+                stack.enter_context(fits.keeping_offers())
         yield engine
 
 

@@ -95,7 +95,8 @@ def prepare(
         )
         pool = ThreadPoolExecutor(len(keys))
         try:
-            return _assembled(assignment, checks, tuple(pool.map(run, keys, data, filled)), own)
+            runs = pool.map(run, keys, data, filled, (False, True))
+            return _assembled(assignment, checks, tuple(runs), own)
         finally:
             pool.shutdown(wait=False)
 
@@ -204,13 +205,13 @@ def _reference_run(
     key: str,
     files: Files,
     has_fits: bool,
+    hidden: bool,
     *,
     software: str,
     value_bytes: int | None,
 ) -> ReferenceRun:
     """Run the reference on one data set, or take that run from the cache."""
     limits, starter = assignment.settings.limits, assignment.starter
-    hidden = key != _data_keys(assignment)[0]
     before = assignment.settings.before_each_cell
     inputs = identities(files), assignment.reference, assignment.handed_in, before
     stored = digest(key, inputs, software, limits.memory_mb, value_bytes)

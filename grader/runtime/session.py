@@ -80,7 +80,7 @@ class Session:
         self._figures, self._fits = Figures(), FitRecorder()
         self._cache = FitCache(self._fits)
         self._cache.install()
-        Loops(self._cache, self._fits)
+        Loops(self._cache, self._fits).install()
         workers.keep_joblib_in_process()
         workers.fork_workers()
         workers.fix_core_count()

@@ -1,12 +1,13 @@
 """The grader's side of the fit cache: answering runs, and learning what a class has in common.
 
 A student's process only ever describes its calls. When a second run asks for one of them, a clean
-process makes them all, and its results are kept. A slow call is made there for the first run too.
+process makes them all, and its results are kept. A slow call, or a search, is made there for the
+first run too.
 """
 
 import contextlib
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from grader.protocol.fits import MAX_CALLS_BYTES, MAX_GROUPS, FindFits, FitGroup
 from grader.sandbox.process import Process, Stopped
 
 MAX_OFFERED_BYTES = 200_000_000
+MAX_STORED_OFFER_BYTES = 10_000_000
 MAX_OFFERS = 5_000
 LONG_SEARCH = 200
 """A search of so many fits is made only once two of them have been asked for."""
@@ -52,6 +54,18 @@ class ClassFits:
         self._store, self._start_clean, self._seconds = store, start_clean, seconds
         self._offers: list[_Offer] = []
         self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def keeping_offers(self) -> Iterator[None]:
+        """Go on from the last grading's offers, and leave the newest for the next."""
+        before = self._store.read_offers()
+        with self._lock:
+            self._offers += [_Offer(group, frozenset(group.keys)) for group in before]
+        yield
+        with self._lock:
+            kept = [offer.group for offer in _newest(self._offers, MAX_STORED_OFFER_BYTES)]
+        if kept != before:
+            self._store.write_offers(kept)
 
     def find(self, request: FindFits) -> Path | None:
         """Find the file for a call, and have it made first if a run has described it."""
@@ -101,10 +115,7 @@ class ClassFits:
         with self._lock:
             if any(held.group == offer.group for held in self._offers):
                 return
-            self._offers.append(offer)
-            size = sum(held.size for held in self._offers)
-            while size > MAX_OFFERED_BYTES or len(self._offers) > MAX_OFFERS:
-                size -= self._offers.pop(0).size
+            self._offers = _newest([*self._offers, offer], MAX_OFFERED_BYTES)
 
     def _make(self, offered: FitGroup) -> None:
         """Keep what a clean process makes of a description, whatever that claims to be."""
@@ -118,6 +129,16 @@ class ClassFits:
             process.ask(MakeFits(offered.calls), self._seconds)
             made = _groups_of(process, self._seconds)
             self._store.add([replace(g, after=(*offered.after, *g.after)) for g in made])
+
+
+def _newest(offers: list[_Offer], room: int) -> list[_Offer]:
+    """Keep those that fit into so many bytes, with the first choice for the latest."""
+    kept = []
+    for offer in reversed(offers[-MAX_OFFERS:]):
+        if offer.size <= room:
+            room -= offer.size
+            kept.append(offer)
+    return kept[::-1]
 
 
 def _groups_of(process: Process, seconds: float) -> list[FitGroup]:

@@ -132,6 +132,48 @@ def test_a_miss_that_students_share_is_made_once_by_a_clean_process(opened, cach
         assert finds(engine, SHUFFLED)
 
 
+def test_a_miss_is_shared_with_a_later_grading(opened):
+    with opened() as engine:
+        assert not finds(engine, SEARCH, SECOND_SEARCH, giving=True)
+    with opened() as engine:
+        assert not finds(engine, SECOND_SEARCH)
+        assert finds(engine, SEARCH, SECOND_SEARCH)
+
+
+def test_damaged_offers_are_dropped(opened, cache):
+    with opened() as engine:
+        finds(engine, SHUFFLED, giving=True)
+    (offers,) = (cache.folder / "kept").glob("*.offers")
+    offers.write_bytes(offers.read_bytes()[:-1])
+    with opened() as engine:
+        assert not finds(engine, SHUFFLED, giving=True)
+        assert finds(engine, SHUFFLED)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        "GridSearchCV(SVC(), {'gamma': [7, 8, 9]})",
+        "GridSearchCV(RandomForestClassifier(5), {'max_depth': [1, 2, 3]})",
+    ],
+    ids=["exact", "drawing"],
+)
+def test_a_search_is_made_by_a_clean_process_for_the_first_run_too(opened, search):
+    cells = (
+        sweep_course.GIVEN,
+        "from sklearn.ensemble import RandomForestClassifier\n"
+        "from sklearn.model_selection import GridSearchCV",
+        f"print({search}.fit(X, y).cv_results_['mean_test_score'].tobytes(), np.random.rand())",
+    )
+    with opened() as engine:
+        real = printed(engine.sandbox, *cells, data=engine.released.job.data)
+        for giving in (False, True):
+            job = dataclasses.replace(engine.released.job, gives_fits=giving)
+            with run_notebook(engine.sandbox, job, plan_of(*cells)) as run:
+                assert (run.recording.steps[-1].saved_seconds > 0) == giving
+                assert run.recording.printed(2).strip() == real
+
+
 def test_a_quick_fit_is_kept_for_its_slow_predictions(opened):
     on_a_grid = "SVC().fit(X, y).decision_function(np.tile(X, (50, 1)))"
     with opened() as engine:

@@ -1,11 +1,13 @@
 """The shortcuts through scikit-learn's helpers, against the helpers themselves."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from sklearn import base, metrics, svm, utils
+from sklearn import base, ensemble, metrics, svm, tree, utils
 from watching_fits import installed
 
 from grader.runtime.libraries.sklearn import shortcuts
@@ -60,9 +62,29 @@ def test_shortcuts_give_what_the_helpers_give(lab, first, second, options):
         lambda: base.clone(svm.SVC(shrinking=options.get("normalize"))),
         lambda: svm.SVC().fit(X[:24], first),
         lambda: svm.SVR(max_iter=99).fit(X[:24], first),
+        lambda: utils.multiclass.type_of_target(first),
+        lambda: tree.DecisionTreeClassifier().fit(X[:24], first, sample_weight=second),
+        lambda: ensemble.RandomForestClassifier(2).fit(X[:24], first),
     )
     for action in actions:
         assert lab.run(action, []).seen == lab.real(action)
+
+
+@pytest.mark.parametrize("seed", [0, 42, 2**32 - 1, 2**32, -1, True, np.int64(3), None, 0.5])
+def test_a_seeded_generator_is_numpys_own(lab, seed):
+    def action():
+        generator = utils.check_random_state(seed)
+        return pickle.dumps(generator), generator.normal(size=3)
+
+    assert lab.run(action, []).seen == lab.real(action)
+
+
+@pytest.mark.parametrize("counts", [np.arange(30) % 3, np.arange(30) - 9, np.zeros(30, int)])
+def test_counts_as_weights_are_checked_as_ever(lab, counts):
+    def action():
+        return tree.DecisionTreeRegressor().fit(X, X[:, 0], sample_weight=counts), counts
+
+    assert lab.run(action, []).seen == lab.real(action)
 
 
 @pytest.mark.parametrize(

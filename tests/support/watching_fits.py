@@ -131,7 +131,7 @@ class Lab:
             return intercept(call)
 
         cache = self.cache = fitcache.FitCache(self.recorder)
-        loops.Loops(cache, self.recorder)
+        loops.Loops(cache, self.recorder).install()
         intercept, self.recorder.intercept = self.recorder.intercept, counted
         self.recorder._has_heard_from_forks = False
         self.recorder.start()

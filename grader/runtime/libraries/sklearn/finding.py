@@ -8,7 +8,7 @@ from grader.cache.fitpack import FitPack
 from grader.protocol.fits import KEY_BYTES, MAX_OFFER_BYTES, FindFits, FitGroup
 from grader.runtime.libraries.sklearn import entries, options, tables
 from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
-from grader.runtime.libraries.sklearn.entries import Flat, Hit
+from grader.runtime.libraries.sklearn.entries import Hit
 from grader.runtime.libraries.sklearn.groups import Group, Groups, group_name
 from grader.runtime.libraries.sklearn.rebuilding import DescribedFit, DescribedGroup
 
@@ -28,31 +28,26 @@ class Finder:
 
     def look_up(self, described: Description, digest: bytes) -> Hit | None:
         """Read a call's entry, if there is one that can stand for the call here and now."""
+        if not (hit := self.read(digest, described.inputs)):
+            return None
+        header = hit.header
+        stands = (
+            (header.is_timed or not self._timing)
+            and (not header.effects.warned or header.effects.can_warn_again())
+            and (not header.holds_frames or options.builds_frames_as_usual())
+            and (not described.refits or _replaces_all(described, hit))
+        )
+        return hit if stands else None
+
+    def read(self, digest: bytes, inputs: list[Any]) -> Hit | None:
+        """Read a call's entry, from the newest file that has one."""
         key = digest[:KEY_BYTES]
         for get in self._sources:
             if entry := get(key):
                 try:
-                    hit = entries.read(entry, digest, described.inputs)
+                    return entries.read(entry, digest, inputs)
                 except Exception:  # Such as a module that the notebook has made unimportable.
                     return None
-                header = hit.header
-                if (
-                    (header.is_timed or not self._timing)
-                    and (not header.effects.warned or header.effects.can_warn_again())
-                    and (not header.holds_frames or options.builds_frames_as_usual())
-                    and (not described.refits or _replaces_all(described, hit))
-                ):
-                    return hit
-        return None
-
-    def plain_hit(self, digest: bytes, inputs: list[Any]) -> Hit | None:
-        """Read a call's entry, if it is flat, and the call neither warns nor depends on chance."""
-        for get in self._sources:
-            if entry := get(digest[:KEY_BYTES]):
-                hit = entries.read(entry, digest, inputs)
-                done = hit.header.effects
-                is_flat = type(hit.header.content) is Flat
-                return hit if is_flat and not (done.warned or done.state) else None
         return None
 
     def search(self, described: Description, digests: list[bytes], group: Group) -> Hit | None:

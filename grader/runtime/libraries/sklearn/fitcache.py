@@ -267,7 +267,8 @@ class FitCache:
             else:
                 vars(model).update(changes)
         if described.ignores_seed:
-            libsvm.unblur(described.models[0], done)
+            libsvm.unblur(described.models[0])
+            done.draws, done.generators = libsvm.draws_of(described.models[0])
         if done.draws or done.generators or done.state or done.warned:
             done.repeat()
             self._unused_draws += done.draws

@@ -25,11 +25,15 @@ def blur_fitted(model: Any, attributes: dict[str, Any]) -> None:
         attributes["_gamma"] = None
 
 
-def unblur(model: Any, done: Any) -> None:
-    """Give a hit's model its own gamma, and its `Effects` what the model's own seed would take."""
+def unblur(model: Any) -> None:
+    """Give a hit's model its own gamma."""
     if _keeps_gamma(model):
         model._gamma = model.gamma
-    done.draws, done.generators = (1, 0) if model.random_state is None else (0, 1)
+
+
+def draws_of(model: Any) -> tuple[int, int]:
+    """Count the seeds that its fit draws from the global generator, and the generators it makes."""
+    return (1, 0) if model.random_state is None else (0, 1)
 
 
 def _keeps_gamma(model: Any) -> bool:

@@ -20,7 +20,7 @@ from grader.runtime.libraries.sklearn.descriptions import (
     digest_of,
     kind_of,
 )
-from grader.runtime.libraries.sklearn.entries import Hit
+from grader.runtime.libraries.sklearn.entries import Flat, Hit
 from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitcache import Fit, FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
@@ -48,7 +48,9 @@ class Loops:
         self._cache, self._recorder = cache, recorder
         self._settings: dict[object, _Setting] = {}
         self._data: dict[object, bytes] = {}
-        recorder.shortcut = self._answer
+
+    def install(self) -> None:
+        self._recorder.shortcut = self._answer
 
     def _answer(self, call: Call) -> Any:
         """Give the call's result, with all its effects and its record, or else None."""
@@ -72,17 +74,18 @@ class Loops:
                 setting = self._keep_setting(key, described)
                 if not group.admits(call, described):
                     return None
-            hit = finder.plain_hit(digest_of(setting.encoded, data), [model, *call.args])
+            hit = finder.read(digest_of(setting.encoded, data), [model, *call.args])
         except Exception:  # The general way knows what to do.
             return None
-        if not (hit and hit.memory):
+        if not (hit and hit.memory and _is_plain(hit)):
             return None
         (changes,), done = hit.outcome.changes, hit.header.effects
         if setting.refits and not kind.is_replaced_by(changes, state):
             return None
         state.update(changes)
         if setting.ignores_seed:
-            libsvm.unblur(model, done)
+            libsvm.unblur(model)
+            done.draws, done.generators = libsvm.draws_of(model)
         cache.groups.enter(group, call, setting.encoded, described)
         cache.groups.add(group, hit.digest[KEY_BYTES:], setting.encoded)
         group.draws = False
@@ -97,10 +100,10 @@ class Loops:
             if not (fit.is_hit and fit.snapshot and fit.snapshot.matches(call.model)):
                 return None
             data, rows = self._data_of(call, kind_of(call.model), fit.digest)
-            hit = finder.plain_hit(digest_of(fit.digest, data), [*call.args])
+            hit = finder.read(digest_of(fit.digest, data), [*call.args])
         except Exception:
             return None
-        if hit is None:
+        if not (hit and _is_plain(hit)):
             return None
         self._recorder.note(call, rows, hit.outcome.result)
         return self._result_of(hit)
@@ -135,6 +138,12 @@ class Loops:
         _make_room(self._settings)
         new = _Setting(described.setting, described.ignores_seed, described.refits, recorded)
         return self._settings.setdefault(key, new)
+
+
+def _is_plain(hit: Hit) -> bool:
+    """Tell whether an entry is flat, and its call neither warns nor depends on chance."""
+    done = hit.header.effects
+    return type(hit.header.content) is Flat and not (done.warned or done.state)
 
 
 def _make_room(kept: dict[object, Any]) -> None:

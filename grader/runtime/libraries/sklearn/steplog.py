@@ -46,18 +46,19 @@ class StepLog:
     def __init__(self) -> None:
         self.is_complete = True
         self._settings, self._arrays = _Settings(), _Arrays()
-        self._events: list[tuple[int, int, int, int]] = []
+        self._events: list[int] = []
+        """Four numbers for each."""
 
     def add(self, event: Event) -> None:
         setting, trained, rows, predicted = event
         if not (trained if rows is None else rows):  # Too large, or no table.
             self.is_complete = False
         try:
-            if len(self._events) >= _STEP_EVENTS:
+            if len(self._events) >= 4 * _STEP_EVENTS:
                 raise OverflowError
             arrays = self._arrays
             numbers = self._settings[setting], arrays[trained], arrays[rows], arrays[predicted]
-            self._events.append(numbers)
+            self._events += numbers
         except OverflowError:
             self.is_complete = False
 
