@@ -23,8 +23,8 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=10, help="notebooks that nbgrader grades")
     parser.add_argument("--peers", type=Path, default=ROOT / "build/peers", help="their folder")
     options = parser.parse_args()
-    if options.students < 8 or not 1 <= options.sample <= options.students:
-        parser.error("give at least 8 students, and a sample of 1 or more of them")
+    if options.students < 8 or options.sample < 1:
+        parser.error("give at least 8 students, and a sample of 1 or more")
     if unknown := sorted({*options.parts} - {*PARTS}):
         parser.error(f"there is no part {unknown[0]}: choose from {', '.join(PARTS)}")
     setup = Setup(options.students, options.sample, options.peers)

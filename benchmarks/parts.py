@@ -40,7 +40,9 @@ def _one_cell(setup: Setup, folder: Path) -> Iterator[Target]:
     assignment = one_cell.write(folder / "course")
     ours = Grader(assignment, folder)
     first, second = (one_cell.students(setup.numbers(year)) for year in range(2))
-    theirs = _peers(setup, assignment, second[: setup.sample], one_cell.DONE, folder)
+    theirs = _peers(
+        setup, assignment, second[: setup.sample], one_cell.DONE, folder, has_slips=False
+    )
     cost_row("one-cell", EMPTY, ours.grade(first).cost, theirs)
     warm = ours.grade(second).cost
     yield _faster("one-cell", cost_row("one-cell", _after(setup.size), warm, theirs), 25)
@@ -128,13 +130,18 @@ def _after(students: int) -> str:
 
 
 def _peers(
-    setup: Setup, assignment: Assignment, notebooks: list[Notebook], done: str, folder: Path
+    setup: Setup,
+    assignment: Assignment,
+    notebooks: list[Notebook],
+    done: str,
+    folder: Path,
+    has_slips: bool = True,
 ) -> tuple[Cost, Cost]:
     """otter gets one notebook: no target depends on it."""
-    sample = peers.Sample(assignment, notebooks, done, setup.size)
+    sample = peers.Sample(assignment, notebooks, done, setup.size, has_slips)
     nbgrader = peers.nbgrader(setup.programs, sample, folder / "nbgrader")
     cost_row(f"{assignment.name}, nbgrader, scaled from {len(notebooks)}", "", nbgrader)
-    one = peers.Sample(assignment, notebooks[:1], done, setup.size)
+    one = peers.Sample(assignment, notebooks[:1], done, setup.size, has_slips)
     otter = peers.otter(setup.programs, one, folder / "otter")
     cost_row(f"{assignment.name}, otter, scaled from 1", "", otter)
     return nbgrader, otter

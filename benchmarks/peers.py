@@ -21,6 +21,12 @@ from grader.notebook.file import Notebook, write_notebook
 PEERS = ("nbgrader==0.9.6", "otter-grader==7.0.0")
 _SHARED = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython", "seaborn", "torch")
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_PASSED = """
+SELECT work.student_id FROM grade
+JOIN submitted_notebook AS notebook ON notebook.id = grade.notebook_id
+JOIN submitted_assignment AS work ON work.id = notebook.assignment_id
+WHERE grade.auto_score = 1
+"""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Sample:
     notebooks: list[Notebook]
     condition: str
     class_size: int
+    has_slips: bool
+    """Whether every fourth notebook has one, and so may fail the condition."""
 
 
 def install(folder: Path) -> Path:
@@ -79,8 +87,9 @@ def nbgrader(programs: Path, sample: Sample, folder: Path) -> Cost:
         _write(handed_in, sample.assignment, folder / f"submitted/student{number}/task")
     whole = run("autograde", "task")
     with contextlib.closing(sqlite3.connect(folder / "gradebook.db")) as book:
-        (score,) = book.execute("SELECT SUM(auto_score) FROM grade").fetchone()
-    _require_passes("nbgrader", score, sample)
+        passed = {student for (student,) in book.execute(_PASSED)}
+    passes = [f"student{number}" in passed for number in range(len(sample.notebooks))]
+    require_passes("nbgrader", passes, sample.has_slips)
     # With nothing left to grade, a run costs what a class of any size pays once.
     return _for_the_class(whole, run("autograde", "task"), sample)
 
@@ -102,14 +111,14 @@ def test_done(env):
         bundle.writestr("tests/q1.py", test)
         for name, content in sample.assignment.data.items():
             bundle.writestr(f"files/{name}", bytes(content))
-    costs, score = [], 0.0
+    costs, passes = [], []
     for notebook in sample.notebooks:
         nbformat.write(_for_jupyter(notebook), folder / "task.ipynb")
         command = [programs / "otter", "run", "--no-logo", "task.ipynb"]
         costs.append(measure(command, folder, _environment(programs, folder)))
         tests = json.loads((folder / "results.json").read_bytes())["tests"]
-        score += sum(each.get("score") or 0 for each in tests)
-    _require_passes("otter", score, sample)
+        passes.append(any(each.get("score") for each in tests))
+    require_passes("otter", passes, sample.has_slips)
     whole = Cost(
         sum(cost.wall for cost in costs),
         sum(cost.cpu for cost in costs),
@@ -127,10 +136,11 @@ def _for_the_class(whole: Cost, once: Cost, sample: Sample) -> Cost:
     )
 
 
-def _require_passes(peer: str, score: float | None, sample: Sample) -> None:
-    """One notebook in four has a slip, which may fail the test."""
-    if (score or 0) < len(sample.notebooks) - len(sample.notebooks) // 4:
-        raise SystemExit(f"{peer} passed {score} of {len(sample.notebooks)}, so its time is void.")
+def require_passes(peer: str, passes: list[bool], has_slips: bool) -> None:
+    """A notebook that fails for no slip of its own may have been spared the work."""
+    for number, passed in enumerate(passes):
+        if not (passed or (has_slips and number % 4 == 3)):
+            raise SystemExit(f"{peer} failed notebook {number}, so its time is void.")
 
 
 def _environment(programs: Path, folder: Path) -> dict[str, str]:

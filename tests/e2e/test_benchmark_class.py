@@ -40,3 +40,11 @@ def test_a_quarter_of_the_everyday_class_have_settings_that_nobody_else_has(benc
     mixed = "\n".join(code_of(students(range(20_000, 20_060), own_settings=True)))
     assert len(set(re.findall(r"random_state=\d{4,}", mixed))) == 15
     assert len(set(re.findall(r"logspace\(-3, 2, 6\) \* [\d.]+", mixed))) == 15
+
+
+def test_a_peers_time_counts_only_if_each_notebook_without_a_slip_passes(benchmark_module):
+    require_passes = benchmark_module("peers").require_passes
+    require_passes("peer", [True, True, True, False, True], has_slips=True)
+    for passes, has_slips in ([True, False, True, True], True), ([True, True, True, False], False):
+        with pytest.raises(SystemExit, match="void"):
+            require_passes("peer", passes, has_slips)
