@@ -72,3 +72,11 @@ def marks(report):
 def said(report, question):
     checks = next(each for each in report.questions if each.id == question).checks
     return " ".join(f"{c.reason} {c.seen} {c.help} {c.note}" for c in checks)
+
+
+def outcome(report):
+    return marks(report), report.status
+
+
+def then(*sources):
+    return lambda cells: [*cells, *(Cell("code", source) for source in sources)]
