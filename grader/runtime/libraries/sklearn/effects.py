@@ -26,7 +26,6 @@ _GIVEN_ONCE = "Your stop_words may be inconsistent"
 """A vectorizer remembers this warning by an address, which means nothing in another process."""
 GLOBAL_GENERATOR: Any = np.random.mtrand._rand
 _bit_generator: Any = np.random.bit_generator
-_bit_generator_of: Any = np.random.MT19937
 _scratch = np.random.RandomState(0)
 
 forget_shown_warnings: Callable[[], None] = vars(warnings)["_filters_mutated"]
@@ -104,6 +103,8 @@ def set_generator_state(state: bytes, generator: Any = GLOBAL_GENERATOR) -> None
 
 
 class _NoSeed(np.random.bit_generator.ISeedSequence):
+    """Fills a generator whose state is about to be replaced."""
+
     def generate_state(self, n_words: int, dtype: Any = None) -> Any:
         return [1] * n_words
 
@@ -111,7 +112,8 @@ class _NoSeed(np.random.bit_generator.ISeedSequence):
 def seeded_generator(seed: int) -> np.random.RandomState:
     """Do as `RandomState(seed)`, without first working out a state that the seed replaces."""
     _bit_generator.randbits(128)
-    generator = np.random.RandomState(_bit_generator_of(_NoSeed()))
+    no_seed: Any = _NoSeed()
+    generator = np.random.RandomState(np.random.MT19937(no_seed))
     generator.seed(seed)
     return generator
 
