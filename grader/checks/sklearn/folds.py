@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grader.checks.sklearn.fits import Event, Fits, RowFinder
-from grader.checks.verdict import Wrong
+from grader.checks.verdict import Unsure, Wrong
 from grader.protocol.rows import fingerprints
 
 Loss = Callable[[np.ndarray, np.ndarray], float]
@@ -29,9 +29,27 @@ class _Scoring(NamedTuple):
 class Search:
     """Losses by cell of the grid, with the folds along the last axis."""
 
-    held_out: np.ndarray
-    on_training_rows: np.ndarray | None
-    """The mean loss on the rows fitted on, where the student measured that too."""
+    _held_out: np.ndarray
+    _on_training_rows: np.ndarray | None
+    _labels_are_known: bool
+
+    @property
+    def held_out(self) -> np.ndarray:
+        self._require_labels()
+        return self._held_out
+
+    @property
+    def on_training_rows(self) -> np.ndarray | None:
+        """The mean loss on the rows fitted on, where the student measured that too."""
+        self._require_labels()
+        return self._on_training_rows
+
+    def _require_labels(self) -> None:
+        if not self._labels_are_known:
+            raise Unsure(
+                "Some equal rows of the data have different labels, so the losses on the folds "
+                "that were used cannot be worked out again."
+            )
 
 
 def rebuild_search(
@@ -41,15 +59,16 @@ def rebuild_search(
     if not all(log.complete for log in fits.logs):  # Its end would look like folds left out.
         return None
     shape = tuple(len(values) for values in grid.values())
-    cells = _scorings(fits, table, np.ravel(labels), grid, loss)
+    labels, rows = np.ravel(labels), RowFinder(table)(fingerprints(table))
+    cells = _scorings(fits, table, labels, np.bincount(rows), grid, loss)
     if len(cells) < np.prod(shape) / 2:
         return None
-    everything = np.sort(RowFinder(table)(fingerprints(table)))
+    everything = np.sort(rows)
     faults: dict[tuple[int, ...], str] = {}
     held_out, seen = np.zeros((*shape, folds)), np.full(shape, np.nan)
     for cell, scorings in cells.items():
         last = [each for each in scorings if each.unseen][-folds:]
-        key = tuple(id(rows) for each in last or scorings for rows in each[:2])
+        key = tuple(id(part) for each in last or scorings for part in each[:2])
         if key not in faults:
             faults[key] = _fault(last, scorings, everything, folds)
         if faults[key]:
@@ -62,7 +81,8 @@ def rebuild_search(
             seen[cell] = np.mean(own[-folds:])
     if len(cells) < np.prod(shape):
         raise _wrong(Counter(["grid"]))
-    return Search(held_out, None if np.isnan(seen).any() else seen)
+    on_training_rows = None if np.isnan(seen).any() else seen
+    return Search(held_out, on_training_rows, np.array_equal(labels[rows], labels))
 
 
 _FAULTS = {
@@ -127,7 +147,12 @@ def _fault(
 
 
 def _scorings(
-    fits: Fits, table: Any, labels: np.ndarray, grid: Mapping[str, Any], loss: Loss
+    fits: Fits,
+    table: Any,
+    labels: np.ndarray,
+    copies: np.ndarray,
+    grid: Mapping[str, Any],
+    loss: Loss,
 ) -> dict[tuple[int, ...], list[_Scoring]]:
     """Give each cell's distinct scorings in the order of their last occurrence."""
     cells: dict[tuple[int, ...], dict[tuple[int, int], _Scoring]] = {}
@@ -141,7 +166,7 @@ def _scorings(
             places[id(event.params)] = _cell(event.params, grid)
         split = id(event.trained), id(scored)
         if split not in splits:  # The event is kept, so that its arrays keep their ids.
-            splits[split] = event, _unseen(event.trained, scored, len(labels))
+            splits[split] = event, _unseen(event.trained, scored, copies)
         cell, unseen = places[id(event.params)], splits[split][1]
         if cell is not None and unseen is not None:
             own = cells.setdefault(cell, {})
@@ -150,14 +175,18 @@ def _scorings(
     return {cell: list(own.values()) for cell, own in cells.items()}
 
 
-def _unseen(trained: np.ndarray, scored: np.ndarray, rows: int) -> bool | None:
-    """Tell whether the scored rows were kept out of the fit. None for rows of another table."""
+def _unseen(trained: np.ndarray, scored: np.ndarray, copies: np.ndarray) -> bool | None:
+    """Tell whether the scored rows were kept out of the fit. None for rows of another table.
+
+    `copies` counts each row in the table. A scored row is new while the fit has left a copy of it.
+    """
     if not (len(trained) and len(scored)) or min(trained.min(), scored.min()) < 0:
         return None
-    used = np.zeros(rows, bool)
-    used[trained] = True
-    # Not "none": a table may hold the same row twice.
-    return len(trained) + len(scored) <= rows and bool(used[scored].mean() < 0.5)
+    if scored is trained or len(trained) + len(scored) > copies.sum():
+        return False
+    left = copies - np.bincount(trained, minlength=len(copies))
+    new = np.bincount(scored, minlength=len(copies)).clip(max=left.clip(min=0))
+    return bool(new.sum() > len(scored) / 2)
 
 
 def _cell(params: Mapping[str, Any], grid: Mapping[str, Any]) -> tuple[int, ...] | None:
