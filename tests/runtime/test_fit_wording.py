@@ -1,6 +1,9 @@
 """What a notebook prints and is warned of is the same with the fit cache as without it."""
 
+import contextlib
 import traceback
+import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -80,11 +83,23 @@ def other_strings():
     return pd.option_context("future.infer_string", not pd.get_option("future.infer_string"))
 
 
+@contextlib.contextmanager
+def no_filters():
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        yield
+
+
 @pytest.mark.parametrize(
     ("action", "option"),
-    [(a_fit_that_fails, lambda: np.printoptions(precision=2)), (names_of_columns, other_strings)],
+    [
+        (a_fit_that_fails, lambda: np.printoptions(precision=2)),
+        (a_fit_that_fails, lambda: mock.patch("warnings.warn", lambda *args, **kwargs: None)),
+        (lambda: selection.cross_val_score(SVC(), X, Y, cv=2), no_filters),
+        (names_of_columns, other_strings),
+    ],
 )
-def test_the_options_of_numpy_and_pandas_are_the_notebooks_own(lab, action, option):
+def test_the_options_of_other_libraries_are_the_notebooks_own(lab, action, option):
     def with_option():
         with option():
             return action()

@@ -109,6 +109,8 @@ def configured_output() -> Any:
     config = sklearn.get_config()
     if (_fixed_config(config), np.geterr(), type(GLOBAL_GENERATOR._bit_generator)) != _USUAL:
         raise Undescribable
+    if not warnings.filters:  # A search then warns of each fit.
+        raise Undescribable
     return config["transform_output"]
 
 

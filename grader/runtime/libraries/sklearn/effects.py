@@ -24,6 +24,8 @@ _SEEDERS = ("sklearn.", "numpy.random._pickle", __name__)
 """They make a generator only to give it a seed or a state, so its entropy decides nothing."""
 _GIVEN_ONCE = "Your stop_words may be inconsistent"
 """A vectorizer remembers this warning by an address, which means nothing in another process."""
+_WARN = warnings.warn
+"""Many notebooks silence warnings by replacing it."""
 GLOBAL_GENERATOR: Any = np.random.mtrand._rand
 _bit_generator: Any = np.random.bit_generator
 _scratch = np.random.RandomState(0)
@@ -53,7 +55,7 @@ class Effects(Struct, array_like=True):
 
     def can_warn_again(self) -> bool:
         """Whether each warning is now ignored or shown by the default rule, in the same words."""
-        return all(
+        return warnings.warn is _WARN and all(
             _action(warned) in ("default", "ignore") and options.is_worded_as_usual(warned.text)
             for warned in self.warned
         )
@@ -142,7 +144,7 @@ class Observer:
 
     def __init__(self) -> None:
         self.effects = Effects()
-        self.is_repeatable = True
+        self.is_repeatable = warnings.warn is _WARN
         self.used_entropy = False
 
     @contextlib.contextmanager

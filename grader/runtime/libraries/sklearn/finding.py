@@ -1,6 +1,7 @@
 """Looking calls up in the files that a run has been given, and asking the grader for more."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from grader.runtime.libraries.sklearn.groups import Group, Groups, group_name
 from grader.runtime.libraries.sklearn.rebuilding import DescribedFit, DescribedGroup
 
 SLOW_SECONDS = 0.3
-"""After a call that took so long, the next of its group is worth a process, as any search is."""
+"""After a call that took so long, the next one like it is worth a process of its own."""
 _ASKS_INSIDE = 2
 
 
@@ -23,6 +24,8 @@ class Finder:
     ) -> None:
         """`own` holds the entries that this process has made itself."""
         self._find, self._groups, self._timing = find, groups, timing
+        self.last_search_seconds = math.inf
+        """What the run's last search in one call took, or would have. Its first counts as slow."""
         self._paths: set[str] = set()
         self._sources: list[Callable[[bytes], bytes | None]] = [own.get]
 
@@ -70,8 +73,15 @@ class Finder:
         self, described: Description, digests: list[bytes], state: bytes, group: Group
     ) -> Hit | None:
         """Have a clean process make a call that looks slow, so that no later run pays for it."""
-        looks_slow = group.choices.holds_grid or group.last_seconds >= SLOW_SECONDS
-        if not looks_slow or group.was_refused or group.parent or group.earlier is None:
+        likely_seconds = (
+            self.last_search_seconds if group.choices.holds_grid else group.last_seconds
+        )
+        if (
+            likely_seconds < SLOW_SECONDS
+            or group.was_refused
+            or group.parent
+            or group.earlier is None
+        ):
             return None
         if sum(array.nbytes for array in described.arrays) > MAX_OFFER_BYTES:
             return None

@@ -145,6 +145,8 @@ class FitCache:
         else:
             result, fit = self._fit_for_real(call, described, group, digests, state)
         group.draws = fit.digest != described.digest
+        if group.choices.holds_grid and not group.parent:
+            finder.last_search_seconds = hit.header.seconds if hit else group.last_seconds
         self.groups.add(group, fit.digest[KEY_BYTES:], fit.setting)
         if self._trusted and fit.entry and self._keeper.keep_entry(fit.digest, fit.entry, group):
             group.entries[fit.digest[:KEY_BYTES]] = fit.entry
