@@ -13,35 +13,28 @@ from grader.cache.outside import OutsideFiles, installed_packages, stamp_of_modu
 from grader.cache.store import Cache, code_digest, digest, library_versions
 from grader.checks.suite import Suite
 from grader.errors import GraderError
-from grader.files import bytes_or_paths, identities
-from grader.grading.data_files import Files, KeptFiles, with_files
+from grader.files import identities
+from grader.grading.data_files import KeptFiles, with_files
+from grader.grading.first_run import REFERENCE_SECONDS, require_time, run_reference_on
 from grader.grading.hidden_data import draw_hidden
 from grader.grading.openings import openings_of
 from grader.grading.placing import place_checks
 from grader.grading.reference import open_references
-from grader.marking import explain
 from grader.marking.dependencies import trace_dependencies
 from grader.marking.prepared import (
     PreparedAssignment,
     ReferenceRun,
     pack,
     unpack_prepared,
-    unpack_reference_run,
 )
-from grader.marking.substitutes import pickles_of, substitutes_of
 from grader.model.assignment import Assignment
 from grader.model.rubric import Check
-from grader.notebook.file_set import align_files
-from grader.notebook.places import place_below
-from grader.notebook.regions import find_regions
-from grader.notebook.statements import imported_modules, words
+from grader.notebook.statements import imported_modules
 from grader.protocol.recording import Recording
 from grader.protocol.values import TOO_LARGE
 from grader.protocol.wire import WireError
-from grader.sandbox.run import run_notebook
-from grader.sandbox.sandbox import Job, Sandbox
+from grader.sandbox.sandbox import Sandbox
 
-REFERENCE_SECONDS = 3600.0
 LEAST_CALL_SECONDS = 10.0
 UNASKED_VALUE_BYTES = 16_000_000
 """A larger value of the reference's, such as a loaded table, is recorded only for checks."""
@@ -91,7 +84,7 @@ def prepare(
 
     def run_reference(value_bytes: int | None) -> PreparedAssignment:
         run = functools.partial(
-            _reference_run, assignment, sandbox, cache, software=software, value_bytes=value_bytes
+            run_reference_on, assignment, sandbox, cache, software=software, value_bytes=value_bytes
         )
         pool = ThreadPoolExecutor(len(keys))
         try:
@@ -108,6 +101,7 @@ def prepare(
     left_out = _too_large(prepared)
     if not strict:
         return run_reference(None) if left_out else prepared
+    require_time(prepared)
     prepared = _unless_it_reads(left_out, prepared, tried) or tried(run_reference(None))
     prepared = replace(prepared, digest=digest(own, outside.stamp()))
     cache.write(prepared.digest, pack(prepared))
@@ -196,75 +190,6 @@ def _collect(assignment: Assignment) -> tuple[Check, ...]:
             '@check("q1", points=1).'
         )
     return place_checks(declared, assignment)
-
-
-def _reference_run(
-    assignment: Assignment,
-    sandbox: Sandbox,
-    cache: Cache,
-    key: str,
-    files: Files,
-    has_fits: bool,
-    hidden: bool,
-    *,
-    software: str,
-    value_bytes: int | None,
-) -> ReferenceRun:
-    """Run the reference on one data set, or take that run from the cache."""
-    limits, starter = assignment.settings.limits, assignment.starter
-    before = assignment.settings.before_each_cell
-    inputs = identities(files), assignment.reference, assignment.handed_in, before
-    stored = digest(key, inputs, software, limits.memory_mb, value_bytes)
-    with contextlib.suppress(WireError):
-        if has_fits:
-            return replace(unpack_reference_run(cache.read(stored)), files=files)
-    job = Job(
-        data=bytes_or_paths(files),
-        limits=limits,
-        seconds=max(limits.seconds or 0, REFERENCE_SECONDS),
-        watched=None,
-        value_bytes=value_bytes,
-        shown=False,
-        fits=sandbox.class_fits(cache.fits(key), limits, REFERENCE_SECONDS),
-        trusted=True,
-        gives_fits=True,
-        answers_calls=False,
-        before_each_cell=before,
-    )
-    plan = align_files(assignment.reference, starter, beside=assignment.handed_in)
-    with run_notebook(sandbox, job, plan) as run:
-        recording = run.recording
-    _require_success(assignment, recording, hidden)
-    spans, told = recording.plan.spans, set().union(*(words(c.source) for c in starter.cells))
-    substitutes, stand_ins = zip(*(substitutes_of(recording, told, s) for s in spans), strict=True)
-    derived = tuple(
-        pickles_of(recording, set(sources), plan.steps_of(span.file).start, span.start)
-        for span, sources in zip(spans, trace_dependencies(recording).sources, strict=True)
-    )
-    reference_run = ReferenceRun(
-        key, files, recording, run.seconds, substitutes, stand_ins, derived
-    )
-    cache.write(stored, pack(reference_run))
-    return reference_run
-
-
-def _require_success(assignment: Assignment, recording: Recording, hidden: bool) -> None:
-    where = assignment.reference_file
-    for failure in (done.failure for done in recording.steps if done.failure):
-        repair = "The reference must run from top to bottom."
-        if failure.kind == "FileNotFoundError":
-            repair = f"Put the file in data/{assignment.name}, and open it by its name alone."
-        elif hidden:
-            repair = f"That is on the hidden data, which data/{assignment.name}/draw.py makes."
-        place = f"{where}/{failure.place}" if failure.file else f"{where}, {failure.place}"
-        raise GraderError(f"{place}: {explain.error_of(failure)}\n{repair}")
-    for region, span in zip(find_regions(assignment.reference), recording.plan.spans, strict=True):
-        if not region.written and not span.steps:
-            place = place_below(where, assignment.reference, region.cell, region.opening + 1)
-            raise GraderError(
-                f"{place}: the region of Question {region.number} is empty. "
-                "Write the solution between its markers."
-            )
 
 
 def _tried_on_the_reference(

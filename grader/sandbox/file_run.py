@@ -24,6 +24,7 @@ from grader.protocol.messages import (
     Run,
 )
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
+from grader.sandbox.failures import with_checked_failure
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.launch import SandboxError
 from grader.sandbox.process import Process, Stopped, require_room
@@ -33,7 +34,6 @@ MAX_STOPS = 3
 MAX_TIMEOUTS = 2
 MAX_STOPPED_CALLS = 2
 _KEPT_VISITS = 4
-_MAX_WORDS = 500
 
 Substituter = Callable[[int, list[Done]], Mapping[int, Mapping[str, bytes]]]
 """Given the next step and those done, the reference's values to put in now, by region."""
@@ -49,6 +49,7 @@ class _Visit:
     call_back: CallBack
     asked: set[bytes] = field(default_factory=set)
     seconds: float = 0.0
+    saved_seconds: float = 0.0
     received: int = 0
 
 
@@ -125,7 +126,7 @@ class FileRun:
         if call.visit != STAND_INS and (self._process is None or call.at >= self._steps_run):
             self._run_steps(self._steps.stop)
         reply = self._visit(call, earlier, call_back)
-        if call.visit != STAND_INS and self._takes_own_data(reply):
+        while self._must_repeat(call, reply):
             self._run_steps(self._steps.stop)
             reply = self._visit(call, earlier, call_back)
         if reply.failure and reply.failure.kind == MOVED_ON and call.visit != STAND_INS:
@@ -168,8 +169,9 @@ class FileRun:
         self.call_seconds += process.seconds - began + reply.saved_seconds
         if call.visit != STAND_INS:
             visit.seconds += process.seconds - began
+            visit.saved_seconds += reply.saved_seconds
             visit.received += sum(value.size for value in reply.values.values())
-        return replace(self._checked(reply, "", 0), printed=bool(outputs))
+        return replace(with_checked_failure(self._plan, reply, "", 0), printed=bool(outputs))
 
     def _call_back(self, callback: Callback) -> bytes:
         """Pass a callback to whoever gave the notebook that function."""
@@ -208,6 +210,7 @@ class FileRun:
         done = [*checkpoint.done] if checkpoint else [Done()] * first
         outputs = [list(shown) for shown in checkpoint.outputs] if checkpoint else []
         substituted: dict[int, int] = {}
+        saved = sum(step.saved_seconds for step in done)
         self._visits, self._steps_run = {}, count
         for index, step in enumerate(self._plan.steps[len(done) : count], len(done)):
             substitutes = {
@@ -228,14 +231,16 @@ class FileRun:
                 self._blame(index, stop)
                 self._last_words[index] = outputs[-1]
                 return None
-            if self._takes_own_data(reply):
+            saved += reply.saved_seconds
+            times = process.seconds, saved, self._job.seconds
+            if self._takes_own_data(reply) or self._gives_up_the_cache(*times):
                 self.close()
                 return None
             if reply.failure:
                 require_room(process.home.folder)
-            reply = self._checked(reply, step.file, step.cell)
+            reply = with_checked_failure(self._plan, reply, step.file, step.cell)
             done.append(replace(reply, failure=self._fatal.get(index, reply.failure)))
-        self.seconds = process.seconds + sum(step.saved_seconds for step in done)
+        self.seconds = process.seconds + saved
         return Recording(
             self._plan,
             tuple(done[first:]),
@@ -251,19 +256,21 @@ class FileRun:
             self._job = dataclasses.replace(self._job, shares_data=False)
         return changes
 
-    def _checked(self, reply: Done, file: str, cell: int) -> Done:
-        """The notebook says how and where it failed, and may name a place that it does not have."""
-        if (told := reply.failure) is None:
-            return reply
-        steps = (
-            s for s in self._plan.steps if (s.file, s.cell) == (told.file, told.cell) and s.source
-        )
-        lines = max((step.offset + step.source.count("\n") + 1 for step in steps), default=0)
-        line = told.line if 0 < (told.line or 0) <= lines else None
-        kind, message, name = (text[:_MAX_WORDS] for text in (told.kind, told.message, told.name))
-        classes = tuple(text[:_MAX_WORDS] for text in told.classes[:20])
-        file, cell = (told.file, told.cell) if lines else (file, cell)
-        return replace(reply, failure=Failure(kind, message, cell, line, name, classes, file))
+    def _gives_up_the_cache(self, used: float, saved: float, allowed: float) -> bool:
+        """Have later attempts make every fit, if this one may be in time only thanks to hits.
+
+        What is in the cache depends on who was graded before, and no mark may depend on that.
+        """
+        changes = self._job.fits is not None and saved > 0 and used + saved > allowed
+        if changes:
+            self._job, self._given = dataclasses.replace(self._job, fits=None), None
+        return changes
+
+    def _must_repeat(self, call: Call, reply: Done) -> bool:
+        if call.visit == STAND_INS or not (visit := self._visits.get(call.visit)):
+            return False
+        times = visit.seconds, visit.saved_seconds, self._job.call_seconds
+        return self._takes_own_data(reply) or self._gives_up_the_cache(*times)
 
     def _lose_process(self) -> None:
         self._process = None

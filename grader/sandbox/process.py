@@ -80,7 +80,7 @@ class Process:
         reply = self._exchange(request, seconds, is_step, values, pickles, outputs)
         while not isinstance(reply, Done):
             if isinstance(reply, FindFits):
-                result = CallbackResult(self._fits_for(reply))
+                result = CallbackResult(self._fits_for(reply, deadline - self.seconds))
             elif call_back is None:
                 raise self._stopped(wire.WireError())
             else:
@@ -95,13 +95,13 @@ class Process:
             )
         return msgspec.structs.replace(reply, values=values, pickles=pickles)
 
-    def _fits_for(self, request: FindFits) -> bytes:
+    def _fits_for(self, request: FindFits, seconds_left: float) -> bytes:
         """Give the path of a group of fits. A run that keeps guessing learns nothing more."""
         if self._misses >= MAX_MISSES or self._fits_given >= 2 * MAX_GROUPS:
             return b""
         offer, began = request.offer, time.monotonic()
         # What is made for it takes none of its time, and so has a limit of its own.
-        is_welcome = self.may_offer_fits and self._waited <= MAX_WAIT_SECONDS
+        is_welcome = self.may_offer_fits and self._waited <= min(MAX_WAIT_SECONDS, seconds_left)
         if offer and not (is_welcome and len(offer.calls) <= MAX_OFFER_BYTES):
             request = msgspec.structs.replace(request, offer=None)
         with contextlib.suppress(OSError):  # Another grader has trimmed the cache.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from grader.authoring.importing.draft import Draft
-from grader.grading.prepare import REFERENCE_SECONDS
+from grader.grading.first_run import REFERENCE_SECONDS
 from grader.notebook.alignment import Plan, Step
 from grader.notebook.statements import statements
 from grader.protocol.recording import Recording
