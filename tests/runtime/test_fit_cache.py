@@ -14,18 +14,7 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from watching_fits import has_failed, installed
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module")
-def swept(lab):
-    return lab.stored(sweep)
+from watching_fits import has_failed
 
 
 def steps_in_place():

@@ -15,7 +15,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from watching_fits import has_failed, installed
+from watching_fits import has_failed
 
 SEEDS = int(os.environ.get("GRADER_SEEDS", 1))
 PARTS = 4
@@ -53,12 +53,6 @@ NOT_CACHED = {
     "LabelEncoder": "It takes labels only.",
     "MultiLabelBinarizer": "It takes labels only.",
 }
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
 
 
 def estimator_of(cls, seed):

@@ -15,7 +15,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from watching_fits import installed
 
 from grader.runtime.libraries.sklearn import tables
 from grader.runtime.libraries.sklearn.rebuilding import DescribedGroup
@@ -24,12 +23,6 @@ X = np.random.default_rng(0).normal(size=(30, 3))
 Y = np.arange(30) % 2
 FOLDS = [*selection.KFold(2).split(X)]
 COARSE, FINE = (0.1, 1.0, 10.0), (2.0, 3.0, 4.0)
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
 
 
 def loops(costs, make=SVC):

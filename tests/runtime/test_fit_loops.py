@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
-from watching_fits import has_failed, installed
+from watching_fits import has_failed
 
 from grader.runtime.libraries.sklearn import loops
 
@@ -28,12 +28,6 @@ MODELS = {
     "priors in a list": lambda value: GaussianNB(priors=[0.5, 0.5], var_smoothing=value),
     "one that draws": lambda value: KMeans(2, tol=value, n_init=1),
 }
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
 
 
 def patch(stack, model, table):

@@ -15,18 +15,7 @@ from sklearn import svm, tree
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from watching_fits import has_failed, installed
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module")
-def swept(lab):
-    return lab.stored(sweep)
+from watching_fits import has_failed
 
 
 def changed(array, value):

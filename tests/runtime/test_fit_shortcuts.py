@@ -8,17 +8,10 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sklearn import base, ensemble, metrics, svm, tree, utils
-from watching_fits import installed
 
 from grader.runtime.libraries.sklearn import shortcuts
 
 X = np.random.default_rng(0).normal(size=(30, 3))
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
 
 
 @st.composite

@@ -18,16 +18,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from watching_fits import has_failed, installed
+from watching_fits import has_failed
 
 X = np.random.default_rng(0).normal(size=(30, 3))
 Y = np.arange(30) % 2
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with installed() as opened:
-        yield opened
 
 
 def a_fit_that_fails(**options):

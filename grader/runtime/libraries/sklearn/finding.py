@@ -73,15 +73,8 @@ class Finder:
         self, described: Description, digests: list[bytes], state: bytes, group: Group
     ) -> Hit | None:
         """Have a clean process make a call that looks slow, so that no later run pays for it."""
-        likely_seconds = (
-            self.last_search_seconds if group.choices.holds_grid else group.last_seconds
-        )
-        if (
-            likely_seconds < SLOW_SECONDS
-            or group.was_refused
-            or group.parent
-            or group.earlier is None
-        ):
+        last = self.last_search_seconds if group.choices.holds_grid else group.last_seconds
+        if last < SLOW_SECONDS or group.was_refused or group.parent or group.earlier is None:
             return None
         if sum(array.nbytes for array in described.arrays) > MAX_OFFER_BYTES:
             return None
