@@ -126,7 +126,7 @@ class FileRun:
         if call.visit != STAND_INS and (self._process is None or call.at >= self._steps_run):
             self._run_steps(self._steps.stop)
         reply = self._visit(call, earlier, call_back)
-        while self._must_repeat(call, reply):
+        while call.visit != STAND_INS and self._changes_job_for(call, reply):
             self._run_steps(self._steps.stop)
             reply = self._visit(call, earlier, call_back)
         if reply.failure and reply.failure.kind == MOVED_ON and call.visit != STAND_INS:
@@ -266,11 +266,14 @@ class FileRun:
             self._job, self._given = dataclasses.replace(self._job, fits=None), None
         return changes
 
-    def _must_repeat(self, call: Call, reply: Done) -> bool:
-        if call.visit == STAND_INS or not (visit := self._visits.get(call.visit)):
-            return False
-        times = visit.seconds, visit.saved_seconds, self._job.call_seconds
-        return self._takes_own_data(reply) or self._gives_up_the_cache(*times)
+    def _changes_job_for(self, call: Call, reply: Done) -> bool:
+        """Change how later attempts are run, if the reply to a call shows the need."""
+        if self._takes_own_data(reply):
+            return True
+        visit, allowed = self._visits.get(call.visit), self._job.call_seconds
+        return visit is not None and self._gives_up_the_cache(
+            visit.seconds, visit.saved_seconds, allowed
+        )
 
     def _lose_process(self) -> None:
         self._process = None
