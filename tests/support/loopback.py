@@ -70,6 +70,8 @@ class Server:
     def close(self):
         self._http.shutdown()
         self._http.server_close()
+        for request in self.requests:
+            request.close()  # Its uploads are open files.
 
     def fault(self, method, pattern, action, skip=0, times=1):
         self.faults.append(Fault(method, pattern, action, skip, times))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import random
 import sys
 import tempfile
@@ -36,6 +37,7 @@ _TIMES = ("fit_time", "score_time", "refit_time_")
 @contextlib.contextmanager
 def installed():
     """Give a `Lab`. Afterwards scikit-learn is as it was."""
+    gc.collect()  # What other tests left could warn in the middle of a run.
     recorder = fitlog.FitRecorder()
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         patch.setattr(groups, "WORTH_SECONDS", 1e-9)
