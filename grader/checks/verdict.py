@@ -38,6 +38,8 @@ class Verdict:
     """For the instructor: the traceback of a check that could not handle this answer."""
     undecided: bool = False
     """It takes the reference to decide, and a released folder has none."""
+    code: str = ""
+    """Names the mistake, and stays the same when `reason` is reworded."""
 
 
 PASSED = Verdict(1.0)
@@ -60,13 +62,16 @@ class Wrong(AssertionError):
         review: str = "",
         named: bool = True,
         degenerate: bool = False,
+        code: str = "",
     ) -> None:
         if not 0 <= credit <= 1:
             raise ValueError(f"credit is a share of the check's points, from 0 to 1, not {credit}")
         super().__init__(" ".join(filter(None, (reason, seen and f"Seen: {seen}", help))))
         slips = frozenset([slip] if isinstance(slip, str) else slip)
         credit = float(credit)  # NumPy's numbers cannot be stored.
-        self.verdict = Verdict(credit, reason, seen, help, "", named, slips, degenerate, review)
+        self.verdict = Verdict(
+            credit, reason, seen, help, "", named, slips, degenerate, review, code=code
+        )
 
 
 class Unsure(BaseException):
@@ -100,6 +105,7 @@ class Mistake:
     credit: float = 0.0
     slip: str | Sequence[str] = ()
     help: str = ""
+    code: str = ""
 
     def __post_init__(self) -> None:
         self.found()
@@ -109,7 +115,9 @@ class Mistake:
         return self.value() if callable(self.value) else self.value
 
     def found(self, seen: str = "") -> Wrong:
-        return Wrong(self.text, help=self.help, seen=seen, credit=self.credit, slip=self.slip)
+        return Wrong(
+            self.text, help=self.help, seen=seen, credit=self.credit, slip=self.slip, code=self.code
+        )
 
 
 Mistakes = Sequence[Mistake]

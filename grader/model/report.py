@@ -72,6 +72,12 @@ class CheckResult(Struct, frozen=True):
     """The figures that were judged and did not earn all the points, as `data:` addresses."""
     figure: float | None = None
     """What the answer to an open-ended task has scored, such as its accuracy."""
+    id: str = ""
+    """The check's file and function, as in `test_public.py::test_mean`."""
+    code: str = ""
+    """Names what was found, and stays the same when `reason` is reworded."""
+    note_code: str = ""
+    """The same for `note`."""
 
 
 class AppliedItem(Struct, frozen=True):
@@ -149,6 +155,8 @@ class ReviewReason(Struct, frozen=True):
     question: str | None = None
     of_handing_in: bool = False
     """About how or when the work came, not about the work itself."""
+    code: str = ""
+    """Names the kind of reason, and stays the same when `reason` is reworded."""
 
 
 class SlipDays(Struct, frozen=True):
