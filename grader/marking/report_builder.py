@@ -82,6 +82,8 @@ def build_report(
         return unscored(prepared, student, "error", OUR_FAULT, "\n\n".join(dict.fromkeys(errors)))
     questions = tuple(_question(*each, marked) for each in questions_of(prepared).items())
     blank = blank_questions(notebook, marked.recording.plan, prepared)
+    # In a released folder, hidden checks count as written, beside public ones that have run.
+    blank -= {check.question for check in marked.outcomes}
     questions = tuple(_left_blank(each) if each.id in blank else each for each in questions)
     concerns = review_reasons_of(notebook, marked, prepared)
     concerns += [

@@ -45,7 +45,15 @@ PUBLIC = """
     def test_model(student, solution):
         expect(student["model"]).fitted_on(solution["table"])
 """
-HIDDEN = '@check("q6", points=4)\ndef test_last(student):\n    assert student["last"]'
+HIDDEN = """
+    @check("q5", points=3)
+    def test_kernel(student):
+        assert student["model"].kernel == "rbf"
+
+    @check("q6", points=4)
+    def test_last(student):
+        assert student["last"]
+"""
 ASSIGNMENT = assignment_of(CELLS, {"test_public.py": PUBLIC, "test_hidden.py": HIDDEN})
 
 
@@ -72,6 +80,8 @@ SESSION = [
     GIVEN_PLOT + region(4, ""),
     ("blank", ask("q4")),
     ("a call", ask("q2")),
+    CELLS[6],
+    ("public and hidden", ask("q5")),
     "model = SVC().fit(table[:2], labels[:2])",
     ("a model", ask("q5")),
     "half = half.T",
@@ -158,6 +168,12 @@ def test_only_a_sound_answer_is_green(shown):
     assert "Warning" not in shown["hidden"][-1].data["text/html"]
 
 
+def test_a_hidden_check_does_not_spoil_the_public_one_beside_it(shown):
+    card = shown["public and hidden"][-1].data["text/html"]
+    assert "✓" in card and "✗" not in card and "solid #2e9e63" in card
+    assert "3 points that only the hidden checks can give" in card
+
+
 def test_an_unknown_question_does_not_stop_the_notebook(shown):
     assert shown["unknown"][0].text.startswith("There is no question 'q9'. Use one of: q1, q2")
 
@@ -168,7 +184,7 @@ def test_the_checks_leave_the_session_as_it_was(shown):
 
 def test_it_does_nothing_in_official_grading(room):
     report = room.marker(ASSIGNMENT)({3: f"import grader\n{ask('q3')}\nprint(15)\ngrader.check(9)"})
-    assert marks(report) == [2, 1, 1, 1, 1, 4]
+    assert marks(report) == [2, 1, 1, 1, 4, 4]
     assert report.questions[2].answer == "print(15)"
     assert [output.text for output in report.cells[4].outputs] == ["15\n"]
 
