@@ -40,6 +40,8 @@ class Verdict:
     """It takes the reference to decide, and a released folder has none."""
     code: str = ""
     """Names the mistake, and stays the same when `reason` is reworded."""
+    note_code: str = ""
+    """The same for `note`."""
 
 
 PASSED = Verdict(1.0)

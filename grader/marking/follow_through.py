@@ -322,7 +322,9 @@ def _better(
     mended = [c for c in earlier if firsts[c].lost or firsts[c].faults] or earlier
     labels = " and ".join(dict.fromkeys(label_of(c.question) for c in mended))
     note = f"Marked with right values in place of the results of {labels or 'an earlier answer'}."
-    verdict = dataclasses.replace(second.verdict, seen="", pictures=(), note=note)
+    verdict = dataclasses.replace(
+        second.verdict, seen="", pictures=(), note=note, note_code="retried"
+    )
     return dataclasses.replace(
         second, verdict=verdict, failure=first.failure if second.failure else None
     )

@@ -1,16 +1,14 @@
 """From findings to the Report that everything else is rendered from."""
 
-import base64
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from grader.checks.view import PLOTS
 from grader.files import Content
 from grader.marking import explain
 from grader.marking.blank import BLANK, blank_questions
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
+from grader.marking.pictures import pictures_of
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.review_reasons import review_reasons_of
 from grader.model.report import NOT_YET_MARKED as NOT_YET_MARKED
@@ -34,11 +32,8 @@ from grader.notebook.file_set import files_of
 from grader.protocol.recording import NOT_RUN, Recording
 
 MAX_PROBLEMS = 10
-MAX_PICTURES = 3
-MAX_PICTURE_CHARACTERS = 3_000_000
 MAX_IMAGE_CHARACTERS = 16_000_000
 """Of all the images in a notebook's Markdown."""
-_PNG = re.compile(r"iVBORw0KGgo[A-Za-z0-9+/]*={0,2}")
 UNDECIDED = "Only the official grading can decide this."
 OUR_FAULT = "The grader or a check failed. That is no fault of this notebook's."
 
@@ -151,7 +146,7 @@ def _result(check: Check, outcome: CheckOutcome | None, recording: Recording) ->
     verdict = outcome.verdict
     if verdict.undecided:
         return CheckResult(check.title, points, 0.0, "pending", note=UNDECIDED)
-    pictures = _pictures(check, outcome, recording) if outcome.lost else ()
+    pictures = pictures_of(check, outcome, recording) if outcome.lost else ()
     if verdict.unsure:
         note = f"{verdict.review} A person will mark this."
         return CheckResult(
@@ -172,37 +167,6 @@ def _result(check: Check, outcome: CheckOutcome | None, recording: Recording) ->
         pictures,
         verdict.figure,
     )
-
-
-def _pictures(check: Check, outcome: CheckOutcome, recording: Recording) -> tuple[str, ...]:
-    """Give the figures that a check judged: those that it had drawn, and the answer's own."""
-    drawn = () if check.hidden else outcome.verdict.pictures
-    found = [f"data:image/png;base64,{each}" for each in drawn if _PNG.fullmatch(each)]
-    # After follow-through, the figure that was judged is not the one that the notebook shows.
-    if PLOTS in outcome.read and not outcome.verdict.note.startswith("Marked with right values"):
-        steps = {step for region in check.regions for step in recording.plan.spans[region].steps}
-        if outcome.at > max(steps, default=-1) and not recording.plan.steps[outcome.at].given:
-            steps = {outcome.at}
-        found += (each for step in sorted(steps) for each in _figures_of(step, recording))
-    small = (each for each in dict.fromkeys(found) if len(each) <= MAX_PICTURE_CHARACTERS)
-    return tuple(small)[:MAX_PICTURES]
-
-
-def _figures_of(step: int, recording: Recording) -> list[str]:
-    """Give the figures that a step drew on. They may be shown only when its cell ends."""
-    for at in range(step, len(recording.steps)) if recording.steps[step].plots else ():
-        figures = [each for output in recording.outputs[at] if output for each in _figure(output)]
-        if figures or recording.plan.steps[at].ends_cell:
-            return figures
-    return []
-
-
-def _figure(output: Output) -> Iterator[str]:
-    for media in ("image/png", "image/jpeg", "image/svg+xml"):
-        if data := output.rich.get(media):
-            encoded = base64.b64encode(data.encode()).decode() if "svg" in media else data
-            yield f"data:{media};base64,{encoded}"
-            return
 
 
 def _problems(notebook: Notebook, marked: MarkedNotebook) -> tuple[Problem, ...]:
