@@ -168,7 +168,7 @@ def _inputs_of(engine: Engine, submission: Submission, files_digest: str) -> str
     """Name all that a report is made from: the files, the assignment, and who handed in when."""
     late = lateness(engine.deadline, submission) if engine.deadline else None
     told = (submission.student, submission.source, submission.submitted_at, submission.concerns)
-    return digest(files_digest, engine.assignment.digest, ascii((told, late)))
+    return digest(files_digest, engine.assignment.digest, ascii((told, submission.origin, late)))
 
 
 def _digest_of(work: Work) -> str:

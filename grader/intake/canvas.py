@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from grader.intake import names
 from grader.intake.entries import Items
 from grader.intake.found import Found, could_be_graded
-from grader.model.submission import Student
+from grader.model.submission import Origin, Student
 
 _END = r"_(?:(?P<attachment>{0})_(?P<file>.+)|(?P<entry>(?:text|link)\.html))"
 _ANONYMOUS = re.compile(
@@ -84,6 +84,7 @@ def read_canvas(items: Items, place: str, users: Collection[str]) -> Iterable[Fo
             marked_late=any(each.late for each in current),
             concerns=doubts,
             attempt=current[-1].attachment,
+            origin=Origin(attachment=last.attachment, flagged_late=last.late),
         )
 
 

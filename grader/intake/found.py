@@ -1,13 +1,13 @@
 """What a download says about one hand-in, before any roster is consulted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from grader.intake import modules, names
 from grader.intake.entries import Entry
 from grader.intake.wanted import Wanted
-from grader.model.submission import HandedFile, Student
+from grader.model.submission import HandedFile, Origin, Student
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,7 @@ class Found:
     concerns: tuple[str, ...] = ()
     attempt: float | None = None
     """Larger for a later attempt. None where the source does not order them."""
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def handed_files(self) -> tuple[HandedFile, ...]:

@@ -108,6 +108,7 @@ def _submission(found: Found, wanted: Wanted) -> Submission:
         marked_late=found.marked_late,
         unread_time=found.unread_time,
         files=found.handed_files,
+        origin=found.origin,
     )
 
 

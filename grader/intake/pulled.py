@@ -14,15 +14,11 @@ from grader.intake.entries import Entry, on_disk
 from grader.intake.found import Found, latest
 from grader.intake.wanted import Wanted
 from grader.intake.work import choose_work
-from grader.model.report import Report
-from grader.model.submission import Student, Submission
+from grader.model.submission import Origin, Student, Submission
 
 FORMAT = 1
 LIST_NAME, ROSTER_NAME, FILES_NAME = "canvas-pull.json", "roster.csv", "files"
 EXCUSED = "Excused in Canvas."
-"""The concern by which exports and the term's table know an excused student."""
-WAS_DUE = ", was due "
-"""In the source of late work, between the attempt and Canvas's due date at the pull."""
 _NO_FILE = Entry(("a link or text entry",), "file", load=lambda size: b"")
 
 
@@ -43,7 +39,8 @@ class PulledStudent(Struct, frozen=True, kw_only=True):
     student: Student
     submission_id: int
     source: str
-    """Names the latest attempt, so that a push can tell whether it still is the latest."""
+    attempt: int | None = None
+    """Canvas's number for the latest, so that a push can tell whether it still is the latest."""
     due_at: datetime | None
     excused: bool
     attempts: tuple[PulledAttempt, ...]
@@ -89,12 +86,7 @@ def take_pulled(paths: Sequence[Path], wanted: Wanted) -> tuple[list[Submission]
     if pulled.students is None:
         raise GraderError(f"The pull into {folders[0]} did not end. Run `grader pull` again.")
     entries = {"/".join(entry.parts[1:]): entry for entry in on_disk(folders[0])}
-    return [_submission(each, entries, wanted) for each in pulled.students], []
-
-
-def is_excused(report: Report) -> bool:
-    """Tell whether the last pull found this student excused, whatever a person has marked since."""
-    return any(each.reason == EXCUSED for each in (report.computed or report).concerns)
+    return [_submission(each, pulled.address, entries, wanted) for each in pulled.students], []
 
 
 def _whole_folder(path: Path) -> Path:
@@ -102,10 +94,15 @@ def _whole_folder(path: Path) -> Path:
     return path.parent if path.name in (LIST_NAME, ROSTER_NAME, FILES_NAME) else path
 
 
-def _submission(pulled: PulledStudent, entries: dict[str, Entry], wanted: Wanted) -> Submission:
+def _submission(
+    pulled: PulledStudent, address: str, entries: dict[str, Entry], wanted: Wanted
+) -> Submission:
+    origin = _origin(pulled, address)
     excuse = (EXCUSED,) if pulled.excused else ()
     if not pulled.attempts:
-        return Submission(pulled.student, None, concerns=excuse, due_at=pulled.due_at)
+        return Submission(
+            pulled.student, None, concerns=excuse, due_at=pulled.due_at, origin=origin
+        )
     attempts = [
         Found(pulled.student, _files(each, entries), pulled.source, each.submitted_at, attempt=at)
         for at, each in enumerate(pulled.attempts)
@@ -119,19 +116,23 @@ def _submission(pulled: PulledStudent, entries: dict[str, Entry], wanted: Wanted
     return Submission(
         pulled.student,
         read,
-        _source(pulled),
+        pulled.source,
         found.submitted_at,
         excuse + found.concerns + concerns,
         due_at=pulled.due_at,
         files=tuple(each for each in found.handed_files if each.path != _NO_FILE.path),
+        origin=origin,
     )
 
 
-def _source(pulled: PulledStudent) -> str:
-    """Name the attempt, and any due date that it missed, so that a push sees that date move."""
-    if pulled.due_at and pulled.attempts[-1].submitted_at > pulled.due_at:
-        return f"{pulled.source}{WAS_DUE}{pulled.due_at.isoformat()}"
-    return pulled.source
+def _origin(pulled: PulledStudent, address: str) -> Origin:
+    """Name the latest attempt and any due date that it missed, so that a push sees either move."""
+    attempt = pulled.attempt
+    if attempt is None:  # Release 0.1.0 wrote the number only at the end of `source`.
+        attempt = int(pulled.source.rpartition(" ")[2])
+    due, attempts = pulled.due_at, pulled.attempts
+    missed = due if due and attempts and attempts[-1].submitted_at > due else None
+    return Origin(address, pulled.submission_id, attempt, missed_due=missed, excused=pulled.excused)
 
 
 def _files(attempt: PulledAttempt, entries: dict[str, Entry]) -> list[Entry]:

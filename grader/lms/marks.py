@@ -8,7 +8,6 @@ from msgspec.structs import replace as altered
 from grader.errors import GraderError
 from grader.intake.matching import match_all
 from grader.intake.names import some
-from grader.intake.pulled import is_excused
 from grader.intake.roster import Roster, RosterRow
 from grader.model.report import Report
 from grader.model.submission import Student
@@ -59,7 +58,7 @@ def read_marks(results: Results) -> list[FinalMark]:
 
 
 def _status(report: Report) -> str:
-    if is_excused(report):
+    if report.origin.excused:
         return "excused"
     # A report can wait for review without a score, and must never become a zero.
     unscored = report.score is None and report.status in ("graded", "needs_review")

@@ -12,7 +12,12 @@ def with_late_penalty(report: Report, submission: Submission, deadline: Deadline
 
     These may change while the work does not, so a stored report can be given again.
     """
-    report = replace(report, source=submission.source, submitted_at=submission.submitted_at)
+    report = replace(
+        report,
+        source=submission.source,
+        origin=submission.origin,
+        submitted_at=submission.submitted_at,
+    )
     late, doubts = lateness(deadline, submission) if deadline else (None, ())
     if report.score is None:  # A person may yet mark it, and the penalty then applies.
         noted = (*report.concerns, *map(ReviewReason, submission.concerns))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from grader.model.submission import Student
+from grader.model.submission import Origin, Student
 from grader.notebook.places import place
 
 FORMAT = 1
@@ -214,6 +214,7 @@ class Report(Struct, frozen=True, kw_only=True):
     """A person's words on the submission as a whole."""
     problems: tuple[Problem, ...] = ()
     source: str = ""
+    origin: Origin = Origin()
     submitted_at: datetime | None = None
     late: Lateness | None = None
     work_digest: str = ""

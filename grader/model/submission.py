@@ -1,7 +1,7 @@
 """Who handed in what, and when."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from msgspec import Struct
@@ -18,6 +18,23 @@ class Student(Struct, frozen=True):
     ids: dict[str, str] = {}
     """What other systems call this student, such as `canvas`, `moodle` or `email`."""
     group: str = ""
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """What an LMS says of a hand-in. Code goes by these fields: `source` is only for reading."""
+
+    address: str = ""
+    """The assignment that it was pulled from."""
+    submission: int | None = None
+    attempt: int | None = None
+    """With `submission`, the LMS's numbers for the latest attempt at the pull."""
+    attachment: int | None = None
+    """The id of its file in Canvas's zip."""
+    missed_due: datetime | None = None
+    """The LMS's due time at the pull, if the latest attempt came after it."""
+    flagged_late: bool = False
+    """Canvas's zip, which has no dates, calls it late."""
+    excused: bool = False
 
 
 class Work(Struct, frozen=True):
@@ -81,6 +98,7 @@ class Submission:
     """That due time as the source spells it, where it could not be understood."""
     files: tuple[HandedFile, ...] = ()
     """All that was handed in, as it came, for a person to open."""
+    origin: Origin = field(default_factory=Origin)
 
 
 def submission_of(

@@ -10,6 +10,7 @@ from msgspec import Struct
 from grader.errors import GraderError
 from grader.files import write_atomically
 from grader.model.report import FORMAT, Report
+from grader.results.old_reports import with_origin
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int] | None
@@ -44,7 +45,7 @@ def read_report(file: Path) -> Report | None:
 
 def report_from(content: bytes, file: Path) -> Report | None:
     try:
-        return decoded(content, file, Report, FORMAT)
+        return with_origin(decoded(content, file, Report, FORMAT))
     except DAMAGE:
         return None
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from grader.errors import GraderError
 from grader.intake.canvas import is_anonymous
 from grader.intake.names import some
-from grader.intake.pulled import is_excused
 from grader.model.deadline import Deadline
 from grader.model.report import Lateness, Report, Status
 from grader.model.submission import Student
@@ -149,7 +148,7 @@ def _column(name: str, folder: Path) -> TermColumn:
 
 def _standing(report: Report, page: Path) -> Standing:
     unseen = report.status == "unreadable" and not report.reviewed
-    excused = is_excused(report)
+    excused = report.origin.excused
     return Standing(
         student=report.student,
         status=report.status,

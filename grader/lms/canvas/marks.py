@@ -2,19 +2,15 @@
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 from datetime import datetime
 
 from grader.errors import GraderError
-from grader.intake.pulled import WAS_DUE
 from grader.lms.canvas.address import Address
-from grader.lms.canvas.records import CanvasSubmission, source_of
+from grader.lms.canvas.records import CanvasSubmission
 from grader.model.report import Lateness, Report
-from grader.model.submission import Student
+from grader.model.submission import Origin, Student
 from grader.results.folder import Results
-
-_PULLED_FROM = re.compile(r"(https?://\S+), submission \d+, attempt \d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,25 +20,26 @@ class StudentMark:
     score: float | None
     max_score: float
     penalty: float
-    source: str
+    origin: Origin
     late: Lateness | None
     reasons: str
     """A digest of the marks and the words, which a run of the same work leaves as it is."""
 
     def is_of(self, address: Address, submission: CanvasSubmission) -> bool:
         """Tell whether this marks the latest attempt. Canvas's zip names files by their ids."""
-        in_zip = (f"_{file.id}_" in self.source for file in submission.attachments)
-        return self.source.partition(WAS_DUE)[0] == source_of(address, submission) or any(in_zip)
+        origin, latest = self.origin, (str(address), submission.id, submission.attempt or 0)
+        in_zip = any(file.id == origin.attachment for file in submission.attachments)
+        return in_zip or (origin.address, origin.submission, origin.attempt) == latest
 
     def knows_it_missed(self, due: datetime) -> bool:
         """Tell whether grading knew the work to be late for this due date, or an earlier one.
 
         The penalty cannot tell: a grace, an extension or no late policy leaves late work without.
         """
-        if not _PULLED_FROM.match(self.source):
-            return bool(self.late) or "_LATE_" in self.source  # Canvas's zip has no dates.
-        if at_the_pull := self.source.partition(WAS_DUE)[2]:
-            return datetime.fromisoformat(at_the_pull) <= due
+        if not self.origin.address:
+            return bool(self.late) or self.origin.flagged_late
+        if self.origin.missed_due:
+            return self.origin.missed_due <= due
         return self.late is not None and self.late.due <= due
 
 
@@ -62,7 +59,7 @@ def mark_of(report: Report) -> StudentMark:
         report.score,
         report.max_score,
         report.penalty,
-        report.source,
+        report.origin,
         report.late,
         digest_of(said, report.comment),
     )
@@ -76,7 +73,7 @@ def digest_of(*parts: object) -> str:
 def read_marks(results: Results, address: Address) -> list[StudentMark]:
     """Read the class's marks, unless they are another assignment's or of two rubrics."""
     marks = [mark_of(report) for report in results.reports()]
-    pulled = {found[1] for mark in marks if (found := _PULLED_FROM.match(mark.source))}
+    pulled = {mark.origin.address for mark in marks if mark.origin.address}
     if pulled and str(address) not in pulled:
         raise GraderError(f"{results.path} holds work from {min(pulled)}, not from {address}.")
     totals = sorted({mark.max_score for mark in marks if mark.score is not None})

@@ -66,6 +66,7 @@ def pull(client: Client, folder: Path, progress: Progress) -> Summary:
                 student=_student(own, assignment, user, submission, groups.get(user.id)),
                 submission_id=submission.id,
                 source=source_of(client.address, submission),
+                attempt=submission.attempt or 0,
                 due_at=own_due(assignment, submission),
                 excused=bool(submission.excused),
                 attempts=tuple(attempts),

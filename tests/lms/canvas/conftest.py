@@ -30,7 +30,7 @@ class Instructor:
         pulled = sorted(intake(self.folder).submissions, key=self._place)
         changes = [*fields, *[{}] * len(pulled)]
         reports = (
-            replace(report(**{"source": each.source} | own), student=each.student)
+            replace(report(**{"origin": each.origin} | own), student=each.student)
             for each, own in zip(pulled, changes, strict=False)
         )
         store(self.results, *reports)

@@ -12,6 +12,7 @@ from synthetic_reports import report, store
 
 from grader.errors import GraderError
 from grader.model.report import ReviewReason
+from grader.model.submission import Origin
 
 pytestmark = pytest.mark.slow
 
@@ -262,8 +263,8 @@ def test_a_mark_that_changes_after_the_preview_is_not_sent(canvas, instructor, a
 def test_results_of_canvass_zip_go_only_to_the_same_files(canvas, instructor, ada, ben):
     attachment = ada.attempts[0]["attachments"][0]["id"]
     instructor.grade(
-        {"source": f"submissions.zip/quillada_4001_{attachment}_tiny.ipynb"},
-        {"source": "submissions.zip/reedben_4002_88107_tiny.ipynb"},
+        {"origin": Origin(attachment=attachment)},
+        {"origin": Origin(attachment=88107)},
     )
     store(instructor.results, report("stranger"))
     assert "has this assignment in Canvas (1): stranger" in instructor.push()

@@ -7,6 +7,7 @@ from pushed import texts
 from stand_in_canvas import DUE
 
 from grader.model.report import Lateness, SlipDays
+from grader.model.submission import Origin
 from grader.results.term import SlipDayCheck
 
 pytestmark = pytest.mark.slow
@@ -107,11 +108,11 @@ def test_an_earlier_due_date_that_the_work_still_meets_stops_nothing(instructor,
     assert ada.entered == 10
 
 
-@pytest.mark.parametrize(("flag", "entered"), [("", None), ("_LATE", 10)])
+@pytest.mark.parametrize(("flag", "entered"), [(False, None), (True, 10)])
 def test_work_that_became_late_since_canvass_zip_is_stopped(instructor, ada, flag, entered):
     ada.due = DUE - 30 * DAY
     attachment = ada.attempts[0]["attachments"][0]["id"]
-    instructor.grade({"source": f"submissions.zip/quillada{flag}_4001_{attachment}_tiny.ipynb"})
+    instructor.grade({"origin": Origin(attachment=attachment, flagged_late=flag)})
     instructor.push()
     assert ada.entered == entered
 
