@@ -20,7 +20,7 @@ from grader.intake import gather, wanted_for
 from grader.marking.blank import with_doubt_of_documents
 from grader.marking.handing_in import with_late_penalty
 from grader.model.assignment import Assignment
-from grader.model.deadline import lateness, unknown_extensions
+from grader.model.deadline import Deadline, lateness, unknown_extensions
 from grader.model.report import Report
 from grader.model.submission import Submission, Work
 from grader.notebook.file import Notebook
@@ -79,7 +79,6 @@ def open_batch(
                 confine="where possible" if client and confine == "always" else confine,
                 private=private,
                 cache=enter(open_cache(cached)),
-                deadline=deadline,
                 trusted=trusted,
                 for_a_class=len(everyone) > 1,
                 tell=tell,
@@ -92,7 +91,7 @@ def open_batch(
             private += secrets_of(assignment.course)
             grade = enter(dask.on_cluster(client, engine, confine, private, tell))
             jobs = jobs or dask.IN_FLIGHT
-        reports = grade_class(engine, everyone, grade, writer, jobs or cores())
+        reports = grade_class(engine, everyone, grade, writer, jobs or cores(), deadline)
         yield Batch(len(everyone), enter(contextlib.closing(reports)), writer, notices)
 
 
@@ -102,6 +101,7 @@ def grade_class(
     grade: Callable[[Submission], Report],
     writer: Writer,
     jobs: int,
+    deadline: Deadline | None = None,
 ) -> Generator[Report, None, None]:
     """Store each report as soon as it is ready, and yield it. Unchanged work is not run again."""
     # The members of a group share one notebook, and a corrected roster renames students.
@@ -115,11 +115,14 @@ def grade_class(
         paths = tuple(each.path for each in submission.files)
         # Without every byte, nothing can be said to be the same.
         inputs = (
-            _inputs_of(engine, submission, files_digest) if len(files) == len(paths) > 0 else ""
+            _inputs_of(engine, submission, files_digest, deadline)
+            if len(files) == len(paths) > 0
+            else ""
         )
         if inputs and settled.get(submission.student.id) == inputs:
             return submission.student.id
         report = read_and_graded(dataclasses.replace(submission, files=()), files_digest)
+        report = with_late_penalty(report, submission, deadline)
         inputs = inputs if _is_settled(report) else ""
         report = replace(report, files=paths, files_digest=files_digest, inputs_digest=inputs)
         return with_doubt_of_documents(report)
@@ -141,8 +144,7 @@ def grade_class(
                 and _is_settled(stored)
                 and (stored.work_digest, stored.rubric_digest) == digests
             ):
-                stored = replace(stored, student=submission.student)
-                return with_late_penalty(stored, submission, engine.deadline)
+                return replace(stored, student=submission.student)
         report = grade(dataclasses.replace(submission, read=lambda: work))
         # A report without a score needs its digest too: a person's marks are tied to it.
         return replace(report, work_digest=work_digest, rubric_digest=engine.assignment.digest)
@@ -164,9 +166,11 @@ def _read_files(submission: Submission) -> dict[str, bytes]:
     return files
 
 
-def _inputs_of(engine: Engine, submission: Submission, files_digest: str) -> str:
+def _inputs_of(
+    engine: Engine, submission: Submission, files_digest: str, deadline: Deadline | None
+) -> str:
     """Name all that a report is made from: the files, the assignment, and who handed in when."""
-    late = lateness(engine.deadline, submission) if engine.deadline else None
+    late = lateness(deadline, submission) if deadline else None
     told = (submission.student, submission.source, submission.submitted_at, submission.concerns)
     return digest(files_digest, engine.assignment.digest, ascii((told, submission.origin, late)))
 

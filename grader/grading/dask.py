@@ -32,10 +32,8 @@ from grader.files import FileOnDisk, write_atomically, write_files
 from grader.grading.data_files import KeptFiles, with_files
 from grader.grading.engine import Confine, Engine, open_engine
 from grader.grading.pipeline import grade_submission
-from grader.marking.handing_in import with_late_penalty
 from grader.marking.prepared import PreparedAssignment, pack, unpack_prepared
 from grader.marking.report_builder import OUR_FAULT, unscored
-from grader.model.deadline import Deadline
 from grader.model.report import Report
 from grader.model.submission import Submission, Work, work_from
 from grader.notebook.statements import imported_modules
@@ -86,7 +84,6 @@ def on_cluster(
         pack(engine.assignment),
         _large_files(engine.assignment),
         cache.files_of_fits(keys) if cache.keeps_fits else None,
-        engine.deadline,
         confine,
         tuple(str(path.resolve()) for path in (*private, cache.folder)),
         code_digest(),
@@ -109,8 +106,7 @@ def on_cluster(
         try:
             report: Report = client.submit(grade_on_worker, name, sent, work, pure=False).result()
         except KilledWorker as error:
-            report = unscored(engine.assignment, submission.student, "error", OUR_FAULT, str(error))
-            return with_late_penalty(report, submission, engine.deadline)
+            return unscored(engine.assignment, submission.student, "error", OUR_FAULT, str(error))
         except (CancelledError, OSError):
             raise GraderError(
                 "The connection to the Dask scheduler was lost. What was graded is stored: "
@@ -160,7 +156,6 @@ class WorkerPayload:
     """The large data files, by digest. A worker empties this once they are on its disk."""
     fits: dict[str, bytes] | None
     """The files of the fit caches, or None where there is to be no cache."""
-    deadline: Deadline | None
     confine: Confine
     private: tuple[str, ...]
     """The sender's own folders, in case the worker can see them."""
@@ -217,7 +212,6 @@ class GraderWorkerPlugin(WorkerPlugin):
                 confine=payload.confine,
                 private=[Path(path) for path in payload.private],
                 cache=cache,
-                deadline=payload.deadline,
                 for_a_class=True,
             )
             engine = stack.enter_context(opening)

@@ -15,7 +15,6 @@ from grader.grading.prepare import prepare
 from grader.grading.reference import LiveReference, open_references
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
-from grader.model.deadline import Deadline
 from grader.notebook.file import Notebook
 from grader.notebook.statements import imported_modules
 from grader.sandbox.given_code import GivenCode
@@ -38,7 +37,6 @@ class Engine:
     given: Mapping[LiveReference, GivenCode]
     """For each data set, the given code that is run once for all. Empty if it is not."""
     idle: IdleWork
-    deadline: Deadline | None
     trusted: bool
     renders: bool
     gives_fits: bool
@@ -66,7 +64,6 @@ def open_engine(
     private: Sequence[Path] = (),
     cache: Cache | None = None,
     sandbox: Sandbox | None = None,
-    deadline: Deadline | None = None,
     trusted: bool = False,
     renders: bool = True,
     strict: bool = True,
@@ -95,7 +92,7 @@ def open_engine(
         # Other commands run the reference itself as if it were a student's notebook.
         gives_fits = trusted or for_a_class
         engine = Engine(
-            assignment, sandbox, cache, references, {}, idle, deadline, trusted, renders, gives_fits
+            assignment, sandbox, cache, references, {}, idle, trusted, renders, gives_fits
         )
         # Whoever turns the cache off wants every notebook run from its first line.
         if for_a_class and cache.keeps_fits:

@@ -15,7 +15,6 @@ from grader.grading.parallel import in_parallel
 from grader.grading.reference import LiveReference
 from grader.grading.stand_ins import StandIns
 from grader.marking import follow_through
-from grader.marking.handing_in import with_late_penalty
 from grader.marking.hidden_run import lower_of
 from grader.marking.outcome import MarkedNotebook
 from grader.marking.report_builder import OUR_FAULT, build_report, unscored
@@ -28,10 +27,13 @@ from grader.sandbox.run import NotebookRun, run_notebook
 
 
 def grade_submission(engine: Engine, submission: Submission) -> Report:
-    """Mark one submission. Whatever goes wrong on our side gives status `error`, never a mark."""
+    """Give what the checks make of the work. It knows nothing of deadlines or people.
+
+    Whatever goes wrong on our side gives status `error`, never a mark.
+    """
     assignment, student, started = engine.assignment, submission.student, time.monotonic()
     if submission.read is None:
-        return with_late_penalty(unscored(assignment, student, "missing", ""), submission, None)
+        return unscored(assignment, student, "missing", "")
     try:
         work = submission.read()
         notebook = work.cells()
@@ -45,8 +47,7 @@ def grade_submission(engine: Engine, submission: Submission) -> Report:
         report = unscored(assignment, student, "unreadable", str(error))
     except Exception:
         report = unscored(assignment, student, "error", OUR_FAULT, traceback.format_exc())
-    report = msgspec.structs.replace(report, seconds=round(time.monotonic() - started, 2))
-    return with_late_penalty(report, submission, engine.deadline)
+    return msgspec.structs.replace(report, seconds=round(time.monotonic() - started, 2))
 
 
 def run_given_code(engine: Engine, plan: Plan) -> None:

@@ -24,6 +24,7 @@ from grader.grading.engine import Engine, open_engine
 from grader.grading.pipeline import grade_submission
 from grader.intake import choose_work
 from grader.intake.entries import inside, on_disk
+from grader.marking.handing_in import with_late_penalty
 from grader.marking.prepared import PreparedAssignment, pack, unpack_prepared
 from grader.model.assignment import Assignment
 from grader.model.report import Question, Report
@@ -173,7 +174,7 @@ def grade(root: Path) -> None:
             prepared, confine="always", private=private, cache=cache, renders=False
         ) as official,
     ):
-        report = grade_submission(official, submission)
+        report = with_late_penalty(grade_submission(official, submission), submission, None)
         results = results_of(report, visibility)
         _write(root, results)
         for concern in report.concerns:  # Standard output is for staff.

@@ -12,6 +12,7 @@ from grader.grading.engine import Engine
 from grader.grading.pipeline import grade_submission
 from grader.intake import Wanted, choose_work, modules, wanted_for
 from grader.intake.entries import inside, on_disk
+from grader.marking.handing_in import with_late_penalty
 from grader.marking.report_builder import NOT_YET_MARKED, UNDECIDED, questions_of, unscored
 from grader.model.report import Report, ReviewReason
 from grader.model.rubric import label_of
@@ -74,7 +75,7 @@ def check_work(
     submission = Submission(
         Student(work.filename), lambda: work, source=work.filename, concerns=doubts
     )
-    report = grade_submission(engine, submission)
+    report = with_late_penalty(grade_submission(engine, submission), submission, None)
     public_result = decided(public_checks, replace(report, diagnostics=""))
     if report.score is None:
         return public_result
