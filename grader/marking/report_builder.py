@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from grader.files import Content
 from grader.marking import explain
-from grader.marking.blank import BLANK, blank_questions
+from grader.marking.blank import is_blank, with_blanks_marked
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.pictures import pictures_of
 from grader.marking.prepared import PreparedAssignment
@@ -76,13 +76,10 @@ def build_report(
     if errors := [f.verdict.error for f in marked.outcomes.values() if f.verdict.error]:
         return unscored(prepared, student, "error", OUR_FAULT, "\n\n".join(dict.fromkeys(errors)))
     questions = tuple(_question(*each, marked) for each in questions_of(prepared).items())
-    blank = blank_questions(notebook, marked.recording.plan, prepared)
-    # In a released folder, hidden checks count as written, beside public ones that have run.
-    blank -= {check.question for check in marked.outcomes}
-    questions = tuple(_left_blank(each) if each.id in blank else each for each in questions)
-    concerns = review_reasons_of(notebook, marked, prepared)
+    questions, doubts = with_blanks_marked(questions, notebook, marked.recording.plan, prepared)
+    concerns = review_reasons_of(notebook, marked, prepared) + doubts
     concerns += [
-        ReviewReason(NOT_YET_MARKED, q.id) for q in questions if q.written and q.id not in blank
+        ReviewReason(NOT_YET_MARKED, q.id) for q in questions if q.written and not is_blank(q)
     ]
     return replace(
         unscored(prepared, student, "needs_review" if concerns else "graded", ""),
@@ -127,11 +124,6 @@ def _question(name: str, checks: Sequence[Check], marked: MarkedNotebook) -> Que
         checks[0].written,
         title=checks[0].title,
     )
-
-
-def _left_blank(question: Question) -> Question:
-    checks = (replace(each, outcome="failed", reason=BLANK) for each in question.checks)
-    return replace(question, checks=tuple(checks))
 
 
 def _as_shown(span: AnswerSpan, check: Check) -> str:

@@ -135,6 +135,8 @@ class Question(Struct, frozen=True):
     ruling: ManualMark | None = None
     title: str = ""
     """Of its first check. It tells the question when its id has changed."""
+    text_elsewhere: tuple[int, ...] = ()
+    """Of a blank written answer: the cells with text of the student's own, counted from 1."""
 
     @property
     def is_marked(self) -> bool:

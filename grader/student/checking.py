@@ -12,6 +12,7 @@ from grader.grading.engine import Engine
 from grader.grading.pipeline import grade_submission
 from grader.intake import Wanted, choose_work, modules, wanted_for
 from grader.intake.entries import inside, on_disk
+from grader.marking.blank import MAY_STAND_ELSEWHERE
 from grader.marking.handing_in import with_late_penalty
 from grader.marking.report_builder import NOT_YET_MARKED, UNDECIDED, questions_of, unscored
 from grader.model.report import Report, ReviewReason
@@ -82,7 +83,7 @@ def check_work(
     concerns = [
         replace(each, reason=f"{label_of(each.question)}: {each.reason}") if each.question else each
         for each in report.concerns
-        if each.reason != NOT_YET_MARKED
+        if each.reason != NOT_YET_MARKED and each.code != MAY_STAND_ELSEWHERE
     ]
     plan = align_files(work.cells(), public_checks.prepared.starter, public_checks.prepared.markers)
     typed_in = _typed_in(public_checks, plan, report)

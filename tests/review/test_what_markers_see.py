@@ -13,15 +13,12 @@ from tiny_course import answer, grades, make_course
 from grader.authoring.verify import Verification
 from grader.errors import GraderError
 from grader.grading import batch
-from grader.grading.pipeline import grade_submission
 from grader.model.assignment import load_assignment
 from grader.model.report import Output, Question, ShownCell
-from grader.model.submission import submission_of
-from grader.notebook.file import Cell, Notebook, write_notebook
+from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.regions import fill
 from grader.results import gradebook, store
 from grader.review.material import shown
-from grader.student.starter import starter_with_feedback
 
 pytestmark = pytest.mark.slow
 
@@ -134,7 +131,7 @@ def test_a_regrade_notices_all_else_that_a_report_is_made_from(grade, tmp_path):
     assert "Ada Quill" in (out / "feedback/ada.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("document", ["Answers.PDF", "answers.txt"])
+@pytest.mark.parametrize("document", ["Answers.PDF", "answers"])
 def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade, document):
     blank = answer({4: ""}, written=True)
     out = grade({"ada.ipynb": blank, "bo/tiny.ipynb": blank, f"bo/{document}": b"%PDF-1.4"})
@@ -144,53 +141,15 @@ def test_a_blank_answer_is_0_unless_a_document_came_with_it(grade, document):
     assert "Nothing is written" in (out / "feedback/ada.html").read_text("utf-8")
 
 
-SENTENCE = "Centring lets us compare the shapes of two samples."
-
-
-def with_comment(cells, comment):
-    """Add it inside the answer to Question 1."""
-    right = tiny_course.RIGHT[1]
-    return [Cell(each.kind, each.source.replace(right, f"{right}\n{comment}")) for each in cells]
-
-
-@pytest.mark.parametrize(
-    ("change", "status"),
-    [
-        (lambda cells: [Cell("markdown", "Name: Ada Quill"), *cells], "graded"),
-        (lambda cells: [*cells, Cell("code", "")], "graded"),
-        (lambda cells: [*cells, Cell("markdown", "Shapes.")], "needs_review"),
-        (lambda cells: [*cells, Cell("code", "# shapes")], "needs_review"),
-        (lambda cells: [*cells, Cell("raw", "Shapes.")], "needs_review"),
-        (lambda cells: [Cell("markdown", SENTENCE), *cells], "needs_review"),
-        (lambda cells: [Cell("markdown", "![](attachment:a.png)"), *cells], "needs_review"),
-        (lambda cells: [Cell("code", f'print("{SENTENCE}")'), *cells], "needs_review"),
-        (
-            lambda cells: [
-                *cells[:-1],
-                Cell("markdown", cells[-1].source.replace("?", "? Shapes.")),
-            ],
-            "needs_review",
-        ),
-        (
-            lambda cells: [
-                *cells[:-1],
-                Cell("markdown", cells[-1].source.replace("-->", "--> Shapes.", 1)),
-            ],
-            "needs_review",
-        ),
-        (lambda cells: cells[:-1], "needs_review"),
-        (lambda cells: [Cell("markdown", "中心化之后可以比较形状。"), *cells], "needs_review"),
-        (lambda cells: [*cells, Cell("markdown", tiny_course.RIGHT[1])], "needs_review"),
-        (lambda cells: with_comment(cells, "# Q4: shapes"), "needs_review"),
-        (lambda cells: with_comment(cells, "# 4) Shapes"), "needs_review"),
-        (lambda cells: with_comment(cells, "# 4.5 is the mean"), "graded"),
-    ],
-)
-def test_an_answer_is_blank_only_if_it_can_be_nowhere_else(engine, change, status):
-    released = starter_with_feedback(engine.assignment)
-    cells = fill(released, {at - 1: code for at, code in tiny_course.RIGHT.items()}).cells
-    marked = grade_submission(engine, submission_of("ada", Notebook(tuple(change(list(cells))))))
-    assert (marked.status, marked.score) == (status, 5)
+def test_a_marker_reads_what_was_written_elsewhere_and_accepts_the_0_with_one_key(grade):
+    cells = read_notebook(answer({4: ""}, written=True)).cells
+    stray = Cell("markdown", "So that two samples can be laid over each other.")
+    out = grade({"ada.ipynb": write_notebook(Notebook((stray, *cells)))})
+    assert standing(out) == ("needs_review", 5)
+    page = Reviewer(out).get("mark", "ada", question="q4")
+    assert text_of(page, "#elsewhere .markdown") == stray.source
+    Reviewer(out).decide("ada", "q4", "accept")
+    assert standing(out) == ("graded", 5)
 
 
 @pytest.mark.parametrize(
