@@ -40,6 +40,7 @@ def check(
     from rich.console import Console
 
     from grader.grading.engine import open_engine
+    from grader.model.submission import Concern
     from grader.notebook.file_set import has_named_files
     from grader.render import ci
     from grader.render import public_result as pages
@@ -58,7 +59,7 @@ def check(
     start = notebook if notebook and notebook.is_dir() else (notebook or Path()).parent
     folder = find_folder(start, Path())
     public_checks = read_public_checks(folder)
-    prepared, doubts, paths = public_checks.prepared, tuple[str, ...](), dict[str, str]()
+    prepared, doubts, paths = public_checks.prepared, tuple[Concern, ...](), dict[str, str]()
     if has_named_files(prepared.starter):
         folder = notebook if notebook and notebook.is_dir() else folder
         work, doubts = checking.read_folder(folder, public_checks)

@@ -16,7 +16,7 @@ from pathlib import Path, PurePath
 from grader.container.image import ensure_image
 from grader.errors import GraderError
 from grader.files import write_files
-from grader.intake.names import is_notebook
+from grader.intake.file_names import is_notebook
 from grader.model.assignment import DRAW, Assignment
 
 _COURSE, _HOST = "/private/course", "/private/host"

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from grader.intake import names
+from grader.intake import file_names
 from grader.intake.entries import Items
 from grader.intake.found import Found, could_be_graded
-from grader.model.submission import Origin, Student
+from grader.intake.spelling import slug
+from grader.model.submission import Concern, Origin, Student
 
 _END = r"_(?:(?P<attachment>{0})_(?P<file>.+)|(?P<entry>(?:text|link)\.html))"
 _ANONYMOUS = re.compile(
@@ -65,18 +66,19 @@ def read_canvas(items: Items, place: str, users: Collection[str]) -> Iterable[Fo
     for number, own in students.items():
         taken = {each: [e.at(each.file) for e in items.pop(each.listed)] for each in own}
         current = _current(own)
-        last = next((e for e in reversed(current) if names.is_notebook(e.file)), current[-1])
+        last = next((e for e in reversed(current) if file_names.is_notebook(e.file)), current[-1])
         student = Student(f"{last.name}_{number}", last.name, {"canvas": number})
         if last.anonymous:
             student = Student(f"anon_{number}", ids={"canvas_anonymous": number})
-        doubts: tuple[str, ...] = ()
+        doubts: tuple[Concern, ...] = ()
         if all(each.rival for each in own):
             # Without an id, no upload can take it to the wrong one.
             student = Student(student.id, last.name)
-            doubts = (
+            reason = (
                 f"The file's name fits Canvas's user {number} and user {last.rival} alike. "
-                "Grade again with the gradebook as --roster.",
+                "Grade again with the gradebook as --roster."
             )
+            doubts = (Concern("uncertain-student", reason),)
         yield Found(
             student,
             [entry for each in current for entry in taken[each]],
@@ -109,7 +111,7 @@ def _readings(listed: str, users: Collection[str]) -> list[_Upload]:
         # Nothing stands between the name, which may end in a digit, and the id.
         digits = upload.user
         cut = next((at for at in range(len(digits)) if digits[at:] in users), 0)
-        return [replace(upload, name=names.slug(upload.name + digits[:cut]), user=digits[cut:])]
+        return [replace(upload, name=slug(upload.name + digits[:cut]), user=digits[cut:])]
     # In team_101_4021_88107_lab.ipynb, either the name ends in a number or the file starts so.
     shifted = re.fullmatch(r"(?:(\d{1,19})_(.+)|(?:text|link)\.html)", said["file"] or "")
     if not shifted or upload.late or upload.anonymous:
@@ -148,7 +150,11 @@ def _is_canvas(uploads: list[_Upload], items: Items) -> bool:
     others = sum(map(could_be_graded, items.values())) - sum(
         could_be_graded(items[each.listed]) for each in uploads
     )
-    notebooks = {names.original(names.stem(e.file)) for e in uploads if names.is_notebook(e.file)}
+    notebooks = {
+        file_names.original(file_names.stem(e.file))
+        for e in uploads
+        if file_names.is_notebook(e.file)
+    }
     one_prefix = len(people) == 1 and len(notebooks) > 2
     # A few may have changed their name between two downloads that were unpacked together.
     renamed = len(people) - len(ids)
@@ -160,7 +166,7 @@ def _current(uploads: list[_Upload]) -> list[_Upload]:
     files = {each.file for each in uploads}
     current = {}
     for upload in sorted(uploads, key=lambda each: each.attachment):
-        stem = names.stem(upload.file)
-        first = names.original(stem) + upload.file[len(stem) :]
+        stem = file_names.stem(upload.file)
+        first = file_names.original(stem) + upload.file[len(stem) :]
         current[first if first in files else upload.file] = upload
     return sorted(current.values(), key=lambda each: each.attachment)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from grader.errors import Unreadable
-from grader.intake import names
+from grader.errors import Unreadable, some
+from grader.intake import file_names, spelling
 from grader.intake.entries import MB, Entry, in_zip
+from grader.intake.spelling import slug
 from grader.intake.wanted import RESEMBLES, Wanted, content
 from grader.notebook.file import MAX_BYTES, read_notebook
 
@@ -47,7 +48,7 @@ def unpack(files: Sequence[Entry]) -> list[Entry]:
     for nesting in range(MAX_ZIP_NESTING + 1):
         packed, unpacked = unpacked, []
         for entry in packed:
-            if entry.kind != "file" or names.suffix(entry.name) != ".zip":
+            if entry.kind != "file" or file_names.suffix(entry.name) != ".zip":
                 unpacked.append(entry)
                 continue
             try:
@@ -66,13 +67,13 @@ def unpack(files: Sequence[Entry]) -> list[Entry]:
 
 
 def _is_candidate(entry: Entry) -> bool:
-    return entry.kind != "folder" and names.is_notebook(entry.name)
+    return entry.kind != "folder" and file_names.is_notebook(entry.name)
 
 
 def _disguised(files: Sequence[Entry]) -> int:
     """The index of a notebook that has lost its extension. Else say what came instead."""
     plain = [
-        i for i, entry in enumerate(files) if names.suffix(entry.name) in ("", ".json", ".txt")
+        i for i, entry in enumerate(files) if file_names.suffix(entry.name) in ("", ".json", ".txt")
     ]
     for index in plain[:5]:
         with suppress(Unreadable):
@@ -82,14 +83,14 @@ def _disguised(files: Sequence[Entry]) -> int:
     if refused := [entry for entry in files if entry.kind == "refused"]:
         raise Unreadable(f"{refused[0].path} {refused[0].refusal}.")
     found = [_described(entry) for entry in files if entry.kind == "file"]
-    instead = f", only {names.some(found, 5)}" if found else ""
+    instead = f", only {some(found, 5)}" if found else ""
     raise Unreadable(f"No notebook was handed in{instead}. Hand in the .ipynb file itself.")
 
 
 def _described(entry: Entry) -> str:
     kinds = {".pdf": "a PDF", ".html": "an HTML page", ".htm": "an HTML page", ".py": "a script"}
     kinds |= dict.fromkeys((".rar", ".7z", ".tar", ".gz", ".tgz"), "an archive, but not a zip")
-    kind = kinds.get(names.suffix(entry.name))
+    kind = kinds.get(file_names.suffix(entry.name))
     return f"{entry.path} ({kind})" if kind else entry.path
 
 
@@ -110,7 +111,7 @@ def _likeliest(
         return best, ()
     return best, (
         f"More than one notebook could be the answer. {best.entry.path} was graded, "
-        f"and not {names.some(passed, 5)}.",
+        f"and not {some(passed, 5)}.",
     )
 
 
@@ -123,7 +124,7 @@ def _rivals(candidates: list[Candidate], wanted: Wanted, *, is_clone: bool) -> l
         for each in candidates
         if _is_at_home(each.entry, wanted)
         or each.entry.parts[:-2] not in courses
-        or each.entry.parts[-2:-1] != (names.stem(each.entry.name),)
+        or each.entry.parts[-2:-1] != (file_names.stem(each.entry.name),)
     ]
     starters = [each for each in ours if each.digest == wanted.starter.digest]
     worked = [each for each in ours if each.digest not in (wanted.starter.digest, _EMPTY)]
@@ -149,12 +150,12 @@ def _promise(candidate: Candidate) -> tuple[bool, bool, float]:
 
 def _is_at_home(entry: Entry, wanted: Wanted) -> bool:
     """Whether its folder has the assignment's name."""
-    return len(entry.parts) > 1 and names.slug(entry.parts[-2]) == names.slug(wanted.name)
+    return len(entry.parts) > 1 and slug(entry.parts[-2]) == slug(wanted.name)
 
 
 def _mentions(entry: Entry, wanted: Wanted) -> bool:
     """Whether its name has the assignment's. `hw1` is not in `hw10`."""
-    words = names.words_pattern(wanted.name)
+    words = spelling.words_pattern(wanted.name)
     return bool(re.search(rf"(?<![^\W_]){words}(?![^\W_])", entry.name, re.IGNORECASE))
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from grader.intake import modules, names
+from grader.errors import some
+from grader.intake import file_names, modules
 from grader.intake.entries import Entry
 from grader.intake.wanted import Wanted
-from grader.model.submission import HandedFile, Origin, Student
+from grader.model.submission import Concern, HandedFile, Origin, Student
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ class Found:
     submitted_at: datetime | None = None
     unread_time: str = ""
     marked_late: bool = False
-    concerns: tuple[str, ...] = ()
+    concerns: tuple[Concern, ...] = ()
     attempt: float | None = None
     """Larger for a later attempt. None where the source does not order them."""
     origin: Origin = field(default_factory=Origin)
@@ -30,7 +31,10 @@ class Found:
 
 
 def could_be_graded(files: Sequence[Entry]) -> bool:
-    return any(names.is_notebook(each.name) or names.suffix(each.name) == ".zip" for each in files)
+    return any(
+        file_names.is_notebook(each.name) or file_names.suffix(each.name) == ".zip"
+        for each in files
+    )
 
 
 def latest(attempts: Sequence[Found], wanted: Wanted) -> Found:
@@ -40,7 +44,7 @@ def latest(attempts: Sequence[Found], wanted: Wanted) -> Found:
     """
 
     def is_work(entry: Entry) -> bool:
-        is_asked_for = any(names.is_copy_of(entry.name, name) for name in wanted.hand_in)
+        is_asked_for = any(file_names.is_copy_of(entry.name, name) for name in wanted.hand_in)
         return (
             is_asked_for
             or modules.is_module(entry)
@@ -63,8 +67,9 @@ def latest(attempts: Sequence[Found], wanted: Wanted) -> Found:
         kept.pop(entry.parts, None)
     concerns = last.concerns
     if later := [e.path for each in ordered[len(earlier) + len(together) :] for e in each.files]:
-        concerns += (
-            f"A later attempt has no notebook, only {names.some(later, 5)}. "
-            "The attempt before it was graded.",
+        reason = (
+            f"A later attempt has no notebook, only {some(later, 5)}. "
+            "The attempt before it was graded."
         )
+        concerns += (Concern("later-attempt-without-work", reason),)
     return replace(last, files=[*files, *kept.values()], concerns=concerns)

@@ -7,16 +7,17 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace as altered
 
-from grader.errors import GraderError
-from grader.intake import layout, names, worksheet
+from grader.errors import GraderError, some
+from grader.intake import file_names, layout, spelling, worksheet
 from grader.intake.canvas import is_anonymous
 from grader.intake.found import Found, latest
 from grader.intake.matching import match_all
 from grader.intake.pulled import take_pulled
 from grader.intake.roster import Roster, RosterRow, read_roster
+from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
 from grader.intake.work import choose_work
-from grader.model.submission import Student, Submission
+from grader.model.submission import Concern, Student, Submission
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def gather(
     places = layout.find(others, wanted, [*ignore, *filter(None, [roster])], notices, users)
     found = _latest_attempts(places, wanted)
     if not found and not pulled:
-        where = names.some(map(str, paths)) or "the call"
+        where = some(map(str, paths)) or "the call"
         raise GraderError(f"No submission was found in {where}. Name notebooks, folders or zips.")
     students = [*(each.student for each in found), *(each.student for each in pulled)]
     if listed and all(map(is_anonymous, students)):
@@ -87,7 +88,7 @@ def _with_copies_joined(found: list[Found], roster: Roster, wanted: Wanted) -> l
         if each.student.ids:
             joined.append(each)
         else:
-            copies.setdefault(names.without_number(each.student.id), []).append(each)
+            copies.setdefault(file_names.without_number(each.student.id), []).append(each)
     repeated = [name for name, own in copies.items() if len(own) > 1]
     for name, match in zip(
         repeated, match_all([Student(each) for each in repeated], roster, wanted.name), strict=True
@@ -125,24 +126,24 @@ def _with_roster(
         if match.doubt:
             notices.append(f"{submission.source}: {match.doubt}.")
         if match.doubt and not match.rows:
-            concern = "It is not certain whose submission this is."
+            concern = Concern("uncertain-student", "It is not certain whose submission this is.")
             result.append(replace(submission, concerns=(*submission.concerns, concern)))
         elif not match.rows:
             strangers += [submission.source] if submission.read else []
             result.append(submission)
         for row in (roster.rows[position] for position in match.rows):
             result.append(_as_listed(submission, row, states, as_group=match.as_group))
-            label = names.slug(submission.student.name)
+            label = slug(submission.student.name)
             if "canvas" in submission.student.ids and not (
-                match.as_group or label in map(names.slug, row.spellings)
+                match.as_group or label in map(slug, row.spellings)
             ):
                 unknown_groups.append(submission.student.id)
     if strangers:
-        notices.append(f"Graded, but not on the roster: {names.some(strangers, 50)}.")
+        notices.append(f"Graded, but not on the roster: {some(strangers, 50)}.")
     if unknown_groups:
         notices.append(
             "Not under the student's own name, so perhaps a group's work: "
-            f"{names.some(unknown_groups)}. Only the member who handed it in gets the mark, "
+            f"{some(unknown_groups)}. Only the member who handed it in gets the mark, "
             "unless the roster has a Group column."
         )
     taken = {position for match in matches for position in match.rows}
@@ -153,9 +154,10 @@ def _with_roster(
     ]
 
 
-def _not_found(row: RosterRow, states: worksheet.States) -> tuple[str, ...]:
+def _not_found(row: RosterRow, states: worksheet.States) -> tuple[Concern, ...]:
     if states.is_submitted(row.status):
-        return ("Moodle shows a submission, but none was found in the download.",)
+        reason = "Moodle shows a submission, but none was found in the download."
+        return (Concern("not-in-download", reason),)
     return ()
 
 
@@ -168,15 +170,15 @@ def _as_listed(
     if as_group:
         ids = {kind: value for kind, value in ids.items() if kind == "moodle_folder"}
     # Older Moodle gives each member a copy of the group's work, as GROUP-NAME.
-    start = f"{names.in_moodle(listed.group)}-"
-    shared = as_group or (bool(listed.group) and names.in_moodle(found.name).startswith(start))
+    start = f"{spelling.in_moodle(listed.group)}-"
+    shared = as_group or (bool(listed.group) and spelling.in_moodle(found.name).startswith(start))
     student = Student(
         listed.id if as_group else found.id,
         listed.name or found.name,
         listed.ids | ids,
         listed.group if shared else found.group,
     )
-    doubt = states.doubt(row.status) if submission.read else ""
+    doubt = states.doubt(row.status) if submission.read else None
     time = row.submitted_at or submission.submitted_at
     return replace(
         submission,
@@ -208,5 +210,5 @@ def _with_distinct_ids(submissions: list[Submission], notices: list[str]) -> lis
             renamed.append(own)
         result.append(replace(submission, student=altered(submission.student, id=own)))
     if renamed:
-        notices.append(f"Several submissions have one name, and became: {names.some(renamed)}.")
+        notices.append(f"Several submissions have one name, and became: {some(renamed)}.")
     return result

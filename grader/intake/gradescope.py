@@ -9,10 +9,11 @@ from grader.errors import GraderError, Unreadable
 from grader.intake.entries import MB, Items, inside
 from grader.intake.found import Found
 from grader.intake.times import parse_time
-from grader.model.submission import Student
+from grader.model.submission import Concern, Student
 
 METADATA = "submission_metadata.yml"
 MAX_METADATA_BYTES = 1000 * MB
+_NOT_EXPORTED = Concern("not-in-download", "Gradescope lists work that is not in its export.")
 
 
 def is_gradescope(items: Items) -> bool:
@@ -65,7 +66,7 @@ def _submitters(name: str, about: Any, items: Items, place: str) -> list[Found]:
                 place + name,
                 time,
                 "" if time else spelled,
-                concerns=() if entries else ("Gradescope lists work that is not in its export.",),
+                concerns=() if entries else (_NOT_EXPORTED,),
                 attempt=time.timestamp() if time else None,
             )
         )

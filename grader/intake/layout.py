@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from grader.errors import GraderError, Unreadable
-from grader.intake import downloads, gradescope, modules, names, nbgrader
+from grader.errors import GraderError, Unreadable, some
+from grader.intake import downloads, file_names, gradescope, modules, nbgrader
 from grader.intake.entries import TOOL_FOLDERS, Entry, Items, by_top, in_zip, inside, on_disk
 from grader.intake.found import Found, could_be_graded
 from grader.intake.plain import read_plain
 from grader.intake.recognising import recognise
+from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
 from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES
@@ -45,7 +46,7 @@ def find(
         if path in classes:
             places.append(_read_place(classes[path], f"{_shown(given)}/", wanted, notices, users))
             continue
-        if alone and (path.is_dir() or names.suffix(path.name) == ".zip"):
+        if alone and (path.is_dir() or file_names.suffix(path.name) == ".zip"):
             notices.append(f"{_shown(given)} was read as the work of one student.")
         singles.setdefault(path.parent, []).extend(listed[path])
         shown[path.parent] = "" if given.parent == Path() else f"{_shown(given.parent)}/"
@@ -54,7 +55,7 @@ def find(
         found = downloads.read_downloads(items, shown[parent], users)
         rest = [entry for each in items.values() for entry in each]
         if len(items) > 1 and _is_one_set(rest, wanted):
-            notices.append(f"{names.some(items)} were read as the work of one student.")
+            notices.append(f"{some(items)} were read as the work of one student.")
             places.append([*found, Found(Student(parent.name), rest, shown[parent] or ".")])
             continue
         own = read_plain(items, shown[parent], notices)
@@ -73,7 +74,7 @@ def _distinct(paths: Sequence[Path]) -> dict[Path, Path]:
         if not os.path.lexists(given):
             raise GraderError(f"{given} does not exist. Name a notebook, a folder or a zip.")
         # A link that `handed-in/*` brought in is a student's. One named alone is the teacher's.
-        follow = len(paths) == 1 and not names.is_notebook(given.name)
+        follow = len(paths) == 1 and not file_names.is_notebook(given.name)
         real = follow or not given.is_symlink()
         distinct.setdefault(given.resolve() if real else given.parent.resolve() / given.name, given)
     return distinct
@@ -95,7 +96,7 @@ def _held(path: Path, entries: list[Entry], *, alone: bool) -> list[Entry] | Non
             if _is_download(by_top(download)):
                 return download
         return held
-    if names.suffix(path.name) != ".zip":
+    if file_names.suffix(path.name) != ".zip":
         return None
     try:
         return in_zip(path, str(path))
@@ -144,7 +145,9 @@ def _is_one_students(
         return _is_one_set(held, wanted, alone=alone, packed=path.is_file()) or not (
             alone or gradable
         )
-    asked_for = (names.is_copy_of(entry.name, name) for entry in held for name in wanted.hand_in)
+    asked_for = (
+        file_names.is_copy_of(entry.name, name) for entry in held for name in wanted.hand_in
+    )
     if path.is_file() and len(gradable) == 1 and any(asked_for):
         return True
     is_clone = any(entry.parts == (".git",) for entry in held)
@@ -163,7 +166,9 @@ def _is_one_set(
         return False
     found = recognise(held, wanted)
     in_place = [e for e in found if all(f == "assignments" or wanted.is_named(f) for f in e.root)]
-    zips = {e.parts for e in held if names.suffix(e.name) == ".zip" and e.name not in wanted.given}
+    zips = {
+        e.parts for e in held if file_names.suffix(e.name) == ".zip" and e.name not in wanted.given
+    }
     if own := {each.file for each in in_place if each.named and each.own_lines}:
         # One student may keep an old copy. A class may have one stray file among it.
         again = (
@@ -185,7 +190,7 @@ def _is_one_set(
 def _is_in_place(entry: Entry, wanted: Wanted) -> bool:
     """Whether it is where a released folder or a course repository keeps the notebook."""
     *folders, name = entry.parts
-    return wanted.is_named(names.stem(name)) and all(
+    return wanted.is_named(file_names.stem(name)) and all(
         folder == "assignments" or wanted.is_named(folder) for folder in folders
     )
 
@@ -196,7 +201,7 @@ def _read_place(
     items = by_top(held)
     while wrapper := _wrapper(items, place, wanted):
         if beside := [name for name in items if name != wrapper and name not in TOOL_FOLDERS]:
-            notices.append(f"Passed over, beside {place}{wrapper}: {names.some(beside)}.")
+            notices.append(f"Passed over, beside {place}{wrapper}: {some(beside)}.")
         items, place = by_top(inside(items[wrapper])), f"{place}{wrapper}/"
     if gradescope.is_gradescope(items):
         found = gradescope.read_gradescope(items, place)
@@ -224,21 +229,23 @@ def _wrapper(items: Items, place: str, wanted: Wanted) -> str | None:
         return None
     if _wrapper(within, place, wanted):
         return name
-    students = [names.stem(each) for each, entries in within.items() if could_be_graded(entries)]
+    students = [
+        file_names.stem(each) for each, entries in within.items() if could_be_graded(entries)
+    ]
     if len(students) < 2:
         return None
     # A student's own folder has the assignment in it by name, or a second notebook at most.
-    if names.slug(name) in (names.slug(Path(place).stem), "submissions", "submitted"):
+    if slug(name) in (slug(Path(place).stem), "submissions", "submitted"):
         return name
     if any(map(wanted.is_named, students)):
         return None
-    return name if len(set(map(names.original, students))) > 2 or ".zip/" in place else None
+    return name if len(set(map(file_names.original, students))) > 2 or ".zip/" in place else None
 
 
 def _with_neighbours(found: Found, parent: Path, given: Collection[str]) -> Found:
     """A notebook that was named by itself, with the modules beside it that it imports."""
     notebook = found.files[0] if found.files else None
-    if notebook and notebook.name in given and names.is_notebook(notebook.name):
+    if notebook and notebook.name in given and file_names.is_notebook(notebook.name):
         with suppress(Unreadable):
             code = notebook.read(MAX_BYTES)
             used = modules.imported(code, partial(_neighbour, parent, given))

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from grader.intake import names
-from grader.intake.names import Likeness
+from grader.errors import some
+from grader.intake import file_names, spelling
 from grader.intake.roster import Roster, RosterRow
+from grader.intake.spelling import Likeness, slug
 from grader.model.submission import Student
 
 # Numbers that one system hands out. Another system's 731 is someone else.
@@ -49,7 +50,7 @@ def match_all(students: Sequence[Student], roster: Roster, assignment: str) -> l
     for position, (rows, doubt) in enumerate(fits):
         won = tuple(row for row in rows if winners.get(row) == position)
         if lost := [roster.rows[row].student.id for row in rows if row not in won]:
-            doubt = f"another submission fits {names.some(lost)} too"
+            doubt = f"another submission fits {some(lost)} too"
         matches.append(RosterMatch(won, doubt, Evidence.GROUP in rows.values()))
     return matches
 
@@ -61,13 +62,13 @@ def _key(text: str) -> str:
 class _Index:
     def __init__(self, roster: Roster, assignment: str, students: Sequence[Student]) -> None:
         self.roster = roster
-        words = names.words_pattern(assignment)
+        words = spelling.words_pattern(assignment)
         self.affix = re.compile(rf"^{words}[\W_]+|[\W_]+{words}$", re.IGNORECASE)
         self.rows: dict[tuple[str, str], set[int]] = {}
         for position, row in enumerate(roster.rows):
             student = row.student
-            keys = [("name", names.slug(spelling)) for spelling in row.spellings]
-            keys.append(("group", names.slug(student.group) or student.group))
+            keys = [("name", slug(each)) for each in row.spellings]
+            keys.append(("group", slug(student.group) or student.group))
             keys.append(("mailbox", _key(student.ids.get("email", "").partition("@")[0])))
             for kind, value in student.ids.items():
                 keys.append((kind, _key(value)))
@@ -90,7 +91,7 @@ class _Index:
         if members and not (named or (by_id and "canvas" not in student.ids)):
             groups = sorted({self.roster.rows[row].student.group for row in members})
             if len(groups) > 1:
-                return {}, f"it fits more than one group: {names.some(groups)}"
+                return {}, f"it fits more than one group: {some(groups)}"
             if by_id <= members:
                 return dict.fromkeys(sorted(members), Evidence.GROUP), ""
             return {}, "the member who handed it in is not in that group on the roster"
@@ -98,14 +99,14 @@ class _Index:
         evidence = Evidence.ID if by_id else Evidence.NAME
         if len(rows) > 1:
             fitting = (self.roster.rows[row].student.id for row in sorted(rows))
-            return {}, f"it fits more than one student: {names.some(fitting)}"
+            return {}, f"it fits more than one student: {some(fitting)}"
         return dict.fromkeys(rows, evidence), ""
 
     def _labels(self, student: Student) -> list[str]:
         """What a hand-in is called: a name, or a file's stem less what students add to it."""
         if student.name:
             return [student.name]
-        bare = self.affix.sub("", names.without_number(student.id))
+        bare = self.affix.sub("", file_names.without_number(student.id))
         return [student.id, student.id.removeprefix(self.prefix), bare]
 
     def _prefix_of_clones(self, folders: list[str], assignment: str) -> str:
@@ -139,7 +140,7 @@ class _Index:
         if "canvas" in student.ids:
             # Canvas leaves only letters and digits of the name, but says which member handed in.
             own = {self.roster.rows[row].student.group for row in by_id}
-            spelled = self.find("group", names.slug(student.name))
+            spelled = self.find("group", slug(student.name))
             if members := {row for row in spelled if self.roster.rows[row].student.group in own}:
                 return members
         return self._closest(
@@ -158,14 +159,14 @@ class _Index:
 
         def likeness(label: str, name: str) -> Likeness:
             # Moodle gives `Team_1` and `Team 1` one folder name, so neither has the better claim.
-            if "moodle" in student.ids and names.in_moodle(label) == names.in_moodle(name):
+            if "moodle" in student.ids and spelling.in_moodle(label) == spelling.in_moodle(name):
                 return enough
-            return min(names.likeness(label, name), enough)
+            return min(spelling.likeness(label, name), enough)
 
         for label in labels:
             fits = {
                 row: max(likeness(label, name) for name in spellings(self.roster.rows[row]))
-                for row in self.find(kind, names.slug(label) or label)
+                for row in self.find(kind, slug(label) or label)
             }
             if best := max(fits.values(), default=Likeness.NONE):
                 return {row for row, fit in fits.items() if fit == best}
@@ -200,19 +201,16 @@ class _Index:
     def _agrees(self, student: Student, row: int, named: set[int]) -> bool:
         """Moodle numbers participants and groups alike, so the name must bear the number out."""
         listed = self.roster.rows[row]
-        slug = names.slug(student.name)
-        anonymous = names.slug(self.roster.cell(listed, "moodle"))
+        name = slug(student.name)
+        anonymous = slug(self.roster.cell(listed, "moodle"))
         if not listed.student.name:
             # Marking is blind. Only older Moodle numbers a group's work by member, as GROUP-NAME.
             group = listed.student.group
-            return not group or student.name.startswith(f"{names.in_moodle(group)}-")
+            return not group or student.name.startswith(f"{spelling.in_moodle(group)}-")
         return (
             row in named
-            or anonymous in (slug, slug + student.ids["moodle"])
-            or (
-                "-" in student.name
-                and any(slug.endswith(names.slug(each)) for each in listed.spellings)
-            )
+            or anonymous in (name, name + student.ids["moodle"])
+            or ("-" in student.name and any(name.endswith(slug(each)) for each in listed.spellings))
         )
 
     def _contradicts(self, student: Student, row: int) -> bool:

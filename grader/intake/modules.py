@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from grader.errors import Unreadable
-from grader.intake import names
+from grader.intake import file_names
 from grader.intake.entries import MB, Entry
 
 MAX_MODULES = 500
@@ -54,7 +54,7 @@ def helpers(notebook: Entry, code: bytes, files: Sequence[Entry]) -> dict[str, b
 
 
 def is_module(entry: Entry) -> bool:
-    return entry.kind == "file" and names.suffix(entry.name) == ".py"
+    return entry.kind == "file" and file_names.suffix(entry.name) == ".py"
 
 
 def _below(folder: tuple[str, ...], modules: Sequence[Entry]) -> list[Entry]:
@@ -64,7 +64,7 @@ def _below(folder: tuple[str, ...], modules: Sequence[Entry]) -> list[Entry]:
     for entry in sorted(modules, key=lambda each: each.parts):
         if entry.parts[:-1][: len(folder)] == folder:
             *folders, name = entry.parts[len(folder) :]
-            parts = (*folders, names.original(name[:-3]) + ".py")
+            parts = (*folders, file_names.original(name[:-3]) + ".py")
             if all(map(_is_plain, parts)) and not any(each.endswith(".py") for each in folders):
                 found[parts] = entry.at(*parts)
     return list(found.values())

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from datetime import UTC
 
-from grader.errors import GraderError, Unreadable
-from grader.intake import names
+from grader.errors import GraderError, Unreadable, some
+from grader.intake import file_names
 from grader.intake.entries import MB, TOOL_FOLDERS, Entry, Items, by_top, inside
 from grader.intake.found import Found
+from grader.intake.spelling import slug
 from grader.intake.times import parse_time
 from grader.intake.wanted import RESEMBLES, Wanted, content
 from grader.model.submission import Student
@@ -17,7 +18,7 @@ TIMESTAMP = "timestamp.txt"
 
 def is_nbgrader(items: Items, place: str) -> bool:
     entries = [entry for own in items.values() for entry in own]
-    depths = [len(entry.parts) for entry in entries if names.is_notebook(entry.name)]
+    depths = [len(entry.parts) for entry in entries if file_names.is_notebook(entry.name)]
     stamped = {entry.parts[0] for entry in entries if entry.parts[2:] == (TIMESTAMP,)}
     by_name = f"/{place}".endswith("/submitted/") and not any(e.name == ".git" for e in entries)
     nested = 2 * depths.count(3) > len(depths) and 2 not in depths
@@ -67,8 +68,8 @@ def _assignment_folder(students: list[Items], place: str, wanted: Wanted) -> str
         for folder, entries in own.items():
             if len(entries[0].parts) > 1:
                 held = notebooks.setdefault(folder, [])
-                held += [entry for entry in entries if names.is_notebook(entry.name)]
-    fitting = [folder for folder in notebooks if names.slug(folder) == names.slug(wanted.name)] or [
+                held += [entry for entry in entries if file_names.is_notebook(entry.name)]
+    fitting = [folder for folder in notebooks if slug(folder) == slug(wanted.name)] or [
         folder
         for folder, held in notebooks.items()
         if len(notebooks) == 1 or any(_resembles(entry, wanted) for entry in held[:10])
@@ -76,7 +77,7 @@ def _assignment_folder(students: list[Items], place: str, wanted: Wanted) -> str
     if len(fitting) != 1:
         raise GraderError(
             f"{place} is an nbgrader tree, but which of its assignments is {wanted.name} is not "
-            f"clear: {names.some(sorted(notebooks))}. Give the right folders that name."
+            f"clear: {some(sorted(notebooks))}. Give the right folders that name."
         )
     return fitting[0]
 

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from grader.errors import Unreadable
-from grader.intake import modules, names
+from grader.errors import Unreadable, some
+from grader.intake import file_names, modules
 from grader.intake.entries import TOOL_FOLDERS, Entry, Items, inside
 from grader.intake.found import Found, could_be_graded
 from grader.model.submission import Student
@@ -26,18 +26,18 @@ def read_plain(items: Items, place: str, notices: list[str]) -> list[Found]:
         is_folder = len(entries[0].parts) > 1 or entries[0].kind == "folder"
         if name in TOOL_FOLDERS or (_is_hidden(name) and not could_be_graded(entries)):
             continue
-        if not is_folder and names.suffix(name) in _NOT_WORK:
+        if not is_folder and file_names.suffix(name) in _NOT_WORK:
             passed.append(name)
             continue
         is_bare_link = entries[0].kind == "refused" and not could_be_graded(entries)
-        owner = name if is_folder or is_bare_link else names.stem(name)
+        owner = name if is_folder or is_bare_link else file_names.stem(name)
         owned.setdefault(owner, []).extend(inside(entries) if is_folder else entries)
         if owner not in sources or could_be_graded(entries):
             sources[owner] = place + name
-        if not is_folder and names.is_notebook(name):
+        if not is_folder and file_names.is_notebook(name):
             loose.add(owner)
     if passed:
-        notices.append(f"Passed over in {place or 'the call'}, as not work: {names.some(passed)}.")
+        notices.append(f"Passed over in {place or 'the call'}, as not work: {some(passed)}.")
     _share_modules(owned, loose, items, notices)
     return [Found(Student(owner), files, sources[owner]) for owner, files in owned.items()]
 
@@ -55,7 +55,7 @@ def _share_modules(owned: Items, loose: set[str], items: Items, notices: list[st
     }
     shared: dict[str, Entry] = {}
     for owner in sorted(loose) if libraries else ():
-        notebook = next(entry for entry in owned[owner] if names.is_notebook(entry.name))
+        notebook = next(entry for entry in owned[owner] if file_names.is_notebook(entry.name))
         with suppress(Unreadable):
             code = notebook.read(MAX_BYTES)
             used = modules.imported(code, lambda name: libraries.get(name, ()))
@@ -65,5 +65,5 @@ def _share_modules(owned: Items, loose: set[str], items: Items, notices: list[st
         owned.pop(name.removesuffix(".py"), None)
     if shared:
         notices.append(
-            f"Taken as modules of the notebooks that import them: {names.some(sorted(shared))}."
+            f"Taken as modules of the notebooks that import them: {some(sorted(shared))}."
         )

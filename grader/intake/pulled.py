@@ -8,17 +8,16 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from grader.errors import GraderError
-from grader.intake import names
+from grader.errors import GraderError, some
 from grader.intake.entries import Entry, on_disk
 from grader.intake.found import Found, latest
 from grader.intake.wanted import Wanted
 from grader.intake.work import choose_work
-from grader.model.submission import Origin, Student, Submission
+from grader.model.submission import Concern, Origin, Student, Submission
 
 FORMAT = 1
 LIST_NAME, ROSTER_NAME, FILES_NAME = "canvas-pull.json", "roster.csv", "files"
-EXCUSED = "Excused in Canvas."
+EXCUSED = Concern("excused", "Excused in Canvas.")
 _NO_FILE = Entry(("a link or text entry",), "file", load=lambda size: b"")
 
 
@@ -112,7 +111,7 @@ def _submission(
     # Without a module that the notebook needs, the mark would be low for no fault of the student's.
     files = (file for attempt in pulled.attempts for file in attempt.files)
     if absent := [file.name for file in files if file.path not in entries]:
-        concerns += (f"Not fetched from Canvas: {names.some(absent, 5)}.",)
+        concerns += (Concern("not-fetched", f"Not fetched from Canvas: {some(absent, 5)}."),)
     return Submission(
         pulled.student,
         read,

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from grader.errors import Unreadable
-from grader.intake import names
+from grader.errors import Unreadable, some
+from grader.intake import file_names
 from grader.intake.choice import MAX_UNPACKED_BYTES
 from grader.intake.entries import Entry
+from grader.intake.spelling import slug
 from grader.intake.wanted import RESEMBLES, Content, Wanted, content
 from grader.notebook.file import MAX_BYTES
 from grader.notebook.file_set import read_file
@@ -51,19 +52,19 @@ def choose_files(files: Sequence[Entry], wanted: Wanted) -> tuple[dict[str, int]
             if rivals := [each.entry.path for each in readable if _is_rival(each, best)]:
                 doubts.append(
                     f"More than one file could be `{file}`. {best.entry.path} was graded, "
-                    f"and not {names.some(rivals, 5)}."
+                    f"and not {some(rivals, 5)}."
                 )
     if not chosen:
-        handed = names.some((entry.path for entry in files if entry.kind != "folder"), 5)
+        handed = some((entry.path for entry in files if entry.kind != "folder"), 5)
         refusals = [f"{entry.path} {entry.refusal}." for entry in files if entry.kind == "refused"]
         raise Unreadable(
             " ".join(doubts or refusals[:1])
             or f"No file of the assignment was handed in{f', only {handed}' if handed else ''}."
-            f" Hand in {names.some(wanted.files)} in one zip."
+            f" Hand in {some(wanted.files)} in one zip."
         )
     for file in (file for file in wanted.files if file not in chosen):
         if places := list(_where_it_may_be(file, files, found, wanted)):
-            doubts.append(f"`{file}` was not found, but may be in {names.some(places, 5)}.")
+            doubts.append(f"`{file}` was not found, but may be in {some(places, 5)}.")
     return {file: each.index for file, each in chosen.items()}, tuple(doubts)
 
 
@@ -72,7 +73,7 @@ def recognise(files: Sequence[Entry], wanted: Wanted) -> list[Recognised]:
     marks, found, budget = _telling_marks(wanted), [], MAX_UNPACKED_BYTES
 
     def is_named(entry: Entry) -> bool:
-        return any(names.is_copy_of(entry.name, file) for file in wanted.files)
+        return any(file_names.is_copy_of(entry.name, file) for file in wanted.files)
 
     code = [at for at, entry in enumerate(files) if _kind(entry) and not _is_given(entry, wanted)]
     for index in sorted(code, key=lambda at: not is_named(files[at]))[:MAX_EXAMINED]:
@@ -110,12 +111,14 @@ def _kind(entry: Entry) -> str:
     if entry.kind == "folder":
         return ""
     return (
-        ".ipynb" if names.is_notebook(entry.name) else ".py" * (names.suffix(entry.name) == ".py")
+        ".ipynb"
+        if file_names.is_notebook(entry.name)
+        else ".py" * (file_names.suffix(entry.name) == ".py")
     )
 
 
 def _named(entry: Entry, file: str) -> int:
-    if not names.is_copy_of(entry.name, file):
+    if not file_names.is_copy_of(entry.name, file):
         return 0
     folders, own = PurePosixPath(file).parts[:-1], entry.parts[:-1]
     return 1 + max(n for n in range(len(folders) + 1) if not n or own[-n:] == folders[-n:])
@@ -182,9 +185,9 @@ def _where_it_may_be(
         if index in known:
             if known[index].file != file and file in known[index].resembles:
                 yield entry.path
-        elif entry.kind == "refused" or names.suffix(entry.name) in _PACKED:
+        elif entry.kind == "refused" or file_names.suffix(entry.name) in _PACKED:
             yield entry.path
         elif entry.kind == "file" and not _is_given(entry, wanted):
             same_kind = _kind(entry) and file.endswith(_kind(entry)) and "checks" not in entry.parts
-            if same_kind or names.slug(names.stem(file)) in names.slug(entry.name):
+            if same_kind or slug(file_names.stem(file)) in slug(entry.name):
                 yield entry.path

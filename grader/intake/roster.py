@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from grader.errors import GraderError
-from grader.intake import names, worksheet
-from grader.intake.table import points
+from grader.intake import worksheet
+from grader.intake.spelling import in_moodle, slug
+from grader.intake.table import candidate_tables
 from grader.intake.times import is_day_first, parse_time
 from grader.model.submission import Student
 
@@ -40,7 +41,7 @@ _HEADINGS = {
     "changeable": "grade can be changed",
     "graded_at": "last modified (grade)",
 }
-_FIELDS = {names.slug(each): field for field, text in _HEADINGS.items() for each in text.split(",")}
+_FIELDS = {slug(each): field for field, text in _HEADINGS.items() for each in text.split(",")}
 _NOBODY = ("", "total", "average")
 
 Kind = Literal["canvas", "moodle", "blackboard", "brightspace", "plain"]
@@ -99,7 +100,7 @@ def read_roster(path: Path) -> Roster:
             raise GraderError(
                 f"{path}, line {line}: a cell runs over several lines. Close its quote."
             )
-        label = names.slug(cells[columns.get("name", columns.get("last", 0))])
+        label = slug(cells[columns.get("name", columns.get("last", 0))])
         # In any language, Canvas's is the row of numbers above the students that has no id.
         is_nobodys = kind == "canvas" and not rows and not cells[columns["canvas"]]
         if label == "pointspossible" or (is_nobodys and any(cell[:1].isdigit() for cell in cells)):
@@ -128,8 +129,8 @@ def read_roster(path: Path) -> Roster:
 def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header, and the numbered rows below it, of the reading with the clearest header."""
     best = None
-    for point in points(path):
-        lines = ((number, cells) for number, cells in enumerate(point, 1) if any(cells))
+    for table in candidate_tables(path):
+        lines = ((number, cells) for number, cells in enumerate(table, 1) if any(cells))
         top = list(islice(lines, MAX_TITLE_ROWS))
         for index, (_, cells) in enumerate(top):
             score = _clarity(cells, [row for _, row in top[index + 1 : index + 4]])
@@ -145,17 +146,17 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
 
 
 def _clarity(cells: list[str], below: list[list[str]]) -> int:
-    fields = {_FIELDS.get(names.slug(cell)) for cell in cells} - {None}
+    fields = {_FIELDS.get(slug(cell)) for cell in cells} - {None}
     if not worksheet.PARTICIPANT.fullmatch(cells[0]) and worksheet.find_columns(cells, below):
         return sum(map(bool, cells))
     return len(fields) if fields & {*ID_KINDS, "name", "last"} else 0
 
 
 def _columns(header: list[str], rows: list[list[str]]) -> tuple[Kind, dict[str, int]]:
-    slugs = [names.slug(cell) for cell in header]
+    slugs = [slug(cell) for cell in header]
     columns: dict[str, int] = {}
-    for index, slug in enumerate(slugs):
-        if field := _FIELDS.get(slug):
+    for index, heading in enumerate(slugs):
+        if field := _FIELDS.get(heading):
             # "ID" beside "Student ID": both are ids, and neither may be lost.
             columns.setdefault("sis" if field == "id" and "id" in columns else field, index)
     if "graded_at" in columns and "moodle" in columns:
@@ -224,10 +225,10 @@ def _row(
         if not ids.get(kind, "").isdecimal() or (kind == "canvas" and _is_test(spellings, ids)):
             return None
         # As the download spells it, so that an id stays the same when a missing student hands in.
-        anonymous = names.in_moodle(participant[1]) if participant else "Participant"
-        label = names.slug(last + first) if kind == "canvas" else name or anonymous
+        anonymous = in_moodle(participant[1]) if participant else "Participant"
+        label = slug(last + first) if kind == "canvas" else name or anonymous
         own = f"{label}_{ids[kind]}"
-    elif names.slug(own := next(iter(ids.values()), name)) in _NOBODY and name in ("", own):
+    elif slug(own := next(iter(ids.values()), name)) in _NOBODY and name in ("", own):
         return None
     status = said.get("status", "") if kind == "moodle" else ""
     time, unread_time = _time(place, kind, said.get("time", ""), day_first)

@@ -18,7 +18,7 @@ MAX_COLUMNS = 2000
 Rows = Iterator[list[str]]
 
 
-def points(path: Path) -> Iterator[Rows]:
+def candidate_tables(path: Path) -> Iterator[Rows]:
     """Each way to read the file as a table: one for each sheet, or for each separator."""
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from grader.intake import names
+from grader.intake import file_names
+from grader.intake.spelling import slug
 from grader.notebook.file import Notebook
 from grader.notebook.file_set import files_of, has_named_files
 from grader.notebook.regions import without_feedback
@@ -38,7 +39,7 @@ class Wanted:
     hand_in: tuple[str, ...] = ()
 
     def is_named(self, name: str) -> bool:
-        return names.slug(self.name) in (names.slug(name), names.slug(names.original(name)))
+        return slug(self.name) in (slug(name), slug(file_names.original(name)))
 
     def resemblance(self, other: Content) -> float:
         lines, variables = self.starter.lines, self.starter.variables

@@ -4,19 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from grader.errors import Unreadable
-from grader.intake import modules, names
+from grader.errors import Unreadable, some
+from grader.intake import file_names, modules
 from grader.intake.choice import choose_notebook, unpack
 from grader.intake.entries import Entry, inside, on_disk
 from grader.intake.recognising import choose_files
 from grader.intake.wanted import Wanted
-from grader.model.submission import Work
+from grader.model.submission import Concern, Work
 from grader.notebook.file import MAX_BYTES
 
 
 def choose_work(
     files: Sequence[Entry], wanted: Wanted
-) -> tuple[Callable[[], Work], tuple[str, ...]]:
+) -> tuple[Callable[[], Work], tuple[Concern, ...]]:
     """Give a reader for the work among these files, and any doubt about the choice."""
     try:
         unpacked = unpack(files)
@@ -28,7 +28,9 @@ def choose_work(
         others, more = _choose_handed_in(unpacked, wanted)
     except Unreadable as error:
         return partial(_refuse, str(error)), ()
-    return partial(_read, files, chosen, others), (*doubts, *more)
+    return partial(_read, files, chosen, others), tuple(
+        Concern("several-files", each) for each in (*doubts, *more)
+    )
 
 
 def read_one(path: Path, wanted: Wanted) -> Work:
@@ -41,7 +43,7 @@ def _choose_handed_in(files: Sequence[Entry], wanted: Wanted) -> tuple[dict[str,
     """Find the files that the task asks for, by their names."""
     chosen, doubts = {}, []
     for name in wanted.hand_in:
-        named = [at for at, entry in enumerate(files) if names.is_copy_of(entry.name, name)]
+        named = [at for at, entry in enumerate(files) if file_names.is_copy_of(entry.name, name)]
         named.sort(key=lambda at: (not files[at].path.endswith(name), len(files[at].parts)))
         usable = [at for at in named if files[at].kind == "file" and files[at].size <= MAX_BYTES]
         # Two files that the task asks for may differ in their folders alone.
@@ -57,7 +59,7 @@ def _choose_handed_in(files: Sequence[Entry], wanted: Wanted) -> tuple[dict[str,
         if usable:
             chosen[name] = usable[0]
         if len(usable) > 1:
-            others = names.some((files[at].path for at in usable[1:]), 5)
+            others = some((files[at].path for at in usable[1:]), 5)
             doubts.append(f"{files[usable[0]].path} was read, and not {others}.")
         elif named and not usable:
             doubts.append(f"{files[named[0]].path} could not be read as `{name}`.")

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from grader.intake.names import slug
+from grader.intake.spelling import slug
 from grader.intake.times import is_day_first, parse_time
+from grader.model.submission import Concern
 
 PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
@@ -199,14 +200,16 @@ class States:
     submitted: str
     """The slug of the wording for work that was submitted. Empty if no wording stands out."""
 
-    def doubt(self, status: str) -> str:
+    def doubt(self, status: str) -> Concern | None:
         """Give the reason to look at work that was found for a student with this status."""
         state = state_of(status)
         if not state or self.is_submitted(status):
-            return ""
+            return None
         if _is_draft(state):
-            return f'Moodle shows this as a draft that was never submitted: "{state}".'
-        return f'Moodle shows this as "{state}", which may not be a submission.'
+            reason = f'Moodle shows this as a draft that was never submitted: "{state}".'
+            return Concern("draft", reason)
+        reason = f'Moodle shows this as "{state}", which may not be a submission.'
+        return Concern("unknown-status", reason)
 
     def is_submitted(self, status: str) -> bool:
         return bool(self.submitted) and slug(state_of(status)) == self.submitted

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from grader.errors import GraderError
-from grader.intake import names
+from grader.errors import GraderError, some
+from grader.intake import spelling
 from grader.intake.roster import Roster
 from grader.lms.marks import FinalMark
 
@@ -53,13 +53,13 @@ def find_column(
     raise GraderError(
         f"{roster and roster.path} has {'several columns' if fitting else 'no column'} named "
         f'"{asked or mark.title}". Choose one with --column: '
-        + names.some((f'"{each.heading}"' for each in fitting or columns), 30)
+        + some((f'"{each.heading}"' for each in fitting or columns), 30)
         + ". If it is none of them, create it in the LMS and export the gradebook again."
     )
 
 
 def _is_titled(column: Column, title: str) -> bool:
-    return bool(names.likeness(title, column.title) or names.likeness(column.title, title))
+    return bool(spelling.likeness(title, column.title) or spelling.likeness(column.title, title))
 
 
 def _column(match: re.Match[str], roster: Roster | None, index: int | None) -> Column:

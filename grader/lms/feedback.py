@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 
-from grader.intake.names import some
+from grader.errors import some
 from grader.intake.roster import Roster
 from grader.lms.marks import FinalMark, with_rows
 from grader.render.feedback_notebook import feedback_notebook

@@ -7,8 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from grader.errors import GraderError
-from grader.intake.names import some
+from grader.errors import GraderError, some
 from grader.intake.roster import Roster
 from grader.intake.worksheet import is_no
 from grader.lms.columns import Column, find_column, parse_number

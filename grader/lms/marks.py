@@ -5,9 +5,8 @@ from datetime import datetime
 
 from msgspec.structs import replace as altered
 
-from grader.errors import GraderError
+from grader.errors import GraderError, some
 from grader.intake.matching import match_all
-from grader.intake.names import some
 from grader.intake.roster import Roster, RosterRow
 from grader.model.report import Report
 from grader.model.submission import Student

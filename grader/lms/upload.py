@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.errors import GraderError
+from grader.errors import GraderError, some
 from grader.intake.canvas import is_anonymous
-from grader.intake.names import some
 from grader.intake.roster import read_roster
 from grader.lms import feedback, gradebooks
 from grader.lms.feedback_files import feedback_zip

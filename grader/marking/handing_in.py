@@ -20,12 +20,14 @@ def with_late_penalty(report: Report, submission: Submission, deadline: Deadline
     )
     late, doubts = lateness(deadline, submission) if deadline else (None, ())
     if report.score is None:  # A person may yet mark it, and the penalty then applies.
-        noted = (*report.concerns, *map(ReviewReason, submission.concerns))
+        noted = (
+            *report.concerns,
+            *(ReviewReason(c.reason, code=c.code) for c in submission.concerns),
+        )
         return replace(report, concerns=noted, late=late)
     concerns = [concern for concern in report.concerns if not concern.of_handing_in]
-    concerns += [
-        ReviewReason(reason, of_handing_in=True) for reason in (*submission.concerns, *doubts)
-    ]
+    concerns += [ReviewReason(c.reason, None, True, c.code) for c in submission.concerns]
+    concerns += [ReviewReason(reason, of_handing_in=True) for reason in doubts]
     score, penalty = total(report.questions, late)
     status = "needs_review" if concerns else "graded"
     return replace(

@@ -37,6 +37,14 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     excused: bool = False
 
 
+class Concern(Struct, frozen=True):
+    """A reason for a person to look at how the work came, such as two candidate notebooks."""
+
+    code: str
+    """Names the kind of reason, and stays the same when `reason` is reworded."""
+    reason: str
+
+
 class Work(Struct, frozen=True):
     """The files of one submission that take part in grading."""
 
@@ -86,8 +94,7 @@ class Submission:
     """Where it was found, as the instructor would name the place."""
     submitted_at: datetime | None = None
     """Without a time zone where the source gives none: the deadline's zone then applies."""
-    concerns: tuple[str, ...] = ()
-    """Reasons for a person to look, such as two candidate notebooks."""
+    concerns: tuple[Concern, ...] = ()
     marked_late: bool = False
     """The LMS calls it late, whether or not it gives a time."""
     unread_time: str = ""

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from grader.errors import GraderError
-from grader.intake.names import some
+from grader.errors import GraderError, some
 from grader.model.assignment import Assignment, assignment_names
 from grader.model.course import course_settings
 from grader.model.report import Lateness, Report

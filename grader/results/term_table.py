@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.errors import GraderError
+from grader.errors import GraderError, some
 from grader.intake.canvas import is_anonymous
-from grader.intake.names import some
 from grader.model.deadline import Deadline
 from grader.model.report import Lateness, Report, Status
 from grader.model.submission import Student

@@ -17,7 +17,7 @@ from grader.marking.handing_in import with_late_penalty
 from grader.marking.report_builder import NOT_YET_MARKED, UNDECIDED, questions_of, unscored
 from grader.model.report import Report, ReviewReason
 from grader.model.rubric import label_of
-from grader.model.submission import Student, Submission, Work
+from grader.model.submission import Concern, Student, Submission, Work
 from grader.notebook.alignment import Plan
 from grader.notebook.file import MAX_BYTES
 from grader.notebook.file_set import align_files
@@ -33,7 +33,7 @@ def wanted_by(public_checks: PublicChecks) -> Wanted:
     return wanted_for(prepared.name, starter_with_feedback(prepared), given, prepared.hand_in)
 
 
-def read_folder(folder: Path, public_checks: PublicChecks) -> tuple[Work, tuple[str, ...]]:
+def read_folder(folder: Path, public_checks: PublicChecks) -> tuple[Work, tuple[Concern, ...]]:
     """Read a set of files as official grading would, with any doubt about which are the work."""
     read, doubts = choose_work(inside(on_disk(folder.resolve())), wanted_by(public_checks))
     try:
@@ -70,7 +70,7 @@ def read_work(path: Path, shown_as: str, hand_in: Sequence[str] = ()) -> Work:
 
 
 def check_work(
-    public_checks: PublicChecks, engine: Engine, work: Work, doubts: tuple[str, ...] = ()
+    public_checks: PublicChecks, engine: Engine, work: Work, doubts: tuple[Concern, ...] = ()
 ) -> PublicResult:
     """Grade the work on the public checks, and add what the student should know beforehand."""
     submission = Submission(

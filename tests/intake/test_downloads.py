@@ -99,7 +99,7 @@ def test_a_name_that_fits_two_users_goes_to_a_person_and_to_no_upload(tmp_path, 
     files = {f"{start}_700{at}_9100{at}_a.ipynb": ADA for at, start in enumerate(starts)}
     found = by_id(put(tmp_path / "in.zip", files))
     assert not any(each.student.ids for each in found.values())
-    assert "user 204 and user 7000 alike" in found[starts[0]].concerns[0]
+    assert "user 204 and user 7000 alike" in found[starts[0]].concerns[0].reason
 
 
 @pytest.mark.parametrize("stem", ["team_204_7001_91000_a", "fox27001_question_33_91000_a"])
@@ -198,7 +198,7 @@ def test_a_moodle_groups_number_is_not_a_participants(tmp_path):
     found = by_id(download, roster=roster)
     assert found["Bob Wit_1"].submitted_at == datetime(2031, 2, 3, 16, 5)
     assert found["Team Blue-Ada Quill_3"].student.group == "Team Blue"
-    assert "draft" in found["Cy Roe_2"].concerns[0]
+    assert "draft" in found["Cy Roe_2"].concerns[0].reason
     assert "Team Gone" in intake(download, roster=roster).notices[0]
 
 

@@ -146,7 +146,7 @@ def test_of_two_answers_the_fuller_is_graded_and_a_person_is_told(tmp_path):
     fuller = ADA.replace(b"offset = 0", b"offset = 0\\nmore = 1")
     submission = adas(tmp_path, {"line-fit.ipynb": BOB, "line-fit (1).ipynb": fuller})
     assert author(submission) == "ada"
-    assert "line-fit (1).ipynb was graded, and not line-fit.ipynb" in submission.concerns[0]
+    assert "line-fit (1).ipynb was graded, and not line-fit.ipynb" in submission.concerns[0].reason
 
 
 def test_a_damaged_answer_beside_the_starter_is_not_a_zero(tmp_path):

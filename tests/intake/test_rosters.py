@@ -229,4 +229,4 @@ def test_numbered_copies_are_joined_only_for_a_listed_student(tmp_path):
     folder = handed_in(tmp_path, "0042", "0042 (1)", "lab", "lab (1)")
     roster = write_table(tmp_path / "r.csv", CLEAN)
     assert authors(folder, roster=roster).keys() == {"0042", "0043", "lab", "lab (1)"}
-    assert "More than one notebook" in by_id(folder, roster=roster)["0042"].concerns[0]
+    assert "More than one notebook" in by_id(folder, roster=roster)["0042"].concerns[0].reason

@@ -125,7 +125,7 @@ def test_starters_scratch_work_tests_and_old_modules_are_passed_over(find, assig
 def test_a_doubt_goes_to_a_person(find, change, words):
     files = {name: content for name, content in (WORK | change).items() if content}
     found = find({"ada.zip": zipped(files)})["ada"]
-    assert words in " ".join(found.concerns)
+    assert words in " ".join(each.reason for each in found.concerns)
     assert found.read().files["second.ipynb"] == WORK["second.ipynb"]
 
 

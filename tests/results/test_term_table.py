@@ -104,7 +104,7 @@ def test_only_final_marks_count_and_the_rest_is_named(tmp_path):
 
 
 def test_the_excused_are_neither_missing_nor_counted_nor_exported(tmp_path):
-    excuse = (ReviewReason(EXCUSED),)
+    excuse = (ReviewReason(EXCUSED.reason),)
     absent = replace(unscored("bo", "missing"), concerns=excuse)
     store("hw1", report("ada", concerns=excuse), absent, report("cy"))
     store("hw2", *map(report, ("ada", "bo", "cy")))

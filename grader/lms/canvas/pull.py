@@ -11,7 +11,7 @@ import msgspec
 
 from grader.errors import GraderError
 from grader.files import write_atomically
-from grader.intake import names
+from grader.intake import file_names
 from grader.intake.entries import MB
 from grader.intake.pulled import (
     FILES_NAME,
@@ -23,6 +23,7 @@ from grader.intake.pulled import (
     PulledStudent,
     read_list,
 )
+from grader.intake.spelling import slug
 from grader.lms.canvas.client import Client
 from grader.lms.canvas.connection import Refused, ReplyLost
 from grader.lms.canvas.records import (
@@ -115,7 +116,7 @@ def _new_id(assignment: CanvasAssignment, user: User, submission: CanvasSubmissi
     if assignment.anonymous_grading:
         return f"anon_{submission.id}"
     # As in Canvas's own download, so that results from either go together.
-    return f"{names.slug(user.sortable_name or user.name)}_{user.id}"
+    return f"{slug(user.sortable_name or user.name)}_{user.id}"
 
 
 def _student(
@@ -148,7 +149,7 @@ def _attempts_that_count(submission: CanvasSubmission) -> list[Attempt]:
         later = [_name_of(file) for each in kept for file in each.attachments]
         own = (_name_of(file) for file in history[number].attachments)
         if number < (submission.attempt or 0) and not all(
-            any(names.is_copy_of(other, name) for other in later) for name in own
+            any(file_names.is_copy_of(other, name) for other in later) for name in own
         ):
             kept.insert(0, history[number])
     return [each for each in kept if each.submitted_at]
@@ -157,7 +158,7 @@ def _attempts_that_count(submission: CanvasSubmission) -> list[Attempt]:
 def _name_of(file: Attachment) -> str:
     """Give the name that the student chose. Canvas shows a second `loss.py` as `loss-1.py`."""
     shown, sent = file.display_name or file.filename, unquote_plus(file.filename)
-    renamed = names.original(names.stem(shown)) == names.stem(sent)
+    renamed = file_names.original(file_names.stem(shown)) == file_names.stem(sent)
     return re.sub(r"[/\\]", "_", sent if renamed else shown)
 
 

@@ -49,7 +49,7 @@ def test_it_brings_the_roster_groups_files_and_times(canvas, instructor):
         assert one.read().notebook == other.read().notebook == FIRST
         assert (one.submitted_at, one.due_at, other.due_at) == (DUE - DAY, DUE, DUE + DAY)
         assert not one.concerns
-        assert absent.read is None and ill.concerns == ("Excused in Canvas.",)
+        assert absent.read is None and ill.concerns == (EXCUSED,)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_a_last_attempt_without_a_notebook_goes_to_a_person(canvas, instructor, 
     instructor.pull()
     found, nothing = submissions(instructor.folder).values()
     assert (found.read().notebook, found.submitted_at) == (FIRST, DUE - DAY)
-    assert "A later attempt has no notebook" in found.concerns[0]
+    assert "A later attempt has no notebook" in found.concerns[0].reason
     with pytest.raises(Unreadable, match="No notebook was handed in"):
         nothing.read()
 
@@ -130,9 +130,8 @@ def test_a_file_that_does_not_come_is_no_silent_loss(canvas, instructor, fault):
     canvas.hand_in(canvas.enrol("Ada Quill"), {"tiny.ipynb": SECOND, "loss.py": b"x = 1"})
     canvas.store.fault("GET", "", fault, skip=1)
     assert "Not fetched: loss.py of quillada_4001" in instructor.pull(status=1)
-    assert submissions(instructor.folder)["quillada_4001"].concerns == (
-        "Not fetched from Canvas: loss.py.",
-    )
+    (concern,) = submissions(instructor.folder)["quillada_4001"].concerns
+    assert concern.reason == "Not fetched from Canvas: loss.py."
     assert "1 new file" in instructor.pull()
     assert not submissions(instructor.folder)["quillada_4001"].concerns
 
