@@ -8,6 +8,8 @@ from grader.checks.view import PLOTS
 from grader.marking.outcome import CheckOutcome
 from grader.model.report import Output
 from grader.model.rubric import Check
+from grader.notebook.names import defined_names
+from grader.notebook.statements import words
 from grader.protocol.recording import Recording
 
 MAX_PICTURES = 3
@@ -16,17 +18,31 @@ _PNG = re.compile(r"iVBORw0KGgo[A-Za-z0-9+/]*={0,2}")
 
 
 def pictures_of(check: Check, outcome: CheckOutcome, recording: Recording) -> tuple[str, ...]:
-    """Give the figures that a check judged: those that it had drawn, and the answer's own."""
+    """Give the figures that a check judged. For a hidden check, give the notebook's own instead.
+
+    `recording` is the run on the released data. What a hidden check had drawn shows its inputs.
+    """
     drawn = () if check.hidden else outcome.verdict.pictures
     found = [f"data:image/png;base64,{each}" for each in drawn if _PNG.fullmatch(each)]
-    # After follow-through, the figure that was judged is not the one that the notebook shows.
-    if PLOTS in outcome.read and outcome.verdict.note_code != "retried":
-        steps = {step for region in check.regions for step in recording.plan.spans[region].steps}
-        if outcome.at > max(steps, default=-1) and not recording.plan.steps[outcome.at].given:
-            steps = {outcome.at}
-        found += (each for step in sorted(steps) for each in _figures_of(step, recording))
+    # An answer that was tried again was not judged on the figure that the notebook shows.
+    if outcome.verdict.note_code != "retried":
+        found += _own_figures(check, outcome, recording)
     small = (each for each in dict.fromkeys(found) if len(each) <= MAX_PICTURE_CHARACTERS)
     return tuple(small)[:MAX_PICTURES]
+
+
+def _own_figures(check: Check, outcome: CheckOutcome, recording: Recording) -> list[str]:
+    """Give what the answer drew in the notebook, by itself or where its functions are called."""
+    plan = recording.plan
+    steps = sorted({step for region in check.regions for step in plan.spans[region].steps})
+    if PLOTS not in outcome.read and not check.hidden:
+        return []
+    if outcome.at > max(steps, default=-1) and not plan.steps[outcome.at].given:
+        steps = [outcome.at]  # The answer was found in a later cell.
+    if check.hidden:
+        defined = {name for step in steps for name in defined_names(plan.steps[step].source)}
+        steps += [at for at, step in enumerate(plan.steps) if defined & words(step.source)]
+    return [figure for step in steps for figure in _figures_of(step, recording)]
 
 
 def _figures_of(step: int, recording: Recording) -> list[str]:

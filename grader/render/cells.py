@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from grader.model.report import Output, Report, ShownCell
+from grader.model.report import Output, Question, Report, ShownCell
 from grader.notebook.file import image_name
 from grader.render import markup
 
@@ -15,6 +15,8 @@ MAX_FORMATTED = 150_000
 """The effort spent on formatting one notebook. The rest is shown as plain text."""
 MAX_IMAGES = 20_000_000
 """The characters of all the images in one notebook's Markdown, however often each is shown."""
+MAX_QUOTED = 10_000
+"""The longest answer that is repeated beside its mark. Any answer's cell is linked there."""
 
 _INTERACTIVE = Markup(
     '<p class="unshown">An interactive output, such as a plotly or altair chart, is here. '
@@ -43,6 +45,14 @@ class CellView:
 def render_cells(report: Report) -> list[CellView]:
     formatter = _Formatter()
     return [formatter.cell(report, at, cell) for at, cell in enumerate(report.cells, 1)]
+
+
+def code_behind_loss(question: Question) -> Markup | None:
+    """Give the student's code for a question that lost points. Those that wait are not lost."""
+    is_lost = round((question.score or 0) + question.waiting - question.points, 2) < 0
+    if is_lost and not question.written and 0 < len(question.answer) <= MAX_QUOTED:
+        return markup.code(question.answer)
+    return None
 
 
 class _Formatter:

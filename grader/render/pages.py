@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from grader.model.report import Report
 from grader.notebook.places import place
-from grader.render.cells import render_cells
+from grader.render.cells import code_behind_loss, render_cells
 from grader.render.slip_days import slip_days_in_words
 from grader.render.text import STATUS_WORDS, counted, duration, figure, marked_by, number, so_far
 
@@ -32,6 +32,7 @@ def templates() -> Environment:
         duration=duration,
         so_far=so_far,
         marked_by=marked_by,
+        code_behind_loss=code_behind_loss,
         slip_days=slip_days_in_words,
     )
     environment.globals.update(place=place)

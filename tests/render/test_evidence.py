@@ -3,7 +3,7 @@
 import pytest
 from markupsafe import Markup
 from released import public_checks_of, public_result_of
-from room import assignment_of, region
+from room import assignment_of, region, then
 
 from grader.notebook.file import write_notebook
 from grader.notebook.regions import fill
@@ -86,6 +86,19 @@ def test_only_a_public_check_shows_its_figure_and_inputs(wrong):
     assert wrong.questions[2].checks[0].pictures[0] in page
     words = Markup(page).striptags()
     assert "for (4321)" in words and "87654" not in words
+
+
+def test_a_hidden_check_shows_the_figure_that_the_notebook_drew_with_the_function(mark):
+    report = mark({3: WRONG[3]}, then("draw(points)"))
+    (own,) = [o.rich["image/png"] for o in report.cells[-1].outputs if "image/png" in o.rich]
+    public, hidden = report.questions[2].checks
+    assert hidden.pictures == (f"data:image/png;base64,{own}",) != public.pictures
+
+
+def test_an_answers_code_stands_beside_its_mark_only_if_it_lost_points(wrong):
+    cards = render_feedback(wrong).partition('id="notebook"')[0].split('id="question-')[1:]
+    assert ["Your code" in card for card in cards] == [False, True, True, True, False]
+    assert "return x * x" in Markup(cards[3]).striptags()
 
 
 @pytest.mark.parametrize("regions", [{}, {1: "", 2: "plt.scatter([1, 2], [5, 3])\nlen(points)"}])
