@@ -30,6 +30,7 @@ from grader.checks.tensors import TensorLink
 from grader.checks.verdict import CheckFault, Undecidable, Unsure, Verdict
 from grader.protocol.arguments import changeable_parts, state_of
 from grader.protocol.inside import run_code
+from grader.protocol.limitations import Limitation
 from grader.protocol.messages import (
     ERROR,
     GLOBALS,
@@ -67,6 +68,9 @@ class Conversation:
         """A call has printed, drawn or fitted something."""
         self.error_while_drawing: Verdict | None = None
         self.has_drawn = False
+        self.drawings: list[tuple[Plot, ...]] = []
+        """The plots that the check was given, each time that it asked for some."""
+        self.limitations: set[Limitation] = set()
         self.pictures: list[str] = []
         """What `plots_of` had drawn, as PNG in base64, if the attempt asks for that."""
         self._mirrors = Mirrors()
@@ -134,6 +138,7 @@ class Conversation:
         _, done = self._exchange(where, label, operator.call, args, kwargs)
         self.pictures += done.pictures
         self.has_drawn |= bool(done.plots)
+        self.drawings.append(done.plots)
         if "plots" in done.cut:
             raise Unsure(f"{label} draws more than could be read.")
         if done.failure:
@@ -220,6 +225,7 @@ class Conversation:
         )
         done = self._ask(call, self._earlier, self.answer)
         self.calls += 1
+        self.limitations.update(done.limitations)
         self.has_shown |= bool(done.printed or done.plots or done.fits)
         if self._interrupted:
             raise self._interrupted

@@ -1,4 +1,4 @@
-"""A notebook's exceptions, raised again in the check as what they were."""
+"""Raise a notebook's exception again in the check, as an instance of its own class."""
 
 import functools
 import re
@@ -75,7 +75,9 @@ def raised_by(failure: Failure, label: str, students: bool, original: object = N
         error.verdict = Verdict(error=f"The reference's {subject} failed: {seen}")
     elif failure.kind == "NotImplementedError" and not failure.message:
         error.verdict = Verdict(
-            reason=f"Not yet answered: {subject} is not implemented.", named=True
+            reason=f"Not yet answered: {subject} is not implemented.",
+            named=True,
+            code="not-implemented",
         )
     else:
         place = f" ({failure.place})" if failure.line else ""
@@ -84,18 +86,6 @@ def raised_by(failure: Failure, label: str, students: bool, original: object = N
             seen=seen + place,
             help="Use it yourself as the question describes, and read the error.",
             named=True,
-            review=_DOUBTS.get(failure.kind, ""),
+            code="raised",
         )
     return error
-
-
-_DOUBTS = {
-    **dict.fromkeys(
-        ("ModuleNotFoundError", "ImportError"),
-        "The answer imports something that the grader lacks.",
-    ),
-    **dict.fromkeys(
-        ("FileNotFoundError", "PermissionError", "URLError", "gaierror", "OSError"),
-        "The answer needs a file or a connection that the grader does not give it.",
-    ),
-}

@@ -22,6 +22,7 @@ from _pytest.outcomes import OutcomeException
 from grader.checks import blame, coerce, fixtures
 from grader.checks.attempt import CheckAttempt, attempting
 from grader.checks.declare import declaration_of
+from grader.checks.doubts import with_doubts
 from grader.checks.fixtures import INPUTS, CheckInputs
 from grader.checks.lending import CHECKS_PACKAGE
 from grader.checks.naming import last_named
@@ -79,7 +80,7 @@ class Suite:
             except Undecidable:
                 return Verdict(undecided=True), "none"
             except (Exception, Unsure, CheckFault, OutcomeException, SystemExit) as error:
-                verdict = self._verdict_of(error, inputs)
+                verdict = with_doubts(self._verdict_of(error, inputs), inputs)
                 if not (verdict.credit or verdict.slips) or _was_last(self._own_frames(error)):
                     return verdict, "none"
                 can_go_on = type(error) is Wrong and error.can_be_waived
@@ -92,8 +93,6 @@ class Suite:
         if isinstance(error, Raised | Wrong | Unsure):
             return error.verdict
         if isinstance(error, AssertionError | pytest.fail.Exception):
-            if unread := inputs.student.log.unread:
-                return Unsure(f"The figure has {unread[0]}, which could not be read.").verdict
             return Verdict(reason=self._words_of(error), seen=_last_seen())
         if isinstance(error, CheckFault | pytest.FixtureLookupError) or not isinstance(
             error, Exception

@@ -92,8 +92,6 @@ class AccessLog:
     """The values handed out, so that a name gives the same list or array each time."""
     answers: dict[str, tuple[Any, Callable[[], Any]]] = field(default_factory=dict)
     """Each answer that was read, with a way to get the reference's."""
-    unread: list[str] = field(default_factory=list)
-    """What the plots that were handed out hold besides, which could not be read."""
 
 
 @dataclass(frozen=True)
@@ -206,7 +204,7 @@ class NotebookView:
         self._require_whole("plots", self._own_steps(), "draws")
         point = self.point
         plots = plots_drawn(self.trace.recording, point.since, point.at, self._own_steps())
-        self.log.unread += [part.reason for plot in plots for part in plot.unread]
+        self.log.conversation.drawings.append(plots)
         return plots
 
     @property

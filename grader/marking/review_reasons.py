@@ -1,26 +1,28 @@
-"""Lost points that may not be the student's fault, and so need a person's eye."""
+"""List the reasons why a person should review a marked notebook."""
 
 import ast
 import contextlib
 import re
 from collections.abc import Iterator
 
-from grader.checks.view import PLOTS, PRINTED
+from grader.checks.verdict import Verdict
 from grader.errors import Unreadable
 from grader.marking import explain
-from grader.marking.dependencies import names_needed
+from grader.marking.influence import may_have_cost_marks
 from grader.marking.outcome import MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
-from grader.marking.spans import other_steps, span_of
+from grader.marking.spans import span_of
 from grader.model.report import ReviewReason
-from grader.notebook.alignment import Plan
+from grader.model.rubric import Check
+from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import read_file
 from grader.notebook.names import assigned_names
-from grader.notebook.places import is_module, place_in
-from grader.notebook.statements import parse, statements, words
-from grader.protocol.messages import Failure
-from grader.protocol.recording import NOT_RUN, STOPPED
+from grader.notebook.places import is_module, place, place_in
+from grader.notebook.statements import parse, statements
+from grader.protocol.limitations import Limitation
+from grader.protocol.messages import Done, Failure
+from grader.protocol.recording import STOPPED
 
 _PYTHON_2 = re.compile(
     r"Missing parentheses in call|multiple exception types must be|leading zeros in decimal"
@@ -34,7 +36,7 @@ def review_reasons_of(
 ) -> list[ReviewReason]:
     """List why a person should look at a marked notebook."""
     outcomes = marked.outcomes.items()
-    found = [ReviewReason(o.verdict.review, c.question) for c, o in outcomes if o.verdict.review]
+    found = [_of_verdict(check, o.verdict) for check, o in outcomes if o.verdict.review]
     found += [
         ReviewReason("A fault in another answer may have cost this one its marks.", check.question)
         for check, outcome in outcomes
@@ -44,18 +46,21 @@ def review_reasons_of(
         and not outcome.verdict.review
     ]
     found += _lost_to_a_module(marked)
-    found += map(ReviewReason, _namesakes(marked.recording.plan, prepared))
+    found += _changed_modules(marked.recording.plan, prepared)
     if any(outcome.lost for _, outcome in outcomes):
-        found += map(ReviewReason, _of_the_notebook(notebook, marked, prepared))
+        found += _of_the_notebook(notebook, marked, prepared)
     return list(dict.fromkeys(found))
 
 
-def _namesakes(plan: Plan, prepared: PreparedAssignment) -> Iterator[str]:
+def _changed_modules(plan: Plan, prepared: PreparedAssignment) -> Iterator[ReviewReason]:
     """Tell of each module that was handed in changed, where the course's own copy was run."""
     given = prepared.reference_runs[0].files
     for name in sorted(filter(is_module, plan.beside.keys() & given.keys())):
         if _meaning(name, plan.beside[name]) != _meaning(name, bytes(given[name])):
-            yield f"`{name}` differs from the course's own `{name}`, which was used in its place."
+            reason = (
+                f"`{name}` differs from the course's own `{name}`, which was used in its place."
+            )
+            yield ReviewReason(reason, code="course-module-changed")
 
 
 def _meaning(name: str, content: bytes) -> object:
@@ -65,75 +70,72 @@ def _meaning(name: str, content: bytes) -> object:
     return content
 
 
-def _may_have_cost_marks(marked: MarkedNotebook, step: int) -> bool:
-    """Tell whether a failed step bears on any lost mark. One after the answer seldom does."""
-    plan = marked.recording.plan
-    source = plan.steps[step].source
-    # Code that does not parse may be meant to set anything that it names.
-    sets = assigned_names(source) if parse(source) else words(source)
-    needed = names_needed(marked.recording)
-    for check, outcome in marked.outcomes.items():
-        span = span_of(plan, check.regions)
-        if step not in span.within and not is_module(plan.steps[step].file):
-            continue
-        uses = outcome.read.union(*(needed[at] for at in span.steps))
-        shown = {PRINTED, PLOTS} & outcome.read and step in other_steps(plan, span) and not sets
-        if outcome.lost and (step < span.end or sets & uses or outcome.unanswered or shown):
-            return True
-    return False
+def _of_verdict(check: Check, verdict: Verdict) -> ReviewReason:
+    code = "check-unsure" if verdict.unsure else "check-in-doubt"
+    return ReviewReason(verdict.review, check.question, code=code)
 
 
 def _of_the_notebook(
     notebook: Notebook, marked: MarkedNotebook, prepared: PreparedAssignment
-) -> Iterator[str]:
-    recording, told = marked.recording, set()
-    for step, done in enumerate(recording.steps):
-        cause = done.failure and _of_failure(marked, step, done.failure)
-        if not (done.failure and cause) or cause in told:
-            continue
-        if done.failure.kind == STOPPED or _may_have_cost_marks(marked, step):
-            yield f"{cause} ({done.failure.place})."
-            told.add(cause)
-    if any(done.asked_for_input for done in recording.steps):
-        yield "The notebook asks for input, and nobody was there to type any."
-    if recording.plan.reordered:
-        yield "The answers are not in the starter's order, so they may only work out of order."
-    if not recording.plan.recognised and recording.plan.steps:
-        yield "Nothing of the starter is in this notebook. It may be for another assignment."
+) -> Iterator[ReviewReason]:
+    yield from _of_the_steps(marked)
+    plan = marked.recording.plan
+    if plan.reordered:
+        reason = "The answers are not in the starter's order, so they may only work out of order."
+        yield ReviewReason(reason, code="answers-reordered")
+    if not plan.recognised and plan.steps:
+        reason = "Nothing of the starter is in this notebook. It may be for another assignment."
+        yield ReviewReason(reason, code="other-notebook")
     given = {cell.source.strip() for cell in prepared.starter.cells}
     for number, cell in enumerate(notebook.cells, 1):
         if cell.source.strip() not in given and _is_code_as_text(marked, cell):
             where = place_in(notebook, number, capital=True)
-            yield f"{where} looks like an answer, but is {cell.kind.title()} and did not run."
+            reason = f"{where} looks like an answer, but is {cell.kind.title()} and did not run."
+            yield ReviewReason(reason, code="code-as-text")
 
 
-def _of_failure(marked: MarkedNotebook, step: int, failure: Failure) -> str:
+def _of_the_steps(marked: MarkedNotebook) -> Iterator[ReviewReason]:
+    """Tell of each kind of trouble once, at the first step where it may have cost marks."""
+    recording, told = marked.recording, set()
+    for at, (step, done) in enumerate(zip(recording.plan.steps, recording.steps, strict=True)):
+        failure = done.failure
+        cause = (failure and _of_failure(marked, at, failure)) or _of_limitations(step, done)
+        if not cause or cause in told:
+            continue
+        if cause.code == "stopped" or may_have_cost_marks(marked, at):
+            where = failure.place if failure else place(step.file, step.cell)
+            yield ReviewReason(f"{cause.reason} ({where}).", code=cause.code)
+            told.add(cause)
+
+
+def _of_limitations(step: Step, done: Done) -> ReviewReason | None:
+    # Given code that ran to its end has done as it does in the reference.
+    if not done.limitations or (step.given and not done.failure):
+        return None
+    first, failure = done.limitations[0], done.failure
+    words = first.words
+    if first is Limitation.PACKAGE and failure and failure.name and failure.kind != "NameError":
+        words = f"imports the package `{failure.name}` that the grader does not have"
+    return ReviewReason(f"The notebook {words}", code=first.value)
+
+
+def _of_failure(marked: MarkedNotebook, step: int, failure: Failure) -> ReviewReason | None:
     steps = marked.recording.plan.steps
     later = [each for each in steps[step + 1 :] if each.file == steps[step].file]
-    if failure.kind == NOT_RUN:
-        return ""
     if failure.kind == STOPPED:
-        return f"The notebook was stopped: {failure.message}"
+        return ReviewReason(f"The notebook was stopped: {failure.message}", code="stopped")
     if failure.kind == "MemoryError":
-        return "The notebook ran out of memory"
+        return ReviewReason("The notebook ran out of memory", code="out-of-memory")
     if _PYTHON_2.search(failure.message):
-        return "The notebook seems to be written for Python 2"
-    if failure.kind == "ImportError" and is_module(failure.file) and not failure.line:
-        return ""  # One of the assignment's own modules lacks an answer.
-    if failure.kind in ("ModuleNotFoundError", "ImportError"):
-        what = f"the package `{failure.name}`" if failure.name else "something"
-        return f"The notebook imports {what} that the grader does not have"
-    if failure.kind in ("FileNotFoundError", "PermissionError", "URLError", "gaierror"):
-        return "The notebook needs a file or a connection that the grader does not give it"
-    if failure.kind in ("OSError", "BlockingIOError"):
-        return "The notebook met a limit or a refusal of the system"
+        return ReviewReason("The notebook seems to be written for Python 2", code="python-2")
     if (
         failure.kind == "NameError"
         and explain.root_of(marked.recording, step) == step
         and any(not each.given and failure.name in assigned_names(each.source) for each in later)
     ):
-        return f"`{failure.name}` is used before the cell that sets it: cells were run out of order"
-    return ""
+        reason = f"`{failure.name}` is used before the cell that sets it"
+        return ReviewReason(f"{reason}: cells were run out of order", code="cells-out-of-order")
+    return None
 
 
 def _lost_to_a_module(marked: MarkedNotebook) -> Iterator[ReviewReason]:

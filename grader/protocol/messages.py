@@ -9,6 +9,7 @@ from grader.model.report import Output
 from grader.notebook.alignment import Step
 from grader.notebook.places import place
 from grader.protocol.fits import FindFits, MakeFits, TakeFits
+from grader.protocol.limitations import Limitation
 from grader.protocol.plots import Plot
 
 CALL_TIMEOUT = "CallTimeout"
@@ -248,7 +249,8 @@ class Done(Struct, frozen=True, tag=True):
     pickles: dict[str, np.ndarray] = {}
     plots: tuple[Plot, ...] = ()
     fits: tuple[FitLog, ...] = ()
-    asked_for_input: bool = False
+    limitations: tuple[Limitation, ...] = ()
+    """What the step or call wanted, and the student's own computer may have given it."""
     saved_seconds: float = 0.0
     """What the fits that came from the cache took when they were real."""
     cut: tuple[str, ...] = ()

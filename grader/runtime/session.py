@@ -37,13 +37,14 @@ from grader.protocol.messages import (
 )
 from grader.runtime import checkpoint, libraries
 from grader.runtime.alarm import alarm
-from grader.runtime.compat import colab, seeding, workers
+from grader.runtime.compat import seeding, workers
 from grader.runtime.forking import fork_on_request
 from grader.runtime.libraries.matplotlib.figures import Figures
 from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictures
 from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.libraries.sklearn.loops import Loops
+from grader.runtime.limitations import LIMITATIONS
 from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
 from grader.runtime.plain_display import display_plainly
@@ -94,6 +95,7 @@ class Session:
         self._shell.run_step(Step(0, 0, _WARM_UP, ends_cell=True, given=True))
         self._pictures.end_cell()
         self._shell.reset()  # type: ignore[no-untyped-call]
+        self._shell.release_event_loop()
         os.dup2(errors, 2)
         os.close(errors)
 
@@ -178,7 +180,6 @@ class Session:
         self._pictures.renders_left = MAX_RENDERED
         if not setup.shown:
             self._go_unseen()
-        self._keyboard = colab.Keyboard()
         self._shared_data = SharedData(setup.shared_data)
         self._figures.install()
         self._fits.start()
@@ -192,6 +193,7 @@ class Session:
 
     def _pause(self) -> None:
         """Serve as a checkpoint, unless that cannot be. Each fork returns, to await `Resume`."""
+        self._shell.release_event_loop()
         if obstacle := checkpoint.obstacle(self._own_files):
             self._send(Done(Failure(NOT_PAUSED, obstacle, 0)))
             return
@@ -236,7 +238,7 @@ class Session:
             self._send(Signal(pid, int(number)))
 
     def _run(self, request: Run) -> Done:
-        step, questions = request.step, self._keyboard.questions
+        step = request.step
         self._figures.step = self._cache.step = request.index
         self._cache.saved_seconds = 0.0
         if step.file and not self._variables.snapshots:
@@ -259,7 +261,7 @@ class Session:
             failure,
             plots=plots,
             fits=self._fits.take(),
-            asked_for_input=self._keyboard.questions > questions,
+            limitations=self._shell.take_limitations(),
             saved_seconds=self._cache.saved_seconds,
             cut=("printed",) if cut else (),
             aliases=self._variables.aliases(),
@@ -305,6 +307,7 @@ class Session:
             failure,
             plots=plots,
             fits=self._fits.take(),
+            limitations=LIMITATIONS.take(error),
             saved_seconds=saved,
             pictures=pictures,
             changed=changed,

@@ -1,4 +1,4 @@
-"""IPython, set up to mean what it means under Jupyter."""
+"""Run cells with IPython as Jupyter does, and locate their errors."""
 
 import contextlib
 import fnmatch
@@ -21,11 +21,17 @@ from traitlets.config import Config
 
 from grader.notebook.alignment import Step
 from grader.notebook.places import is_module, place
+from grader.protocol.limitations import Limitation
 from grader.protocol.messages import Failure
 from grader.runtime.compat.colab import NOT_FETCHED
+from grader.runtime.compat.event_loop import EventLoop
+from grader.runtime.limitations import LIMITATIONS
 from grader.runtime.modules import new_module, run_lines
 from grader.runtime.objects import classes_of
 from grader.runtime.output import Outputs
+
+_NOT_RUN = (126, 127)
+"""The exit codes of a command that the system's shell could not find or start."""
 
 
 class _Compiler(CachingCompiler):
@@ -73,6 +79,9 @@ class Shell(InteractiveShell):
     _folder = _file = ""
     _module: ModuleType | None = None
     _module_files: Collection[str] = ()
+    _event_loop: EventLoop
+    _may_hold_the_loop = False
+    _limitations: tuple[Limitation, ...] = ()
 
     @classmethod
     def start(cls) -> "Shell":
@@ -100,6 +109,8 @@ class Shell(InteractiveShell):
         shell.events.register("post_run_cell", shell._keep_error)
         shell.db = _Database()
         shell._starts = {}
+        shell._event_loop = EventLoop()
+        shell.loop_runner = shell._event_loop.run
         return cast(Shell, shell)
 
     def open_file(
@@ -128,10 +139,28 @@ class Shell(InteractiveShell):
                 run_lines(self._module, step.source, step.offset)
             except (Exception, SystemExit) as error:
                 self._errors.append(error)
-        if not self._errors:
-            return None, ""
-        first, self._errors = self._errors[0], []
-        return self.failure(first), self._traceback(first)
+        first, self._errors = next(iter(self._errors), None), []
+        if self._event_loop.has_tasks:
+            LIMITATIONS.note(Limitation.EVENT_LOOP)
+        if isinstance(first, UsageError):  # Such as a magic that only Colab has.
+            LIMITATIONS.note(Limitation.PROGRAM)
+        self._limitations = LIMITATIONS.take(first)
+        return (None, "") if first is None else (self.failure(first), self._traceback(first))
+
+    def take_limitations(self) -> tuple[Limitation, ...]:
+        """List the limitations that the latest step met."""
+        limitations, self._limitations = self._limitations, ()
+        return limitations
+
+    def should_run_async(self, raw_cell: str, **options: Any) -> bool:
+        """Run every cell in the event loop. One that a magic runs is in it already."""
+        self._may_hold_the_loop |= "async" in raw_cell or "await" in raw_cell
+        return not self._event_loop.is_running or super().should_run_async(raw_cell, **options)
+
+    def release_event_loop(self) -> None:
+        """Close the loop before a fork, unless the notebook may need this very one."""
+        if not (self._may_hold_the_loop or self._event_loop.has_tasks):
+            self._event_loop.close()
 
     def _run_in_cell(self, step: Step) -> None:
         # IPython drops leading blank lines before it numbers them.
@@ -242,7 +271,9 @@ class Shell(InteractiveShell):
 
     def system(self, cmd: str) -> None:
         command = self.var_expand(cmd, depth=1)  # type: ignore[no-untyped-call]
-        self.user_ns["_exit_code"] = subprocess.call(command, shell=True, stdout=1, stderr=1)
+        code = self.user_ns["_exit_code"] = subprocess.call(command, shell=True, stdout=1, stderr=1)
+        if code in _NOT_RUN:
+            LIMITATIONS.note(Limitation.PROGRAM)
 
 
 def _text(value: object) -> str:

@@ -1,4 +1,4 @@
-"""What a notebook finds around it: its folder, its confinement, and a machine like its own."""
+"""Set up a notebook's process: its folder, its confinement, and the imitation of a laptop."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ from grader.runtime import libraries
 from grader.runtime.checkpoint import MovingFolder
 from grader.runtime.compat import colab, seeding, workers
 from grader.runtime.compat.paths import redirect_paths
+from grader.runtime.limitations import LIMITATIONS
 
 
 class Surroundings:
@@ -38,6 +39,8 @@ class Surroundings:
 
     def imitate_a_laptop(self) -> None:
         sys.argv = ["ipykernel_launcher.py"]
+        LIMITATIONS.install(self.folder)
+        colab.Keyboard().install()
         colab.imitate_colab(self.folder, self._data_names)
         colab.imitate_otter()
         colab.fetch_nothing()

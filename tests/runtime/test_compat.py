@@ -220,7 +220,7 @@ def test_nothing_is_installed_or_downloaded(sandbox, cell):
 def test_questions_get_an_empty_line_and_are_reported(sandbox):
     recording = run_cells(sandbox, "x = 1", "int(input('C?'))", "while not input(): pass")
     assert failures(recording) == [None, "ValueError", "EOFError"]
-    assert [step.asked_for_input for step in recording.steps] == [False, True, True]
+    assert [step.limitations for step in recording.steps] == [(), ("no-input",), ("no-input",)]
 
 
 @linux_only

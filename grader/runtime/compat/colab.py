@@ -1,4 +1,4 @@
-"""Making a notebook that was written for Colab or a laptop run here unchanged."""
+"""Imitate Colab's modules, otter, `input()` and the commands that install or download."""
 
 import builtins
 import functools
@@ -16,6 +16,9 @@ from typing import Any
 from IPython.core import debugger
 from matplotlib.figure import Figure
 
+from grader.protocol.limitations import Limitation
+from grader.runtime.limitations import LIMITATIONS
+
 NOT_FETCHED = "Nothing is installed or downloaded during grading."
 
 _MAX_QUESTIONS = 100
@@ -30,12 +33,15 @@ class Keyboard:
 
     def __init__(self) -> None:
         self.questions = 0
+
+    def install(self) -> None:
         builtins.input = getpass.getpass = self.answer  # type: ignore[assignment]
         sys.breakpointhook = pdb.set_trace = debugger.set_trace = _nothing
         for name in ("ginput", "waitforbuttonpress"):
             setattr(Figure, name, lambda *args, **kwargs: list(self.answer()))
 
     def answer(self, prompt: object = "") -> str:
+        LIMITATIONS.note(Limitation.INPUT)
         self.questions += 1
         if self.questions > _MAX_QUESTIONS:
             raise EOFError("nobody can type an answer during grading")
@@ -64,6 +70,8 @@ def fetch_nothing() -> None:
 
 def imitate_colab(folder: str, names: tuple[str, ...]) -> None:
     def upload(*args: Any, **kwargs: Any) -> dict[str, bytes]:
+        if len(names) > 1:  # The student may have chosen only one of them.
+            LIMITATIONS.note(Limitation.INPUT)
         return {name: Path(folder, name).read_bytes() for name in names}
 
     parts: dict[str, dict[str, Any]] = {

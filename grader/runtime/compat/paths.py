@@ -1,4 +1,4 @@
-"""Paths from the student's own machine, made to work in the notebook's folder.
+"""Redirect paths from the student's own machine into the notebook's folder.
 
 This is a courtesy, not a guard: the kernel keeps a notebook in, whatever happens here.
 """
@@ -17,9 +17,12 @@ from typing import Any
 import numpy as np
 from IPython.core import interactiveshell
 
+from grader.runtime.limitations import LIMITATIONS
+
 _DRIVE = re.compile(r"/content(/|$)|(\./)?g?drive/")
 _HOME = re.compile(r"/kaggle\b|(/home|/Users|[A-Za-z]:[\\/]+Users)[\\/]+[^\\/]+|[A-Za-z]:[\\/]")
 _COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
+_LOOKING = ("stat", "listdir", "scandir")
 _stat, _mkdir, _chdir, _open = os.stat, os.mkdir, os.chdir, io.open
 
 
@@ -37,7 +40,11 @@ def redirect_paths(
         if (text := _text(file)) is not None:
             moved = paths.to_read(text) if "r" in mode else paths.to_write(text)
             file = file if moved == text else moved
-        return _open(file, mode, *args, **kwargs)
+        try:
+            return _open(file, mode, *args, **kwargs)
+        except OSError as error:
+            LIMITATIONS.missed_file(error)
+            raise
 
     def chdir(path: Any) -> None:
         text = _text(path)
@@ -56,7 +63,7 @@ def redirect_paths(
     # These keep references of their own to `open`.
     vars(interactiveshell)["io_open"] = open_file
     vars(np.lib)["_datasource"]._file_openers._file_openers[None] = open_file
-    for name in ("stat", "listdir", "scandir"):
+    for name in _LOOKING:
         _redirect(os, name, paths.to_read)
     for name in ("remove", "unlink", "rmdir"):
         _redirect(os, name, paths.to_remove)
@@ -137,7 +144,12 @@ def _redirect(module: object, name: str, *moves: Callable[[str], str]) -> None:
             for at, (move, given) in enumerate(zip(moves, args, strict=False)):
                 if (text := _text(given)) is not None:
                     moved[at] = move(text)
-        return function(*moved, **kwargs)
+        try:
+            return function(*moved, **kwargs)
+        except (FileNotFoundError, PermissionError) as error:
+            if name in _LOOKING:
+                LIMITATIONS.missed_file(error)
+            raise
 
     for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         if function in supported:

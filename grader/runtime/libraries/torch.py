@@ -1,10 +1,13 @@
-"""PyTorch on the processor: seeded, in one process, and with every device standing for the CPU."""
+"""Run PyTorch seeded and in one process, with the CPU in place of every other device."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 from grader.protocol import tensors
+from grader.protocol.limitations import Limitation
+from grader.runtime.compat.gpu import watched_query
+from grader.runtime.limitations import LIMITATIONS
 
 torch = tensors.torch_module()
 
@@ -29,6 +32,10 @@ def adapt() -> None:
     for name in ("synchronize", "set_device"):
         setattr(torch.cuda, name, lambda *args, **kwargs: None)
     torch.cuda.get_device_name = lambda *args, **kwargs: "CPU"
+    for owner in (torch.cuda, torch.backends.mps, torch.xpu):
+        owner.is_available = watched_query(owner.is_available)
+    torch.cuda.device_count = watched_query(torch.cuda.device_count)
+    torch.cuda._lazy_init = _noting_the_need(torch.cuda._lazy_init)
     loader = torch.utils.data.DataLoader
     loader._get_iterator = _without_workers(loader._get_iterator)
     loader.check_worker_number_rationality = lambda loader: None
@@ -66,6 +73,16 @@ def _on_the_processor(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*map(moved, args), **{key: moved(value) for key, value in kwargs.items()})
 
     return call
+
+
+def _noting_the_need(start_cuda: Callable[[], None]) -> Callable[[], None]:
+    """PyTorch starts CUDA for whatever really needs a graphics card, and here that fails."""
+
+    def start() -> None:
+        LIMITATIONS.note(Limitation.GPU)
+        start_cuda()
+
+    return start
 
 
 def _without_workers(get_iterator: Callable[[Any], Any]) -> Callable[[Any], Any]:
