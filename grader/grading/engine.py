@@ -1,6 +1,7 @@
-"""The engine: all that it takes to grade one assignment, set up once for every command."""
+"""Set up the engine: the cache, sandbox, checks and references that grade one assignment."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,8 +11,9 @@ from typing import Literal
 
 from grader.cache.store import Cache, open_cache
 from grader.grading.openings import openings_of
-from grader.grading.parallel import IdleWork
+from grader.grading.parallel import IdleWork, in_parallel
 from grader.grading.prepare import prepare
+from grader.grading.proof import Speedups, sound_speedups
 from grader.grading.reference import LiveReference, open_references
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
@@ -19,6 +21,7 @@ from grader.notebook.file import Notebook
 from grader.notebook.statements import imported_modules
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.policy import PACKAGE
+from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
 from grader.sandbox.selftest import self_test, try_recording
 
@@ -77,7 +80,8 @@ def open_engine(
     - `trusted`: the notebooks are the user's own, and add to the fit cache.
     - `renders`: someone will read the feedback, so figures are drawn for it.
     - `for_a_class`: many notebooks will be graded, so they share given code and fits.
-    - `strict` and `tell` are passed to `prepare`.
+    - `strict`: the checks and the speed-ups are tried on the reference first.
+    - `tell` hears what the instructor should know.
     """
     with contextlib.ExitStack() as stack:
         cache = cache or stack.enter_context(open_cache())
@@ -87,19 +91,55 @@ def open_engine(
             sandbox = stack.enter_context(_sandbox(assignment.starter, cache, confine, private))
         if isinstance(assignment, Assignment):
             assignment = prepare(assignment, sandbox, cache, tell, strict)
-        references = stack.enter_context(open_references(assignment, sandbox, cache))
         idle = stack.enter_context(contextlib.closing(IdleWork()))
         # Other commands run the reference itself as if it were a student's notebook.
         gives_fits = trusted or for_a_class
-        engine = Engine(
-            assignment, sandbox, cache, references, {}, idle, trusted, renders, gives_fits
-        )
-        # Whoever turns the cache off wants every notebook run from its first line.
-        if for_a_class and cache.keeps_fits:
-            engine = replace(engine, given=stack.enter_context(_given_code(engine)))
-            for fits in filter(None, (reference.job.fits for reference in references)):
-                stack.enter_context(fits.keeping_offers())
+        bare = Engine(assignment, sandbox, cache, (), {}, idle, trusted, renders, gives_fits)
+        speedups = _wanted_speedups(cache, for_a_class)
+        if strict:
+            faults_with = functools.partial(_faults_of_reference, bare)
+            speedups = sound_speedups(assignment, speedups, faults_with, cache, tell)
+        engine = stack.enter_context(_with_speedups(bare, speedups))
+        for reference in engine.references:
+            if for_a_class and reference.job.fits:
+                stack.enter_context(reference.job.fits.keeping_offers())
         yield engine
+
+
+def _wanted_speedups(cache: Cache, for_a_class: bool) -> Speedups:
+    if not cache.keeps_fits:  # Whoever turns it off wants every notebook run from its first line.
+        return frozenset()
+    return frozenset({"fits", "forks"} if for_a_class else {"fits"})
+
+
+@contextlib.contextmanager
+def _with_speedups(bare: Engine, speedups: Speedups) -> Iterator[Engine]:
+    """Give an engine its references, and these speed-ups."""
+    fit_cache = bare.cache if "fits" in speedups else None
+    with contextlib.ExitStack() as stack:
+        references = stack.enter_context(open_references(bare.assignment, bare.sandbox, fit_cache))
+        engine = replace(bare, references=references)
+        if "forks" in speedups:
+            engine = replace(engine, given=stack.enter_context(_given_code(engine)))
+        yield engine
+
+
+def _faults_of_reference(bare: Engine, speedups: Speedups) -> set[str]:
+    """Run the reference as a student's notebook, and name the steps and checks that it fails."""
+
+    def faults_on(at: int) -> list[str]:
+        reference = engine.references[at]
+        job, plan = engine.job_on(reference), reference.stored.recording.plan
+        with run_notebook(engine.sandbox, job, plan, given=engine.given.get(reference)) as run:
+            outcomes = reference.judge_of(run).run_checks()
+        failed = [f"step {n}" for n, done in enumerate(run.recording.steps) if done.failure]
+        failed += [check.id for check, outcome in outcomes.items() if outcome.faulty]
+        return [f"{each} on data set {at}" for each in failed]
+
+    # Its fits are not offered to others: the settings that it chose may be an answer.
+    as_a_student = replace(bare, trusted=False, renders=False, gives_fits=False)
+    with _with_speedups(as_a_student, speedups) as engine:
+        return set().union(*in_parallel(faults_on, range(len(engine.references)), jobs=2))
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
-"""What lets a process that has run given code go on as many runs, each in a folder of its own."""
+"""Move a checkpoint's fork to a folder of its own, and tell what keeps a process from forking."""
 
+import io
 import os
 import posixpath
 import stat
@@ -15,7 +16,7 @@ from grader.runtime.forking import open_files
 FOLDER_DESCRIPTOR = 250
 FOLDER_LINK = f"/proc/self/fd/{FOLDER_DESCRIPTOR}"
 
-_chdir, _getcwd, _listdir, _open = os.chdir, os.getcwd, os.listdir, open
+_chdir, _getcwd, _listdir, _open, _readlink = os.chdir, os.getcwd, os.listdir, open, os.readlink
 
 
 class MovingFolder:
@@ -43,6 +44,7 @@ class MovingFolder:
 
     def move_to(self, folder: str) -> None:
         within = os.path.relpath(_getcwd(), self._folder)
+        self._reopen_files_in(folder)
         self._folder = folder
         self._open()
         _chdir(os.path.join(folder, within))
@@ -52,6 +54,17 @@ class MovingFolder:
         if isinstance(path, str) and f"{path}/".startswith(f"{self._folder}/"):
             return self._name + path.removeprefix(self._folder)
         return path
+
+    def _reopen_files_in(self, folder: str) -> None:
+        """Point each file that is being read at the fork's own copy, which it may yet change."""
+        for number, status in open_files().items():
+            if not (stat.S_ISREG(status.st_mode) and status.st_nlink):
+                continue
+            path = _readlink(f"/proc/self/fd/{number}")
+            if path.startswith(f"{self._folder}/"):
+                with io.FileIO(folder + path.removeprefix(self._folder)) as own:
+                    own.seek(os.lseek(number, 0, os.SEEK_CUR))
+                    os.dup2(own.fileno(), number, inheritable=False)
 
     def _open(self) -> None:
         descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -83,7 +96,11 @@ def obstacle(ours: set[tuple[int, int]]) -> str:
         is_read = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
         if not (is_read and stat.S_ISREG(status.st_mode) and status.st_nlink):
             return "a pipe, or a file that is being written"
+    folder = os.fsencode(f"{_readlink(FOLDER_LINK)}/")
     with _open("/proc/self/smaps", "rb") as mappings:
-        if any(line.startswith(b"VmFlags:") and b" sh " in line for line in mappings):
-            return "shared memory"
+        for line in mappings:
+            if line.startswith(b"VmFlags:") and b" sh " in line:
+                return "shared memory"
+            if folder in line:
+                return "a file of the folder that is mapped into memory"
     return ""

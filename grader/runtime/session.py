@@ -35,7 +35,7 @@ from grader.protocol.messages import (
     Shown,
     Signal,
 )
-from grader.runtime import checkpoint, libraries
+from grader.runtime import checkpoint, clocks, libraries
 from grader.runtime.alarm import alarm
 from grader.runtime.compat import seeding, workers
 from grader.runtime.forking import fork_on_request
@@ -80,6 +80,7 @@ class Session:
         self._shell = Shell.start()
         self._figures, self._fits = Figures(), FitRecorder()
         self._cache = FitCache(self._fits)
+        clocks.add_to_reported_times(lambda: self._cache.saved_seconds)
         self._cache.install()
         Loops(self._cache, self._fits).install()
         workers.keep_joblib_in_process()
@@ -241,6 +242,8 @@ class Session:
         step = request.step
         self._figures.step = self._cache.step = request.index
         self._cache.saved_seconds = 0.0
+        if clocks.reads_a_clock(step.source):
+            self._cache.stop()
         if step.file and not self._variables.snapshots:
             # In a step, as a package's `__init__.py` may hang or crash like any other code.
             folder, modules = self._surroundings.folder, self._setup.modules

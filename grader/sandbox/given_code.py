@@ -1,4 +1,4 @@
-"""Running given code once. A notebook goes on from the last checkpoint before its first change.
+"""Run given code once. A notebook goes on from the last checkpoint before its first change.
 
 Only the course's own text is ever run here, so a checkpoint holds nothing of any student's.
 """
@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from grader.model.report import Output
 from grader.notebook.alignment import Step
 from grader.protocol.messages import Run
+from grader.runtime.clocks import reads_a_clock
 from grader.sandbox.process import Process, Stopped
 from grader.sandbox.sandbox import Checkpoint, Job, Sandbox
 
@@ -27,7 +28,7 @@ class GivenCode:
         """`openings` are the steps with which the course's own notebooks begin."""
         self._chains = {
             shares_data: [
-                _Chain(sandbox, dataclasses.replace(job, shares_data=shares_data), tuple(steps))
+                _Chain(sandbox, dataclasses.replace(job, shares_data=shares_data), _untimed(steps))
                 for steps in (openings if sandbox.can_fork_runs else ())
             ]
             for shares_data in (True, False)
@@ -118,6 +119,11 @@ class _Chain:
     def _is_due(self, process: Process, began: float, is_last: bool) -> bool:
         has_room = len(self._checkpoints) < MAX_CHECKPOINTS
         return is_last or (has_room and process.seconds - began >= WORTH_SECONDS)
+
+
+def _untimed(steps: Sequence[Step]) -> tuple[Step, ...]:
+    """Give the steps before the first clock reading, which would be long past in a fork."""
+    return tuple(itertools.takewhile(lambda step: not reads_a_clock(step.source), steps))
 
 
 def _unnumbered(step: Step) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""A source of confined processes, each in a folder of its own."""
+"""Start confined processes, each in a folder of its own."""
 
 import contextlib
 import dataclasses
@@ -19,6 +19,7 @@ from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.notebook.alignment import Step
 from grader.protocol.messages import Confinement, Done, Resume, Setup
+from grader.runtime.clocks import reads_a_clock
 from grader.runtime.folder import remove_tree
 from grader.sandbox import policy
 from grader.sandbox.fits import ClassFits
@@ -158,7 +159,7 @@ class Sandbox:
             data_names=tuple(job.data),
             shared_data=home.shared,
             shown=job.shown,
-            has_fit_cache=job.fits is not None,
+            has_fit_cache=job.fits is not None and not _has_module_with_clock(job),
             trusted=job.trusted,
             before_each_cell=job.before_each_cell,
             modules=job.modules,
@@ -210,6 +211,14 @@ class Sandbox:
             problem = self._launcher.complaints().rpartition("\n")[2] or stop
             raise SandboxError(f"A process could not be set up: {problem}") from None
         return process
+
+
+def _has_module_with_clock(job: Job) -> bool:
+    """Tell whether a module in the run's folder reads a clock. Any step might call it."""
+    files = (*job.data.items(), *job.helpers.items())
+    modules = (content for name, content in files if name.endswith(".py"))
+    sources = (each.read_bytes() if isinstance(each, Path) else each for each in modules)
+    return any(reads_a_clock(source.decode(errors="replace")) for source in sources)
 
 
 def _unused_user() -> int:

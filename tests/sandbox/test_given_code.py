@@ -56,6 +56,29 @@ NOTEBOOKS = {
         "print(rows.read(1))",
         True,
     ),
+    "a file that is being read, and then grows": (
+        "with open('rows', 'w') as f: f.write('a')\nrows = open('rows'); rows.read()",
+        "with open('rows', 'a') as f: f.write('b')\nprint(rows.read())",
+        True,
+    ),
+    "a database that is being read": (
+        "import sqlite3\nfirst = sqlite3.connect('db'); first.execute('CREATE TABLE t (n)')\n"
+        "first.close(); reader = sqlite3.connect('file:db?mode=ro', uri=True)\n"
+        "reader.execute('SELECT * FROM t').fetchall()",
+        "with sqlite3.connect('db') as writer: writer.execute('INSERT INTO t VALUES (7)')\n"
+        "print(reader.execute('SELECT * FROM t').fetchall())",
+        True,
+    ),
+    "a mapped file": (
+        "import numpy as np\nnp.save('a', np.zeros(2)); view = np.load('a.npy', mmap_mode='r')",
+        "np.load('a.npy', mmap_mode='r+')[0] = 5; print(view[0])",
+        False,
+    ),
+    "a clock reading": (
+        "import time\nsum(range(10**6)); began = time.process_time()",
+        "print(time.process_time() >= began)",
+        False,
+    ),
     "an open figure and native output": (
         "import os, matplotlib.pyplot as plt\nos.write(1, b'raw'); fig, ax = plt.subplots()",
         "ax.plot([1, 2]); os.write(1, b'more'); fig",

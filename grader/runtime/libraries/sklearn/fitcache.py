@@ -1,4 +1,4 @@
-"""Fits and predictions answered from files, exactly as the real calls would answer them.
+"""Answer fits and predictions from files, exactly as the real calls would answer them.
 
 A call is described, and looked up by the digest of its description. If it cannot be described or
 is not found, it runs for real, and the calls inside it are looked up in turn.
@@ -80,6 +80,10 @@ class FitCache:
         self._finder = Finder(find, self.groups, self._keeper.entries, timing) if find else None
         self._trusted, self._timing, self._thread = trusted, timing, threading.get_ident()
         shortcuts.SWITCH.is_on = find is not None and not timing
+
+    def stop(self) -> None:
+        """Make every call for real from here on. What has been collected can still be taken."""
+        self._finder, shortcuts.SWITCH.is_on = None, False
 
     def take(self) -> list[FitGroup]:
         """Give the groups since the last call that had to be made for real."""
