@@ -13,6 +13,7 @@ import numpy as np
 from grader.checks import coerce
 from grader.checks.conversation import Ask, Conversation
 from grader.checks.naming import named
+from grader.checks.other_libraries import other_libraries
 from grader.checks.plots.drawn import plots_drawn
 from grader.checks.sklearn.fits import Fits
 from grader.checks.verdict import CheckFault, Unsure, Wrong
@@ -213,9 +214,13 @@ class NotebookView:
         self.log.read.add(FITS)
         self._require_whole("fits", self._own_steps(), "fits")
         steps = self.trace.recording.steps
-        logs = tuple(log for step in self._own_steps() for log in steps[step].fits)
-        expected = bool(not logs and self.like and self.like.fits.has_a_fit)
-        return Fits(logs, missing=expected)
+        fits = Fits(tuple(log for step in self._own_steps() for log in steps[step].fits))
+        if not self.like:
+            return fits
+        own, right = (
+            other_libraries(v.trace.recording.plan, v._own_steps()) for v in (self, self.like)
+        )
+        return fits.beside(self.like.fits, uses_other_library=bool(own - right))
 
     def _own_steps(self) -> list[int]:
         steps = self.trace.recording.plan.steps

@@ -171,6 +171,8 @@ class Use(Struct, frozen=True):
 
     kind: str
     params: dict[str, bool | int | float | str | None]
+    predicts: bool = False
+    """It is a model, and not only a transformer such as a scaler."""
 
 
 class FitLog(Struct, frozen=True):

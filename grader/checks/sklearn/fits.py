@@ -1,4 +1,4 @@
-"""The record of what was fitted on what, in terms of a table's row numbers."""
+"""Read the record of fits and predictions, as row numbers of a table."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -28,11 +28,28 @@ class Event(NamedTuple):
 class Fits:
     logs: tuple[FitLog, ...]
     missing: bool = False
-    """Nothing was recorded, though the reference fits a model here."""
+    """The answer may have fitted a model in a way that leaves no record."""
 
     @property
     def has_a_fit(self) -> bool:
         return any((log.events[:, 2] < 0).any() for log in self.logs)
+
+    @property
+    def has_a_fitted_model(self) -> bool:
+        """Tell whether something was fitted that predicts, and is not only a scaler or the like."""
+        return any(
+            log.uses[use].predicts
+            for log in self.logs
+            for use in np.unique(log.events[log.events[:, 2] < 0, 0])
+        )
+
+    def beside(self, reference: "Fits", uses_other_library: bool) -> "Fits":
+        """Mark an answer's record as missing a fit, where there is a sign of one but no entry."""
+        expects_a_model = reference.has_a_fitted_model or uses_other_library
+        missing = (reference.has_a_fit and not self.has_a_fit) or (
+            expects_a_model and not self.has_a_fitted_model
+        )
+        return Fits(self.logs, missing)
 
     def require_whole(self) -> None:
         """Raise `Unsure` unless the record can show that something did not happen."""

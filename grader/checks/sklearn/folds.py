@@ -1,4 +1,4 @@
-"""Working a cross-validation out again from the folds that the student really used."""
+"""Check a cross-validation, and recompute its losses on the folds that the student used."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -122,8 +122,9 @@ _FAULTS = {
 
 def _wrong(faults: Counter[str]) -> Wrong:
     del faults[""]
-    reason, hint, credit = _FAULTS[faults.most_common(1)[0][0]]
-    return Wrong(reason, help=hint, credit=credit)
+    ((fault, _),) = faults.most_common(1)
+    reason, hint, credit = _FAULTS[fault]
+    return Wrong(reason, help=hint, credit=credit, code=f"folds-{fault}")
 
 
 def _fault(

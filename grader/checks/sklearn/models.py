@@ -1,4 +1,4 @@
-"""Judging fitted estimators by their settings, their rows and what they have learnt."""
+"""Judge fitted estimators by their settings, their rows and what they have learnt."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ _INCIDENTAL = frozenset({
     "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
     "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
     "force_int_remainder_cols", "handle_unknown", "remainder", "sparse_output", "sparse_threshold",
-    "verbose_feature_names_out",
+    "verbose_feature_names_out", "device", "importance_type", "verbosity",
 })  # fmt: skip
 _UNUSED_BY_KERNEL = {
     "linear": ("coef0", "degree", "gamma"),
@@ -31,22 +31,27 @@ def require_model(
     value: Any, name: str, allowed: Sequence[str], params: Mapping[str, Any], fitted: bool = True
 ) -> Model:
     """Find the estimator, or the step of a pipeline, that is of one of these kinds."""
+    _require_known(value, name)
     parts = value.parts if isinstance(value, Model) else []
     model = next((part for part in reversed(parts) if part.kind in allowed), None)
     if model is None:
         raise Wrong(
             sentence(f"{name} is not the kind of model that the question asks for."),
             seen=coerce.shown(value),
+            code="other-model",
         )
     for key, right in params.items():
-        found = model.attributes.get(key)
+        if key not in model.attributes:
+            raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
+        found = model.attributes[key]
         if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
             raise Wrong(
                 sentence(f"{name} has another `{key}` than the question asks for."),
                 seen=f"{key}={coerce.shown(found)}",
+                code="other-setting",
             )
     if fitted and not _is_fitted(model):
-        raise Wrong(sentence(f"{name} has not been fitted."), help="Call its `fit` method.")
+        raise _not_fitted(name)
     # Some settings, such as a number of neighbours, do their work only when a model predicts.
     if late := [key for key in params if key in model.set_since_fit]:
         raise Unsure(sentence(f"{name} was given its `{late[0]}` only after it was last fitted."))
@@ -83,16 +88,19 @@ def require_like(value: Any, name: str, right: Any) -> None:
             raise Wrong(
                 sentence(f"{name} has the right settings, but has learnt something else."),
                 help=f"Check {before}the labels or targets that it is fitted on.",
+                code="learnt-otherwise",
             )
 
 
 def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mistake]) -> None:
     _require_known(value, name)
     if not isinstance(value, Model):
-        raise Wrong(sentence(f"{name} should be a model."), seen=coerce.shown(value))
+        raise Wrong(
+            sentence(f"{name} should be a model."), seen=coerce.shown(value), code="no-model"
+        )
     first = value.parts[0]
     if not _is_fitted(first):
-        raise Wrong(sentence(f"{name} has not been fitted."), help="Call its `fit` method.")
+        raise _not_fitted(name)
 
     def rows_of(table: Any) -> np.ndarray:
         moved = _other_order(first, list(getattr(table, "columns", ())))
@@ -111,6 +119,7 @@ def require_learnt(value: Any, name: str, table: Any, labels: Any, share: float)
         raise Wrong(
             sentence(f"{name} gets too many of its own training labels wrong."),
             help="Check the labels that it is fitted on, and their order.",
+            code="not-learnt",
         )
 
 
@@ -122,6 +131,7 @@ def require_applied_to(fits: Fits, table: Any, what: str) -> None:
             f"To find the result, no model is applied to {what}.",
             help=f"Compute it from the model's predictions on {what}.",
             review=f"No prediction on {what} was seen, so the result may be typed in.",
+            code="not-applied",
         )
 
 
@@ -133,17 +143,23 @@ def require_never_fitted_on(fits: Fits, table: Any, what: str) -> None:
         raise Wrong(
             f"A model is fitted on {what}, so its errors there say nothing about new data.",
             help=f"Use {what} only to predict.",
+            code="fitted-on-held-out",
         )
     fits.require_whole()
 
 
 def _require_known(value: Any, name: str) -> None:
     if isinstance(value, Remote) and not isinstance(value, Model) and hasattr(value, "predict"):
-        raise Unsure(f"What {name} is fitted on was not recorded, as it is not from scikit-learn.")
+        raise Unsure(sentence(f"{name} is a model whose settings and fit were not recorded."))
+
+
+def _not_fitted(name: str) -> Wrong:
+    reason = sentence(f"{name} has not been fitted.")
+    return Wrong(reason, help="Call its `fit` method.", code="not-fitted")
 
 
 def _is_fitted(model: Model) -> bool:
-    return any(key.endswith("_") for key in model.attributes)
+    return model.fitted_rows is not None or any(key.endswith("_") for key in model.attributes)
 
 
 def _columns(model: Model) -> list[str]:
@@ -174,9 +190,12 @@ def _require_rows(model: Model, name: str, right: np.ndarray) -> None:
     if _same_rows(rows, right):
         return
     if len(rows) > len(right) and np.isin(right, rows).all():
-        fault, hint = "more rows than it should be", "Keep held-out rows out of every fit."
+        code, fault = "more-rows", "more rows than it should be"
+        hint = "Keep held-out rows out of every fit."
     elif len(rows) and np.isin(rows, right).all():
-        fault, hint = "only some of the rows that it should be", ""
+        code, fault, hint = "fewer-rows", "only some of the rows that it should be", ""
     else:
-        fault, hint = "other data than the question asks for", "Check what you pass to `fit`."
-    raise Wrong(sentence(f"{name} is fitted on {fault}."), seen=f"{len(rows)} rows", help=hint)
+        code, fault = "other-rows", "other data than the question asks for"
+        hint = "Check what you pass to `fit`."
+    reason = sentence(f"{name} is fitted on {fault}.")
+    raise Wrong(reason, seen=f"{len(rows)} rows", help=hint, code=code)

@@ -1,4 +1,4 @@
-"""What the grader knows of each library that notebooks use.
+"""Adapt the libraries that notebooks use, with one file for each.
 
 To support another, add a file here that is named as the library is imported, such as `polars.py`.
 It is found by that name, and is loaded only where the library is. It may define:
@@ -43,7 +43,9 @@ def _hook(library: str, name: str) -> Callable[..., Any] | None:
 @functools.lru_cache(maxsize=1024)
 def hook_for(kind: type, name: str) -> Callable[..., Any] | None:
     """Find a hook of the library that a class, or one of its bases, comes from."""
-    libraries = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
+    libraries = [str(base.__module__).partition(".")[0] for base in kind.__mro__]
+    if any("fit" in vars(base) for base in kind.__mro__):  # An estimator needs no base class.
+        libraries.append("sklearn")
     return next(filter(None, (_hook(library, name) for library in libraries)), None)
 
 

@@ -1,17 +1,28 @@
-"""Recording and caching scikit-learn's fits, and what checks are told of an estimator."""
+"""Record and cache scikit-learn's fits, and describe estimators to checks."""
 
+import contextlib
 from typing import Any
 
 from grader.protocol.values import is_a
 
+_RESERVED = ("attributes", "fitted_rows", "set_since_fit", "kind", "parts")
+"""A check's `Model` has these itself, and would hide an object's own."""
 
-def details(value: object) -> dict[str, Any] | None:
+
+def details(value: Any) -> dict[str, Any] | None:
     """Give an estimator's parameters and fitted attributes, and the rows that it was fitted on."""
-    from grader.runtime.libraries.sklearn.fitlog import rows_fitted_on, set_since_fit
+    from grader.runtime.libraries.sklearn import fitlog, foreign
 
-    if not is_a(value, "sklearn.base", "BaseEstimator"):
+    if is_a(value, "sklearn.base", "BaseEstimator"):
+        # An ensemble's members are many, and are fetched if a check asks for them.
+        public = {k: v for k, v in vars(value).items() if k[:1] != "_" and k != "estimators_"}
+        with contextlib.suppress(Exception):  # Few say so, but some have no other sign of it.
+            if foreign.is_foreign(type(value)) and value.__sklearn_is_fitted__():
+                public["is_fitted_"] = True
+    elif fitlog.record_of(value) and not set(dir(value)).intersection(_RESERVED):
+        _, names, settings = fitlog.setting_of(value)
+        public = {k: v for k, v in zip(names, settings, strict=True) if v is not None}
+    else:
         return None
-    # An ensemble's members are many, and are fetched if a check asks for them.
-    public = {k: v for k, v in vars(value).items() if k[:1] != "_" and k != "estimators_"}
-    rows, changed = rows_fitted_on(value), set_since_fit(value)
+    rows, changed = fitlog.rows_fitted_on(value), fitlog.set_since_fit(value)
     return {"attributes": public, "fitted_rows": rows, "set_since_fit": changed}

@@ -1,4 +1,4 @@
-"""A record of which rows each scikit-learn estimator was fitted on and applied to."""
+"""Record which rows each estimator was fitted on and applied to."""
 
 import contextlib
 import functools
@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
+from IPython.core.getipython import get_ipython
 from sklearn.base import BaseEstimator
 
 from grader.protocol.messages import FitLog
 from grader.protocol.rows import fingerprints
+from grader.runtime.libraries.sklearn import foreign
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.recent import notes_on
 from grader.runtime.libraries.sklearn.steplog import SIMPLE, Event, Setting, StepLog
@@ -50,7 +52,10 @@ def set_since_fit(model: object) -> list[str]:
 
 
 def record_of(model: object) -> tuple[Setting, bytes] | None:
-    return _fitted.get(model)
+    try:
+        return _fitted.get(model)
+    except TypeError:  # It has no hash, as a dataclass has none.
+        return None
 
 
 def outline(model: object, table: object) -> bytes:
@@ -68,6 +73,8 @@ def is_wrapper_of(wrapper: Any, method: object) -> bool:
 
 class _Busy(threading.local):
     inside = False
+    foreign: tuple[object, ...] = ()
+    """The foreign estimators whose methods are running."""
 
 
 class FitRecorder:
@@ -81,6 +88,8 @@ class FitRecorder:
         self._busy = _Busy()
         self._has_heard_from_forks = False
         self._wrapped: set[type] = set()
+        self._predictors: set[str] = set()
+        """The names of the classes that can predict."""
         self.is_in_a_fork = False
         """Whether this process is one that the notebook has started."""
         if hasattr(os, "register_at_fork"):
@@ -100,6 +109,8 @@ class FitRecorder:
         while waiting:
             self._wrap_class(waiting[-1])
             waiting += waiting.pop().__subclasses__()
+        if shell := get_ipython():
+            foreign.ClassFinder(self._wrap_class).install(shell)
 
     def start(self) -> None:
         """Begin a run, or go on in a fork of one, whose models stay known."""
@@ -114,7 +125,7 @@ class FitRecorder:
         for event in self._childrens_events():
             self._add(event)
         log, self._log = self._log, StepLog()
-        return log.finished()
+        return log.finished(self._predictors)
 
     def repeat(
         self, events: list[Event], records: Sequence[tuple[Any, tuple[Setting, bytes]]]
@@ -131,18 +142,20 @@ class FitRecorder:
             if call.name in _FITS:
                 self.note_fit(model, setting_of(model), rows, call.name == "partial_fit")
             else:
-                setting, trained = _fitted.get(model) or (setting_of(model), b"")
+                setting, trained = record_of(model) or (setting_of(model), b"")
                 self._add((setting, trained, rows, _predictions(model, call.name, result)))
         except Exception:  # The record must never break a notebook, but is then not whole.
             self._log.is_complete = False
-            _fitted.pop(model, None)
+            with contextlib.suppress(TypeError):
+                _fitted.pop(model, None)
             if self.trail is not None:
                 self.trail.append(None)
 
     def note_fit(self, model: Any, setting: Setting, rows: bytes, goes_on: bool = False) -> None:
-        learnt = _added(_fitted[model][1], rows) if goes_on and model in _fitted else rows
-        _fitted[model] = setting, learnt
         self._add((setting, rows, None, None))
+        earlier = goes_on and record_of(model)
+        if type(model).__hash__ is not None:
+            _fitted[model] = setting, _added(earlier[1], rows) if earlier else rows
 
     def is_used_by_forks(self) -> bool:
         return self._has_heard_from_forks or self._has_childrens_events()
@@ -161,17 +174,20 @@ class FitRecorder:
         return intercepted
 
     def _wrap_class(self, cls: type) -> None:
-        for owner in cls.__mro__:
-            module = owner.__module__
-            if owner in self._wrapped or not module.startswith("sklearn.") or "_label" in module:
+        if hasattr(cls, "predict"):
+            self._predictors.add(cls.__name__)
+        for owner in cls.__mro__[:-1]:
+            is_foreign = foreign.is_foreign(owner)
+            if owner in self._wrapped or (not is_foreign and "_label" in owner.__module__):
                 continue
             self._wrapped.add(owner)
+            wrap = self._wrap_foreign if is_foreign else self._wrap
             for name in (*_FITS, *_USES):
                 method = vars(owner).get(name)
                 if isinstance(method, types.FunctionType):
-                    setattr(owner, name, self._wrap(method, name, owner))
+                    setattr(owner, name, wrap(method, name, owner))
                 elif method and hasattr(method, "fn"):  # From `available_if`.
-                    method.fn = self._wrap(method.fn, name, owner)
+                    method.fn = wrap(method.fn, name, owner)
 
     def _wrap(self, method: Callable[..., Any], name: str, owner: type) -> Callable[..., Any]:
         busy, container = self._busy, owner.__module__.startswith(CONTAINERS)
@@ -190,6 +206,28 @@ class FitRecorder:
             finally:
                 busy.inside = False
             self.note(call, rows, result)
+            return result
+
+        return recorded
+
+    def _wrap_foreign(self, method: Callable[..., Any], name: str, owner: type) -> Any:
+        """Only record the calls. Those that they make of scikit-learn go their usual way."""
+        busy = self._busy
+
+        @functools.wraps(method)
+        def recorded(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+            outer = busy.foreign
+            if busy.inside or (outer and _is_machinery(model, outer)):
+                return method(model, *args, **kwargs)
+            rows = b""
+            with contextlib.suppress(Exception):  # The record is then not whole.
+                rows = _rows(foreign.table_among(args, kwargs))
+            busy.foreign = (*outer, model)
+            try:
+                result = method(model, *args, **kwargs)
+            finally:
+                busy.foreign = outer
+            self.note(Call(method, name, owner, model, args, kwargs), rows, result)
             return result
 
         return recorded
@@ -218,6 +256,11 @@ class FitRecorder:
             self._from_children.truncate(0)
 
 
+def _is_machinery(model: object, outer: tuple[object, ...]) -> bool:
+    """Tell whether a call is only part of another, as those of a hand-written forest's trees."""
+    return not isinstance(model, BaseEstimator) or any(model is each for each in outer)
+
+
 def _rows(table: Any) -> bytes:
     notes = notes_on(table)
     return notes.get("rows") or notes.setdefault("rows", fingerprints(table).tobytes())
@@ -241,7 +284,7 @@ def _added(earlier: bytes, batch: bytes) -> bytes:
 
 @functools.cache
 def _parameter_names(cls: Any) -> tuple[str, ...]:
-    return tuple(cls._get_param_names())
+    return foreign.parameter_names(cls) if foreign.is_foreign(cls) else (*cls._get_param_names(),)
 
 
 def setting_of(model: Any) -> Setting:

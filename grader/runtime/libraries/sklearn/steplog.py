@@ -1,5 +1,6 @@
-"""The record of one step's fits, within bounds, and with each setting and array in it once."""
+"""Store one step's fits within bounds, with each setting and array only once."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -62,13 +63,16 @@ class StepLog:
         except OverflowError:
             self.is_complete = False
 
-    def finished(self) -> tuple[FitLog, ...]:
+    def finished(self, predictors: Collection[str]) -> tuple[FitLog, ...]:
         """Give the record, unless it is known that nothing happened."""
         if self.is_complete and not self._events:
             return ()
         arrays = [content for content in self._arrays if content is not None]
         log = FitLog(
-            tuple(Use(kind, _params(names, values)) for kind, names, values in self._settings),
+            tuple(
+                Use(kind, _params(names, values), kind in predictors)
+                for kind, names, values in self._settings
+            ),
             np.frombuffer(b"".join(arrays), np.uint64),
             np.cumsum([0, *map(len, arrays)], dtype=np.int64) // _CELL_BYTES,
             np.array(self._events, np.int32).reshape(-1, 4),
