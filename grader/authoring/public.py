@@ -85,9 +85,6 @@ def make_public_checks(official: Engine) -> PublicChecks:
             in_memory(released.files),
             _recording(released.recording, names, mentions),
             _rounded_up(max(each.seconds for each in prepared.reference_runs)),
-            substitutes=({},) * len(released.substitutes),
-            stand_ins=({},) * len(released.substitutes),
-            derived=({},) * len(released.substitutes),
             calls=calls,
         )
         public = replace(

@@ -21,7 +21,7 @@ from grader.files import identities
 from grader.grading.engine import Engine, open_engine
 from grader.grading.for_markers import written_items
 from grader.grading.parallel import in_parallel
-from grader.grading.pipeline import followed_through, grade_submission
+from grader.grading.pipeline import grade_submission, with_retries
 from grader.grading.prepare import prepare
 from grader.marking.outcome import CheckOutcome, MarkedNotebook, Outcomes
 from grader.marking.prepared import PreparedAssignment
@@ -166,7 +166,7 @@ class Verification:
             with run_notebook(engine.sandbox, reference.job, plan) as run:
                 marked = MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
             if len(_charged(marked)) > 1:
-                marked = followed_through(engine, reference, marked, goals=None)
+                marked = with_retries(engine, reference, marked)
             outcomes = marked.outcomes.values()
             if errors := tuple(f.verdict.error for f in outcomes if f.verdict.error):
                 return Result("mutants that break a check", mutant.text, errors[:1])

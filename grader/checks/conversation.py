@@ -57,15 +57,13 @@ _VISITS = itertools.count(1)
 
 
 class Conversation:
-    def __init__(self, ask: Ask, students: bool, visit: int | None = None) -> None:
+    def __init__(self, ask: Ask, students: bool) -> None:
         self.students = students
         self.calls = 0
         self.has_changed = False
         """A call may have changed the notebook's objects, so that copies may be out of date."""
         self.gave_none = ""
         """The label of the latest call that returned None."""
-        self.has_shown = False
-        """A call has printed, drawn or fitted something."""
         self.error_while_drawing: Verdict | None = None
         self.has_drawn = False
         self.drawings: list[tuple[Plot, ...]] = []
@@ -77,7 +75,7 @@ class Conversation:
         self.tensors = TensorLink(self._mirrors)
         self._objects: dict[Handle, Remote] = {}
         self.lent: list[Any] = []
-        self._ask, self._visit = ask, next(_VISITS) if visit is None else visit
+        self._ask, self._visit = ask, next(_VISITS)
         self._state, self._repeatable = b"", True
         self._made = Counter[bytes]()
         self._earlier: list[Call] = []
@@ -185,14 +183,6 @@ class Conversation:
             return pickle.dumps((None, ValueError(str(error)), []))
         return pickle.dumps((None, RuntimeError("the grader could not answer"), []))
 
-    @property
-    def was_interrupted(self) -> bool:
-        """Tell whether a callback could not be answered as it would have been in the notebook.
-
-        A gradient does not flow back through one.
-        """
-        return self._interrupted is not None or bool(self.tensors.sent)
-
     def _exchange(
         self,
         where: Whereabouts,
@@ -226,7 +216,6 @@ class Conversation:
         done = self._ask(call, self._earlier, self.answer)
         self.calls += 1
         self.limitations.update(done.limitations)
-        self.has_shown |= bool(done.printed or done.plots or done.fits)
         if self._interrupted:
             raise self._interrupted
         self._require_finished(done.failure, subject)

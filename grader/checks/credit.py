@@ -9,6 +9,7 @@ import numpy as np
 
 from grader.checks import coerce
 from grader.checks.attempt import CheckAttempt, current_attempt
+from grader.checks.mistake_codes import code_of_mistake
 from grader.checks.naming import sentence
 from grader.checks.verdict import Mistake, Wrong
 
@@ -28,12 +29,13 @@ def with_credit_rules(method: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return method(self, *args, **kwargs)
         except Wrong as raised:
-            listed = (*args, *kwargs.get("mistakes", ()))
-            authors = {each.text for each in listed if type(each) is Mistake}
+            listed = [m for m in (*args, *kwargs.get("mistakes", ())) if type(m) is Mistake]
             wrong = raised
-            built_in = wrong.verdict.reason not in authors and not wrong.verdict.below_threshold
-            if wrong.verdict.credit and built_in:
+            authors = [each for each in listed if each.text == wrong.verdict.reason]
+            if wrong.verdict.credit and not (authors or wrong.verdict.below_threshold):
                 wrong = _as_earned(wrong, self.value, self.name, attempt)
+            wrong.mistake = authors[0] if authors else None
+            wrong.verdict = replace(wrong.verdict, code=_code_of(wrong, listed, self.name))
             if wrong.verdict.reason in attempt.waived or _has_failed(self.value, attempt):
                 attempt.passed_over.append(self.value)
                 return None
@@ -45,6 +47,14 @@ def with_credit_rules(method: Callable[..., Any]) -> Callable[..., Any]:
             attempt.expecting = False
 
     return ruled
+
+
+def _code_of(wrong: Wrong, listed: list[Mistake], name: str) -> str:
+    """Tell a mistake from all others that one check can find, whatever its words."""
+    if (mistake := wrong.mistake) is None:
+        return f"{wrong.verdict.code}:{name}"
+    texts = list(dict.fromkeys(each.text for each in listed if each.site == mistake.site))
+    return mistake.code or code_of_mistake(mistake.site, texts.index(mistake.text))
 
 
 def _has_failed(value: Any, attempt: CheckAttempt) -> bool:
@@ -83,4 +93,5 @@ def does_nothing(name: str, source: str) -> Wrong:
     return Wrong(
         sentence(f"{name} only repeats {source}, unchanged."),
         help="Read the question again for the step that should change it.",
+        code="does-nothing",
     )

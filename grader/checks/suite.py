@@ -11,6 +11,7 @@ import threading
 import traceback
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, Literal
@@ -25,10 +26,11 @@ from grader.checks.declare import declaration_of
 from grader.checks.doubts import with_doubts
 from grader.checks.fixtures import INPUTS, CheckInputs
 from grader.checks.lending import CHECKS_PACKAGE
+from grader.checks.mistake_codes import Site, code_of_failure, vocabulary, words_in
 from grader.checks.naming import last_named
 from grader.checks.raised import Raised
 from grader.checks.remote import Remote
-from grader.checks.verdict import PASSED, CheckFault, Undecidable, Unsure, Verdict, Wrong
+from grader.checks.verdict import NOT_RIGHT, PASSED, CheckFault, Undecidable, Unsure, Verdict, Wrong
 from grader.errors import GraderError
 from grader.files import write_files
 from grader.model.rubric import Check, is_hidden
@@ -43,6 +45,13 @@ _OPTIONS = [
     "--disable-plugin-autoload",
     *(f"-pno:{name}" for name in f"{_UNUSED} threadexception debugging stepwise".split()),
 ]
+_OF_PYTEST = {
+    "DID NOT RAISE": "The answer raises no error where the question asks for one.",
+    "Regex pattern did not match": (
+        "The answer's error does not have the message that the question asks for."
+    ),
+}
+"""`pytest.raises` tells its failures apart by their text alone."""
 _COLLECTING = threading.Lock()
 
 Rest = Literal["none", "can be run", "unseen"]
@@ -57,6 +66,7 @@ class Suite:
         (self._root / "pytest.ini").touch()
         self._idle: list[dict[str, pytest.Function]] = []
         self._configs: list[pytest.Config] = []
+        self._vocabulary = functools.cache(lambda: vocabulary(files))
 
     def close(self) -> None:
         with _COLLECTING:
@@ -90,29 +100,52 @@ class Suite:
     def _verdict_of(self, error: BaseException, inputs: CheckInputs) -> Verdict:
         if isinstance(error, Raised) and error.verdict.error:
             return Verdict(error=self._explain(CheckFault(error.verdict.error), error))
-        if isinstance(error, Raised | Wrong | Unsure):
+        if isinstance(error, Raised):
+            is_a_verdict = isinstance(error, AssertionError)  # That of code which the check ran.
+            raised = "" if is_a_verdict else f"{type(error).__name__}: {error}"
+            return replace(error.verdict, raised=raised)
+        if isinstance(error, Unsure):
             return error.verdict
+        if isinstance(error, Wrong):
+            is_authors = error.mistake or self._is_raised_by_a_check(error)
+            return self._of_the_author(error.verdict, error) if is_authors else error.verdict
         if isinstance(error, AssertionError | pytest.fail.Exception):
-            return Verdict(reason=self._words_of(error), seen=_last_seen())
+            return self._of_failed_assertion(error)
         if isinstance(error, CheckFault | pytest.FixtureLookupError) or not isinstance(
             error, Exception
         ):
             return Verdict(error=self._explain(error))
         return blame.of_crash(error, inputs.student.log, self._explain(error))
 
-    def _words_of(self, failure: BaseException) -> str:
+    def _of_failed_assertion(self, failure: BaseException) -> Verdict:
         """Give the author's own words alone: `numpy.testing` and its like print expected values."""
-        frames = traceback.extract_tb(failure.__traceback__)
-        last = [frame for frame in frames if "_pytest" not in frame.filename][-1]
-        own = last.filename.startswith(str(self._root))
+        verdict = Verdict(reason=NOT_RIGHT, seen=_last_seen(), code=self._code_of(failure))
         words = getattr(failure, "msg", None) or (failure.args[0] if failure.args else None)
-        if not (own and isinstance(words, str)):
-            return "The answer is not right."
-        if words.startswith("DID NOT RAISE"):
-            return "The answer raises no error where the question asks for one."
-        if words.startswith("Regex pattern did not match"):
-            return "The answer's error does not have the message that the question asks for."
-        return words
+        if not (self._is_raised_by_a_check(failure) and isinstance(words, str)):
+            return verdict
+        for pytests_words, reason in _OF_PYTEST.items():
+            if words.startswith(pytests_words):
+                return replace(verdict, reason=reason)
+        return self._of_the_author(replace(verdict, reason=words), failure)
+
+    def _of_the_author(self, verdict: Verdict, error: BaseException) -> Verdict:
+        """Give a check's own verdict a code, and see whether its words are all spelt out there."""
+        said = words_in(f"{verdict.reason} {verdict.help} {verdict.review}")
+        code = verdict.code or self._code_of(error)
+        return replace(verdict, code=code, has_fixed_words=said <= self._vocabulary())
+
+    def _code_of(self, error: BaseException) -> str:
+        frames, trail = [], error.__traceback__
+        while trail:
+            if trail.tb_frame.f_code.co_filename.startswith(str(self._root)):
+                frames.append((Site(trail.tb_frame.f_code, trail.tb_lasti), trail.tb_frame))
+            trail = trail.tb_next
+        return code_of_failure(frames)
+
+    def _is_raised_by_a_check(self, error: BaseException) -> bool:
+        frames = traceback.extract_tb(error.__traceback__)
+        last = [frame for frame in frames if "_pytest" not in frame.filename][-1]
+        return last.filename.startswith(str(self._root))
 
     def _own_frames(self, error: BaseException) -> list[traceback.FrameSummary]:
         frames = traceback.extract_tb(error.__traceback__)

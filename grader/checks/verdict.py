@@ -1,8 +1,13 @@
 """What a check concludes."""
 
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from grader.checks.mistake_codes import Site
+
+NOT_RIGHT = "The answer is not right."
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,16 @@ class Verdict:
     """Names the mistake, and stays the same when `reason` is reworded."""
     note_code: str = ""
     """The same for `note`."""
+    review_code: str = ""
+    """The same for `review`."""
+    has_fixed_words: bool = True
+    """False where a course's check has put something that it computed into its words."""
+    raised: str = ""
+    """The error that the answer raised when the check used it. It is compared, and never shown."""
+
+    def with_review(self, reason: str, code: str) -> "Verdict":
+        """Ask a person, unless one is asked already."""
+        return self if self.review else replace(self, review=reason, review_code=code)
 
 
 PASSED = Verdict(1.0)
@@ -52,6 +67,8 @@ class Wrong(AssertionError):
 
     can_be_waived = False
     """It came from `expect`, which can go on past it."""
+    mistake: "Mistake | None" = None
+    """The known mistake that was found, if it was one."""
 
     def __init__(
         self,
@@ -84,7 +101,7 @@ class Unsure(BaseException):
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
-        self.verdict = Verdict(review=reason, unsure=True)
+        self.verdict = Verdict(review=reason, review_code="unsure", unsure=True)
 
 
 class Undecidable(BaseException):
@@ -108,8 +125,12 @@ class Mistake:
     slip: str | Sequence[str] = ()
     help: str = ""
     code: str = ""
+    site: Site = field(init=False, repr=False, compare=False)
+    """Where it was made, which gives it a code if it has none."""
 
     def __post_init__(self) -> None:
+        caller = sys._getframe(2)
+        object.__setattr__(self, "site", Site(caller.f_code, caller.f_lasti))
         self.found()
 
     def wrong_value(self) -> Any:
@@ -117,9 +138,11 @@ class Mistake:
         return self.value() if callable(self.value) else self.value
 
     def found(self, seen: str = "") -> Wrong:
-        return Wrong(
+        wrong = Wrong(
             self.text, help=self.help, seen=seen, credit=self.credit, slip=self.slip, code=self.code
         )
+        wrong.mistake = self
+        return wrong
 
 
 Mistakes = Sequence[Mistake]

@@ -87,6 +87,8 @@ class AccessLog:
     watched: frozenset[str] | None = None
     read: set[str] = field(default_factory=set)
     built_on: set[str] = field(default_factory=set)
+    steps: set[int] = field(default_factory=set)
+    """Those after which it looked."""
     followed: dict[str, None] = field(default_factory=dict)
     """Earlier results of the student's own that differ from the reference's."""
     copies: dict[tuple[str, int | None], dict[int, Any]] = field(default_factory=dict)
@@ -108,8 +110,6 @@ class NotebookView:
     """Names that are read after another step than the point's."""
     replaced: frozenset[str] = frozenset()
     """Names for which the reference's value stands in."""
-    own_until: int | None = None
-    """The step from which the reference has taken this answer's place."""
     earlier: bool = False
     """This is what the question starts from, not its answer."""
 
@@ -150,7 +150,9 @@ class NotebookView:
     def at(self, question: str) -> "NotebookView":
         """Give the same view of another question."""
         like = self.like and self.like.at(question)
-        return replace(self, point=self.point_of(question), like=like, steps={})
+        point = self.point_of(question)
+        self.log.steps.add(point.at)
+        return replace(self, point=point, like=like, steps={})
 
     def after_cell(self, cell: int) -> "NotebookView":
         """Give the view after a cell of the reference, counted from 1, wherever that now stands.
@@ -164,8 +166,7 @@ class NotebookView:
         if ends and not 1 <= cell <= len(ends):
             raise CheckFault(f"The reference has no cell {cell}.")
         at = ends[cell - 1] - 1 if ends else self.point.at
-        if self.own_until is not None and at >= self.own_until:
-            raise Unsure("The answer could not be seen apart from a fault in an earlier one.")
+        self.log.steps.add(at)
         like = self.like and self.like.after_cell(cell)
         return replace(self, point=replace(self.point, at=at), like=like, steps={})
 
@@ -189,7 +190,11 @@ class NotebookView:
             raise CheckFault(
                 f"The reference has no `{name}`. List it under `hand_in`, or write it."
             )
-        raise Wrong(f"`{name}` was not handed in.", help="Hand it in under exactly that name.")
+        raise Wrong(
+            f"`{name}` was not handed in.",
+            help="Hand it in under exactly that name.",
+            code=f"not-handed-in:{name}",
+        )
 
     @property
     def printed(self) -> str:
@@ -235,9 +240,9 @@ class NotebookView:
         if log.watched is not None and name not in log.watched:
             raise CheckFault(f'`{name}` was not recorded. Spell it out in the check: "{name}".')
         (log.built_on if self.earlier else log.read).add(name)
-        if self.own_until is not None and self.steps.get(name, -1) >= self.own_until:
-            raise Unsure(f"`{name}` could not be seen apart from a fault in an earlier answer.")
-        return self.steps.get(name, self.point.at)
+        step = self.steps.get(name, self.point.at)
+        log.steps.add(step)
+        return step
 
     def _value(self, name: str) -> Any:
         at, conversation = self._step_for(name), self.log.conversation
@@ -263,6 +268,7 @@ class NotebookView:
             return Wrong(
                 f"`{name}` is not defined, because the code that sets it stops with an error.",
                 seen=f"{place(failure.file, failure.cell)}: {failure.kind}: {failure.message}",
+                code=f"not-set:{name}",
             )
         hint = "Use the name that the question gives, spelt exactly so."
-        return Wrong(f"`{name}` is not defined.", help=hint)
+        return Wrong(f"`{name}` is not defined.", help=hint, code=f"not-defined:{name}")

@@ -9,19 +9,16 @@ from grader.errors import GraderError
 from grader.files import bytes_or_paths, identities
 from grader.grading.data_files import Files
 from grader.marking import explain
-from grader.marking.dependencies import trace_dependencies
 from grader.marking.prepared import (
     PreparedAssignment,
     ReferenceRun,
     pack,
     unpack_reference_run,
 )
-from grader.marking.substitutes import pickles_of, substitutes_of
 from grader.model.assignment import Assignment
 from grader.notebook.file_set import align_files
 from grader.notebook.places import place_below
 from grader.notebook.regions import find_regions
-from grader.notebook.statements import words
 from grader.protocol.recording import Recording
 from grader.protocol.wire import WireError
 from grader.sandbox.run import run_notebook
@@ -67,15 +64,7 @@ def run_reference_on(
     with run_notebook(sandbox, job, plan) as run:
         recording = run.recording
     _require_success(assignment, recording, hidden)
-    spans, told = recording.plan.spans, set().union(*(words(c.source) for c in starter.cells))
-    substitutes, stand_ins = zip(*(substitutes_of(recording, told, s) for s in spans), strict=True)
-    derived = tuple(
-        pickles_of(recording, set(sources), plan.steps_of(span.file).start, span.start)
-        for span, sources in zip(spans, trace_dependencies(recording).sources, strict=True)
-    )
-    reference_run = ReferenceRun(
-        key, files, recording, run.seconds, substitutes, stand_ins, derived
-    )
+    reference_run = ReferenceRun(key, files, recording, run.seconds)
     cache.write(stored, pack(reference_run))
     return reference_run
 

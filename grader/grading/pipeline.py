@@ -13,11 +13,10 @@ from grader.errors import Unreadable
 from grader.grading.engine import Engine
 from grader.grading.parallel import in_parallel
 from grader.grading.reference import LiveReference
-from grader.grading.stand_ins import StandIns
-from grader.marking import follow_through
 from grader.marking.hidden_run import lower_of
-from grader.marking.outcome import MarkedNotebook
+from grader.marking.outcome import MarkedNotebook, Outcomes
 from grader.marking.report_builder import OUR_FAULT, build_report, unscored
+from grader.marking.retrying import Experiment, retried
 from grader.model.report import Report
 from grader.model.submission import Submission
 from grader.notebook.alignment import Plan
@@ -58,9 +57,9 @@ def run_given_code(engine: Engine, plan: Plan) -> None:
 
 
 def mark_run(engine: Engine, plan: Plan, reference: LiveReference) -> MarkedNotebook:
-    """Run the notebook on one data set, judge it, and follow its slips through."""
+    """Run the notebook on one data set, judge it, and try its failed answers again."""
     judged = _run_and_judge(engine, plan, reference, {})
-    return followed_through(engine, reference, judged, goals=None)
+    return with_retries(engine, reference, judged)
 
 
 @contextlib.contextmanager
@@ -82,7 +81,7 @@ def hidden_run(
             # A run that began early did not know which steps to leave out.
             fatal = released.recording.fatal
             judged = _run_and_judge(engine, plan, hidden, fatal) if fatal else begun_early()
-            return followed_through(engine, hidden, judged, goals=released)
+            return with_retries(engine, hidden, judged, released)
 
         yield mark_hidden
 
@@ -92,27 +91,31 @@ def _run_and_judge(
 ) -> MarkedNotebook:
     job, given = engine.job_on(reference), engine.given.get(reference)
     with run_notebook(engine.sandbox, job, plan, fatal, given) as run:
-        return MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
+        judge = reference.judge_of(run, unseen=reference is engine.hidden)
+        return MarkedNotebook(run.recording, judge.run_checks())
 
 
-def followed_through(
+def with_retries(
     engine: Engine,
     reference: LiveReference,
     judged: MarkedNotebook,
-    goals: MarkedNotebook | None,
+    released: MarkedNotebook | None = None,
 ) -> MarkedNotebook:
-    """Run again with right values in place of failed answers, and keep the better marks."""
-    rerun = follow_through.plan_rerun(engine.assignment, reference.stored, judged, goals)
-    if rerun is None:
-        return judged
-    job = replace(engine.job_on(reference), gives_fits=False, shown=False)
-    given = engine.given.get(reference)
-    with (
-        contextlib.closing(NotebookRun(engine.sandbox, job, rerun.plan, rerun.fatal, given)) as run,
-        contextlib.closing(StandIns(engine.sandbox, reference, run, given)) as stand_ins,
-    ):
-        substituter = functools.partial(rerun.substitute, stand_ins.fetch)
-        run.substitute(substituter, stand_ins.answer, rerun.for_modules(stand_ins.fetch))
-        run.execute()
-        again = MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
-    return rerun.better_of(judged, again, fair=stand_ins.were_faithful)
+    """Give back the marks that an answer lost only to others. See `marking.retrying`."""
+    run = functools.partial(_run_experiment, engine, reference)
+    return retried(engine.assignment, judged, run, released)
+
+
+def _run_experiment(engine: Engine, reference: LiveReference, experiment: Experiment) -> Outcomes:
+    """Make a run that holds some of the reference's code. It shows nothing and fills no cache."""
+    plan, until = experiment.plan, experiment.until
+    forks = reference.checkpoints() if reference in engine.given else None
+    ran = range(plan.steps_of(plan.steps[until - 1].file).start, until)
+    run = NotebookRun(engine.sandbox, reference.job, plan, experiment.fatal, forks)
+    with contextlib.closing(run):
+        run.execute(until)
+        outcomes = reference.judge_of(run, unseen=True).run_checks(experiment.checks)
+        if any(at not in ran for each in outcomes.values() for at in each.steps_read if at >= 0):
+            run.execute()
+            outcomes = reference.judge_of(run, unseen=True).run_checks(experiment.checks)
+    return outcomes

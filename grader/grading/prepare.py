@@ -231,7 +231,7 @@ def _tried_on_the_reference(
 
 def _only(recording: Recording, names: set[str]) -> Recording:
     steps = [
-        replace(done, values={n: v for n, v in done.values.items() if n in names}, pickles={})
+        replace(done, values={n: v for n, v in done.values.items() if n in names})
         for done in recording.steps
     ]
     return replace(recording, steps=tuple(steps))

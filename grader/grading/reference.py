@@ -13,10 +13,12 @@ from grader.checks.suite import Suite
 from grader.checks.verdict import Undecidable
 from grader.checks.view import Trace
 from grader.files import bytes_or_paths, write_files
+from grader.marking.hybrid import hybrid_of
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
 from grader.protocol.messages import MOVED_ON, NOT_SENT, Call, Callback, Done
 from grader.protocol.recording import STOPPED
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.run import NotebookRun
 from grader.sandbox.sandbox import Job, Sandbox
 
@@ -73,14 +75,32 @@ class LiveReference:
         self._run: NotebookRun | None = None
         self._folder: Path | None = None
         self._remembered = 0
+        self._checkpoints: GivenCode | None = None
+        self._forking = threading.Lock()
         self._lock, self._stack = threading.RLock(), contextlib.ExitStack()
 
     def close(self) -> None:
         self._stack.close()
 
-    def judge_of(self, run: NotebookRun) -> Judge:
+    def judge_of(self, run: NotebookRun, unseen: bool = False) -> Judge:
         """Make the judge of a notebook that has run on this data set."""
-        return self.judge_of_trace(Trace(run.recording, run.call, students=True))
+        student = Trace(run.recording, run.call, students=True)
+        return Judge(self._assignment, self.suite, student, self.trace, self.folder, unseen)
+
+    def checkpoints(self) -> GivenCode:
+        """Give the reference, paused before its regions, for unseen runs to be forked from.
+
+        A run is only forked from steps that it has itself, so never past the answer that it judges.
+        """
+        with self._forking:
+            if self._checkpoints is None:
+                assert self._sandbox
+                plan = self.stored.recording.plan
+                regions = range(len(plan.spans))
+                steps = hybrid_of(plan, plan, regions, [frozenset()] * len(regions), 0).plan.opening
+                self._checkpoints = GivenCode(self._sandbox, self.job, [steps])
+                self._stack.callback(self._checkpoints.close)
+            return self._checkpoints
 
     def judge_of_itself(self) -> Judge:
         """Make the judge of the reference's stored run, as if a student had handed it in."""

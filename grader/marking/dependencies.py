@@ -1,5 +1,7 @@
 """Which answers build on which, read off a notebook's code and its run."""
 
+from collections.abc import Collection
+
 from msgspec import Struct
 
 from grader.notebook.names import (
@@ -10,6 +12,7 @@ from grader.notebook.names import (
     needed_names,
 )
 from grader.notebook.places import is_module
+from grader.notebook.statements import words
 from grader.protocol.recording import Recording
 
 
@@ -36,12 +39,19 @@ def trace_dependencies(recording: Recording) -> Dependencies:
     imports, needed_by = _Imports(recording), names_needed(recording)
     for file in recording.plan.files:
         sources: dict[str, frozenset[int]] = {}
+        by_effect: dict[str, frozenset[int]] = {}
         own = {region: span for region, span in enumerate(spans) if span.file == file}
         for index in recording.plan.steps_of(file):
             step, needed = steps[index], needed_by[index]
             inputs = {region for name in needed for region in sources.get(name, ())}
             inputs |= imports.used_by(index, needed)
             changed = set(recording.steps[index].values) | assigned_names(step.source)
+            effects = recording.steps[index].side_effects
+            inputs |= {
+                r
+                for effect in _effects_used(step.source, effects, by_effect)
+                for r in by_effect[effect]
+            }
             for region in inputs & own.keys() if step.given else ():
                 # Up to the next region its last value counts, and after that its first.
                 soon = all(index < span.start or span.end <= spans[region].end for span in spans)
@@ -55,12 +65,25 @@ def trace_dependencies(recording: Recording) -> Dependencies:
                     results[region] |= changed
                     inputs.add(region)
             sources |= dict.fromkeys(changed, frozenset(inputs))
+            by_effect |= dict.fromkeys(effects, frozenset(inputs))
         for region in own:  # A function may call one from further down.
             needs[region] |= {r for r in own if r > region and undefined[region] & results[r]}
         imports.finish(file, sources)
     return Dependencies(
         tuple(map(frozenset, needs)), tuple(before), tuple(map(frozenset, results)), tuple(outcomes)
     )
+
+
+def needs_of(reference: Dependencies, recording: Recording) -> list[frozenset[int]]:
+    """Give the regions that each answer uses. The reference's code or the student's may show it."""
+    own = trace_dependencies(recording).needs
+    return [first | second for first, second in zip(reference.needs, own, strict=True)]
+
+
+def _effects_used(source: str, own: Collection[str], earlier: Collection[str]) -> set[str]:
+    """Give the earlier side effects that a step meets: it draws numbers too, or names the file."""
+    named = words(source) if earlier else set()
+    return {each for each in earlier if each in own or words(each.partition(".")[0]) <= named}
 
 
 class _Imports:

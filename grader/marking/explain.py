@@ -9,12 +9,16 @@ from grader.protocol.messages import Failure
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
 
 NOT_ANSWERED = Verdict(
-    reason="Not yet answered.", help="Write your code between the two TODO lines.", named=True
+    reason="Not yet answered.",
+    help="Write your code between the two TODO lines.",
+    named=True,
+    code="unanswered",
 )
 EMPTY_FUNCTION = Verdict(
     reason="Not yet answered: the function has no body.",
     help="Write your code inside it, and return the result.",
     named=True,
+    code="empty-function",
 )
 
 
@@ -23,6 +27,7 @@ def missing(file: str) -> Verdict:
         reason=f"`{file}` was not handed in, or could not be read.",
         help="Hand in all the assignment's notebooks and modules together.",
         named=True,
+        code=f"missing:{file}",
     )
 
 
@@ -33,13 +38,16 @@ def overwritten(name: str) -> Verdict:
         help="Store the result under a name of its own.",
         named=True,
         review=f"The function `{name}` is overwritten, and may be right.",
+        code=f"overwritten:{name}",
+        review_code="overwritten",
     )
 
 
 def with_error_after_drawing(verdict: Verdict, error: Verdict) -> Verdict:
     """Add to the verdict on a drawing that the function which drew it did not finish."""
     note = f"{error.reason} What it had drawn by then was marked."
-    return replace(verdict, note=note, seen=error.seen if verdict.credit < 1 else "")
+    seen = error.seen if verdict.credit < 1 else ""
+    return replace(verdict, note=note, note_code="error-after-drawing", seen=seen)
 
 
 def still_as_given(name: str) -> Verdict:
@@ -47,6 +55,7 @@ def still_as_given(name: str) -> Verdict:
         reason=f"Not yet answered: `{name}` still has its starter value.",
         help=f"Store your result in `{name}`.",
         named=True,
+        code=f"as-given:{name}",
     )
 
 
@@ -70,16 +79,27 @@ def of_failure(recording: Recording, step: int, was_right: bool) -> Verdict:
     assert failure
     seen = f"{failure.place}: {error_of(failure)}"
     if failure.kind == NOT_RUN:
-        return Verdict(reason="This answer was not run, because the notebook had been stopped.")
+        reason = "This answer was not run, because the notebook had been stopped."
+        return Verdict(reason=reason, code="not-run")
     if root_of(recording, step) < step:
         reason = "This answer could not finish, because of an earlier error."
-        return Verdict(reason=reason, seen=seen, help="Mend that error first.", named=True)
+        return Verdict(
+            reason=reason,
+            seen=seen,
+            help="Mend that error first.",
+            named=True,
+            code="earlier-error",
+        )
     if failure.kind == STOPPED:
-        return Verdict(reason="The notebook was stopped in this answer.", seen=seen, named=True)
+        return Verdict(
+            reason="The notebook was stopped in this answer.", seen=seen, named=True, code="stopped"
+        )
     # A class of the student's own can be named after anything, a hidden value included.
-    known = isinstance(getattr(builtins, failure.kind, None), type)
+    kind = failure.kind if isinstance(getattr(builtins, failure.kind, None), type) else ""
     return Verdict(
-        reason=f"The answer stops with an error{f' ({failure.kind})' if known else ''}.",
+        reason=f"The answer stops with an error{kind and f' ({kind})'}.",
+        code=f"error:{kind}",
+        review_code="right-until-error" if was_right else "",
         seen=seen,
         help="Restart the kernel and run all cells to see it for yourself.",
         named=True,

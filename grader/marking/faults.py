@@ -7,7 +7,11 @@ from grader.checks.verdict import PASSED, Verdict
 from grader.marking.outcome import Outcomes
 from grader.model.rubric import Check, label_of
 
-REST_UNSEEN = Verdict(review="The check ended at a slip, and did not see the rest.", unsure=True)
+REST_UNSEEN = Verdict(
+    review="The check ended at a slip, and did not see the rest.",
+    review_code="rest-unseen",
+    unsure=True,
+)
 """Follows a fault that the check's author raised. It matters only if that one is forgiven."""
 
 _MAY_FOLLOW = "The check found two faults, and the second may only follow from the first."
@@ -23,22 +27,26 @@ def combined(faults: Sequence[Verdict], paid: Mapping[str, str] | None = None) -
         note = f"{first.reason} That slip cost points in {where}, and costs none here."
         if after.error:
             after = replace(REST_UNSEEN, diagnostics=after.error)
-        return replace(_doubted(after), note=f"{note} {after.note}".strip())
+        note = f"{note} {after.note}".strip()
+        return replace(_doubted(after), note=note, note_code="slip-forgiven")
     if after is REST_UNSEEN or after.credit >= first.credit:
         return first
     if after.error or after.unsure or after.undecided:
-        return replace(
-            first, review=REST_UNSEEN.review, diagnostics=after.error or after.diagnostics
-        )
-    reason = f"{first.reason} {after.reason}"
-    return replace(_doubted(after), reason=reason, slips=first.slips | after.slips)
+        first = first.with_review(REST_UNSEEN.review, REST_UNSEEN.review_code)
+        return replace(first, diagnostics=after.error or after.diagnostics)
+    return replace(
+        _doubted(after),
+        reason=f"{first.reason} {after.reason}",
+        code=f"{first.code}+{after.code}",
+        slips=first.slips | after.slips,
+    )
 
 
 def _doubted(later: Verdict) -> Verdict:
     """Ask a person about a later fault that has no known cause of its own."""
-    if later.credit == 1 or later.named or later.review:
+    if later.credit == 1 or later.named:
         return later
-    return replace(later, review=_MAY_FOLLOW)
+    return later.with_review(_MAY_FOLLOW, "second-fault")
 
 
 def charged_once(outcomes: Outcomes) -> Outcomes:
@@ -48,15 +56,18 @@ def charged_once(outcomes: Outcomes) -> Outcomes:
     for check, outcome in outcomes.items():
         paid = {
             slip: "the check above"
-            if first.question == check.question
-            else label_of(first.question)
-            for slip, first in charged.items()
+            if payer.question == check.question
+            else label_of(payer.question)
+            for slip, payer in charged.items()
         }
+        first = outcome.unforgiven or outcome.verdict
         if any(fault.slips and fault.slips <= paid.keys() for fault in outcome.faults):
-            verdict = replace(combined(outcome.faults, paid), figure=outcome.verdict.figure)
+            verdict = replace(combined(outcome.faults, paid), figure=first.figure)
             if outcome.read_in_doubt:
-                verdict = replace(verdict, review=verdict.review or outcome.verdict.review)
-            outcome = replace(outcome, verdict=verdict)
+                verdict = verdict.with_review(first.review, first.review_code)
+            outcome = replace(outcome, verdict=verdict, unforgiven=first)
+        elif outcome.unforgiven:  # The answer that paid has since been cleared.
+            outcome = replace(outcome, verdict=first, unforgiven=None)
         settled[check] = outcome
         charged = {slip: check for fault in outcome.faults for slip in fault.slips} | charged
     return settled

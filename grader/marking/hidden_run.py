@@ -5,10 +5,11 @@ from dataclasses import replace
 from grader.checks.verdict import Verdict
 from grader.checks.view import HANDED_IN
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
+from grader.marking.rests_on import RESTS_ON
 
 
 def lower_of(released: MarkedNotebook, hidden: MarkedNotebook | None) -> MarkedNotebook:
-    """Keep the lower of each check's two marks. Only fixed words come out of the hidden run."""
+    """Keep the lower of each check's two marks. The hidden run's verdicts are sealed."""
     if hidden is None:
         return released
     outcomes = {
@@ -26,16 +27,15 @@ def _lower(released: CheckOutcome, hidden: CheckOutcome) -> CheckOutcome:
         return replace(released, verdict=verdict)
     if verdict.credit >= released.verdict.credit:
         return released
-    if verdict.unsure or verdict.near:
+    if verdict.unsure or verdict.near or verdict.review_code == RESTS_ON:
         review = f"On a second data set: {verdict.review}"
-        verdict = replace(released.verdict, review=review, diagnostics=verdict.diagnostics)
-        return replace(released, verdict=verdict)
-    if verdict.figure is not None and released.verdict.figure is not None:
+        verdict = replace(released.verdict, diagnostics=verdict.diagnostics)
+        return replace(released, verdict=verdict.with_review(review, "unsure-on-hidden-data"))
+    if verdict.below_threshold:
         # A model does a little better on one data set than on another, with nothing typed in.
         note = "That is on the second data set, where it does less well."
-        lower = Verdict(
-            verdict.credit, verdict.reason, note=note, named=True, figure=verdict.figure
-        )
+        figure = released.verdict.figure
+        lower = replace(verdict, note=note, note_code="on-hidden-data", figure=figure)
         return replace(released, verdict=lower)
     if hidden.failure:
         reason = "The answer did not follow the data: on a second data set it stops with an error."
@@ -53,5 +53,7 @@ def _lower(released: CheckOutcome, hidden: CheckOutcome) -> CheckOutcome:
             help="Compute the result from the data. Do not type in numbers that you read off.",
             named=True,
             review="The answer did not follow the data, so it may be typed in.",
+            code="does-not-follow-the-data",
+            review_code="typed-in",
         ),
     )

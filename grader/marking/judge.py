@@ -1,25 +1,27 @@
 """Judging one run of a notebook, check by check."""
 
 import functools
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from grader.checks.attempt import CheckAttempt
 from grader.checks.fixtures import CheckInputs
+from grader.checks.sealing import sealed
 from grader.checks.suite import Suite
-from grader.checks.verdict import PASSED, Verdict
+from grader.checks.verdict import PASSED, Unsure, Verdict
 from grader.checks.view import HANDED_IN, PRINTED, AccessLog, ReadPoint, Trace
 from grader.marking import answers, explain
-from grader.marking.dependencies import trace_dependencies
+from grader.marking.dependencies import needs_of
 from grader.marking.faults import REST_UNSEEN, charged_once, combined
 from grader.marking.outcome import CheckOutcome, Outcomes
 from grader.marking.prepared import PreparedAssignment
+from grader.marking.rests_on import with_failed_inputs
 from grader.marking.spans import QuestionSpan, other_steps, span_of
 from grader.marking.views import Views
-from grader.model.rubric import Check, label_of
+from grader.model.rubric import Check
 from grader.notebook.names import assigned_names, used_names
-from grader.notebook.places import is_module
 
 MAX_READINGS = 12
 """How many other cells are tried for an answer. With more, a person looks."""
@@ -47,7 +49,10 @@ class Judge:
         student: Trace,
         solution: Trace,
         data: Callable[[], Path],
+        unseen: bool = False,
     ) -> None:
+        """Of an `unseen` run, as of a hidden check, a verdict keeps only its fixed words."""
+        self._unseen = unseen
         self._assignment, self._suite = assignment, suite
         self._student, self._solution = student, solution
         self._plan = student.recording.plan
@@ -55,16 +60,28 @@ class Judge:
         self._views = Views(assignment, student, solution, data, self._outcomes)
         self.read: dict[Check, set[str]] = {}
         """The variables that each check looked at, on either side."""
+        self._steps_read: defaultdict[Check, set[int]] = defaultdict(set)
+        self._on_own_results: set[Check] = set()
 
-    def run_checks(self) -> Outcomes:
+    def run_checks(self, only: Collection[Check] | None = None) -> Outcomes:
         """Judge every check that is not a written question. They come in the notebook's order."""
-        checks = [check for check in self._assignment.checks if not check.written]
+        checks = [check for check in only or self._assignment.checks if not check.written]
         checks.sort(key=lambda check: check.regions[-1])
         # Hidden checks come last: a function could keep their inputs, for a public one to show.
         for check in sorted(checks, key=lambda check: check.hidden):
-            self._outcomes[check] = self._judge(check)
+            outcome = self._judge(check)
+            self._outcomes[check] = replace(
+                outcome,
+                verdict=sealed(outcome.verdict) if self._unseen else outcome.verdict,
+                steps_read=frozenset(self._steps_read[check]),
+                on_own_results=check in self._on_own_results,
+            )
         outcomes = charged_once({check: self._outcomes[check] for check in checks})
-        return {check: self._with_blockers(check, outcomes) for check in checks}
+        if self._assignment.has_reference or not self._assignment.follow_through:
+            return outcomes
+        return with_failed_inputs(
+            outcomes, needs_of(self._assignment.dependencies, self._student.recording)
+        )
 
     def inputs(self, check: Check) -> CheckInputs:
         """Give the view that decided a check, after `run_checks`."""
@@ -76,10 +93,6 @@ class Judge:
         recording, span = self._student.recording, span_of(self._plan, check.regions)
         if (file := self._plan.spans[check.regions[0]].file) in self._plan.missing:
             return CheckOutcome(explain.missing(file), span.end - 1, unanswered=True)
-        # From the moment that the reference's values are put in, they are not the student's.
-        end = min(recording.substituted.get(r, len(recording.steps)) for r in check.regions)
-        kept = tuple(step for step in span.steps if step < end)
-        span = replace(span, steps=kept, end=min(span.end, end))
         sound = [step for step in span.steps if not explain.is_own_failure(recording, step)]
         point = span.final(sound[-1] if sound else None)
         reading = self._read(check, span, point)
@@ -91,27 +104,26 @@ class Judge:
             outcome = CheckOutcome(Verdict(), point.at, read=read)
         elif self._is_empty(span, read):
             outcome = CheckOutcome(explain.EMPTY_FUNCTION, point.at, unanswered=True, read=read)
-        if outcome.lost and reading.log.conversation.has_drawn and not check.hidden:
+        if outcome.lost and reading.log.conversation.has_drawn and not self._is_sealed(check):
             inputs = self._views.inputs(check, span, point)
             self._suite.run(check, inputs, CheckAttempt(wants_pictures=True))
             pictures = tuple(inputs.student.log.conversation.pictures[-MAX_PICTURES:])
             outcome = replace(outcome, verdict=replace(outcome.verdict, pictures=pictures))
         if outcome.lost:
-            outcome = self._looking_elsewhere(check, span, point, end, outcome)
+            outcome = self._looking_elsewhere(check, span, point, outcome)
         if outcome.verdict.credit > 0 or outcome.unanswered or HANDED_IN in read:
             return outcome
         return replace(self._explained(check, span, point, outcome), read=read)
 
+    def _is_sealed(self, check: Check) -> bool:
+        return self._unseen or check.hidden
+
     def _looking_elsewhere(
-        self, check: Check, span: QuestionSpan, point: ReadPoint, end: int, outcome: CheckOutcome
+        self, check: Check, span: QuestionSpan, point: ReadPoint, outcome: CheckOutcome
     ) -> CheckOutcome:
         """Look for a better answer in other cells. Where there are several, ask a person."""
         recording, first = self._student.recording, outcome
-        others = [
-            step
-            for step in other_steps(self._plan, span)
-            if step < end and not recording.steps[step].failure
-        ]
+        others = [at for at in other_steps(self._plan, span) if not recording.steps[at].failure]
         changing = [
             step
             for step in others
@@ -134,7 +146,8 @@ class Judge:
             doubt = "The notebook holds more than one answer to this, and they do not agree."
         if not doubt:
             return outcome
-        return replace(outcome, verdict=replace(outcome.verdict, review=doubt), read_in_doubt=True)
+        verdict = replace(outcome.verdict, review=doubt, review_code="several-answers")
+        return replace(outcome, verdict=verdict, read_in_doubt=True)
 
     def _readings_disagree(
         self, check: Check, span: QuestionSpan, outcome: CheckOutcome, steps: list[int]
@@ -159,7 +172,7 @@ class Judge:
             root = explain.root_of(recording, step)
             verdict = explain.of_failure(recording, step, was_right=right and root == step)
             return CheckOutcome(
-                replace(verdict, review=verdict.review or review),
+                verdict.with_review(review, outcome.verdict.review_code),
                 step,
                 failure=recording.steps[root].failure or recording.steps[step].failure,
                 crashed=True,
@@ -197,19 +210,20 @@ class Judge:
         return ""
 
     def _skipped_fitting(self, check: Check) -> bool:
-        """Tell whether an answer does next to none of the fitting that the reference does."""
+        """Tell whether an answer fits nothing where the reference does."""
 
-        def fitted(trace: Trace) -> int:
+        def fits(trace: Trace) -> bool:
             steps = span_of(trace.recording.plan, check.regions).steps
-            return sum(len(log.events) for at in steps for log in trace.recording.steps[at].fits)
+            return any(len(log.events) for at in steps for log in trace.recording.steps[at].fits)
 
-        return fitted(self._student) < fitted(self._solution) / 20
+        return fits(self._solution) and not fits(self._student)
 
     def _read(self, check: Check, span: QuestionSpan, point: ReadPoint) -> _Reading:
         """Run a check at one point. Where it builds on the student's own results, say so."""
         reading = self._run_through(check, span, lambda: self._views.inputs(check, span, point))
         verdict, log = reading.verdict, reading.log
         if error := log.conversation.error_while_drawing:
+            error = sealed(error) if self._is_sealed(check) else error
             verdict = explain.with_error_after_drawing(verdict, error)
         if not log.followed or verdict.error:
             return replace(reading, verdict=verdict)
@@ -225,11 +239,12 @@ class Judge:
             return _Reading(replace(PASSED, figure=verdict.figure), (), log)
         if verdict.credit < 1 and (name := self._never_updated(check.regions[0], log)):
             review = f"The given code that sets `{name}` was changed, so another name may hold it."
-            verdict = replace(verdict, review=verdict.review or review)
+            verdict = verdict.with_review(review, "given-code-changed")
+        self._on_own_results.add(check)
         if any(o.lost for c, o in self._outcomes.items() if c.regions[0] < check.regions[0]):
             *others, last = (f"`{name}`" for name in log.followed)
             names = f"{', '.join(others)} and {last}" if others else last
-            verdict = replace(verdict, note=f"Marked against your own {names}.")
+            verdict = replace(verdict, note=f"Marked against your own {names}.", note_code="on-own")
         return replace(reading, verdict=verdict)
 
     def _run_through(
@@ -237,27 +252,28 @@ class Judge:
     ) -> _Reading:
         """Run a check to its end. After a fault that leaves credit, run it again past that."""
         faults: list[Verdict] = []
+        found: set[str] = set()
         read = self.read.setdefault(check, set())
         while True:
             inputs = make_inputs()
             attempt = CheckAttempt(
                 self._assignment.built_in_credit,
                 functools.partial(self._views.starting_values, span),
-                waived=frozenset(fault.reason for fault in faults),
+                waived=frozenset(found),
             )
             verdict, rest = self._suite.run(check, inputs, attempt)
             log = inputs.student.log
             read |= (
                 log.read | log.built_on | inputs.solution.log.read | inputs.solution.log.built_on
             )
+            self._steps_read[check] |= log.steps
             if verdict is not PASSED:
-                faults.append(verdict)
+                found.add(verdict.reason)
+                faults.append(sealed(verdict) if self._is_sealed(check) else verdict)
             if rest == "unseen":
                 faults.append(REST_UNSEEN)
             elif rest == "can be run" and len(faults) >= MAX_FAULTS:
-                faults.append(
-                    Verdict(review="The check found too many faults to go on.", unsure=True)
-                )
+                faults.append(Unsure("The check found too many faults to go on.").verdict)
             elif rest == "can be run":
                 continue
             verdict = replace(combined(faults), figure=attempt.figure)
@@ -276,45 +292,3 @@ class Judge:
             if stale := sorted(names & log.followed.keys()):
                 return stale[0]
         return ""
-
-    @functools.cached_property
-    def _own_needs(self) -> tuple[frozenset[int], ...]:
-        return trace_dependencies(self._student.recording).needs
-
-    def _with_blockers(self, check: Check, outcomes: Outcomes) -> CheckOutcome:
-        """Point to a faulty answer that this one uses, where follow-through cannot replace it."""
-        outcome, region = outcomes[check], check.regions[-1]
-        if not outcome.lost or outcome.unanswered or outcome.verdict.error:
-            return outcome
-        for other, theirs in outcomes.items():
-            used = self._own_needs[region] & set(other.regions) - set(check.regions)
-            if theirs.lost and any(self._stays_in_place(r, region, outcome, theirs) for r in used):
-                note = f"It uses the answer to {label_of(other.question)}, so mend that first."
-                verdict = replace(outcome.verdict, note=note)
-                failure = outcome.failure or theirs.failure
-                return replace(outcome, verdict=verdict, blocked=True, failure=failure)
-        return outcome
-
-    def _stays_in_place(
-        self, used: int, region: int, outcome: CheckOutcome, theirs: CheckOutcome
-    ) -> bool:
-        """Tell whether a fault in the region `used` could be what costs `region` its marks."""
-        spans = self._plan.spans
-        if is_module(spans[region].file) and outcome.crashed and outcome.at == theirs.at:
-            return False  # One class holds both, and the error may be in either.
-        if used > region:
-            return True
-        if not self._assignment.has_reference:
-            # An error in the answer itself is not put down to an earlier one that is partly right.
-            broken = (
-                theirs.unanswered
-                or theirs.failure
-                or (outcome.failure and not theirs.verdict.credit)
-            )
-            unexplained = not (outcome.verdict.named or outcome.verdict.note)
-            return not outcome.verdict.credit and bool(broken or unexplained)
-        # Two methods of one class, or two answers with nothing left between them.
-        together = spans[region].start < spans[used].end and not (
-            theirs.crashed and not spans[used].nested
-        )
-        return together and used in self._assignment.dependencies.needs[region]

@@ -1,5 +1,6 @@
 """What judging a notebook comes to."""
 
+import re
 from dataclasses import dataclass
 
 from grader.checks.verdict import Verdict
@@ -30,6 +31,19 @@ class CheckOutcome:
     """The notebook holds other answers too, so a person looks even if this one is right."""
     read: frozenset[str] = frozenset()
     """What the check looked at in the student's notebook."""
+    steps_read: frozenset[int] = frozenset()
+    """The steps after which it looked."""
+    on_own_results: bool = False
+    """The check judged it on earlier results of the student's that differ from the reference's."""
+    unforgiven: Verdict | None = None
+    """The verdict before a slip was forgiven, since an earlier answer had paid for it."""
+
+    @property
+    def error(self) -> str:
+        """Give the error that stopped the answer, in its run or in a call, less any numbers."""
+        failure = self.failure if self.crashed else None
+        words = f"{failure.kind}: {failure.message}" if failure else self.verdict.raised
+        return re.sub(r"0x\w+|\d+", "", words)
 
     @property
     def lost(self) -> bool:

@@ -24,12 +24,6 @@ class ReferenceRun(Struct, frozen=True):
     recording: Recording
     seconds: float
     """The reference's running time without a fit cache."""
-    substitutes: tuple[dict[str, bytes], ...]
-    """For each region, pickles of the values that it leaves for later steps."""
-    stand_ins: tuple[dict[str, int], ...]
-    """For each region, its functions and other results that must come from a live process."""
-    derived: tuple[dict[str, bytes], ...]
-    """For each region, pickles of the earlier results that it starts from."""
     calls: dict[bytes, Done] = {}
     """The reference's replies to the calls that checks are known to make."""
 

@@ -133,31 +133,32 @@ def _as_shown(span: AnswerSpan, check: Check) -> str:
 
 def _result(check: Check, outcome: CheckOutcome | None, recording: Recording) -> CheckResult:
     points = round(check.points, 2)
+    pending = CheckResult(check.title, points, 0.0, "pending", id=check.id)
     if outcome is None:
-        return CheckResult(check.title, points, 0.0, "pending")
+        return pending
     verdict = outcome.verdict
     if verdict.undecided:
-        return CheckResult(check.title, points, 0.0, "pending", note=UNDECIDED)
+        return replace(pending, note=UNDECIDED, note_code="undecided")
     pictures = pictures_of(check, outcome, recording) if outcome.lost else ()
     if verdict.unsure:
         note = f"{verdict.review} A person will mark this."
-        return CheckResult(
-            check.title, points, 0.0, "pending", note=note, hidden=check.hidden, pictures=pictures
+        return replace(
+            pending, note=note, note_code="unsure", hidden=check.hidden, pictures=pictures
         )
     word: Outcome = "partial" if verdict.credit else "blocked" if outcome.blocked else "failed"
-    return CheckResult(
-        check.title,
-        points,
-        round(check.points * verdict.credit, 2),
-        word if outcome.lost else "passed",
-        verdict.reason,
-        # What a hidden check saw would give its inputs away.
-        verdict.seen if outcome.crashed or not check.hidden else "",
-        verdict.help,
-        verdict.note,
-        check.hidden,
-        pictures,
-        verdict.figure,
+    return replace(
+        pending,
+        score=round(check.points * verdict.credit, 2),
+        outcome=word if outcome.lost else "passed",
+        code=verdict.code,
+        reason=verdict.reason,
+        seen=verdict.seen,
+        help=verdict.help,
+        note=verdict.note,
+        note_code=verdict.note_code,
+        hidden=check.hidden,
+        pictures=pictures,
+        figure=verdict.figure,
     )
 
 

@@ -38,7 +38,9 @@ def review_reasons_of(
     outcomes = marked.outcomes.items()
     found = [_of_verdict(check, o.verdict) for check, o in outcomes if o.verdict.review]
     found += [
-        ReviewReason("A fault in another answer may have cost this one its marks.", check.question)
+        ReviewReason(
+            "A fault elsewhere may have cost this answer its marks.", check.question, code="blocked"
+        )
         for check, outcome in outcomes
         if outcome.lost
         and outcome.blocked

@@ -37,23 +37,9 @@ class Views:
         solution = self._view(self.solution, right.final(), solutions_log, QuestionSpan.final)
         solution = replace(solution, steps=later)
         given = self._view(self.solution, right.before(), solutions_log, QuestionSpan.before)
-        substituted = self.student.recording.substituted
-
-        def while_own(other: QuestionSpan) -> ReadPoint:
-            """Stop a later question's view from showing what was put in since this one began."""
-            final = other.final()
-            return (
-                point if any(span.start <= at <= final.at for at in substituted.values()) else final
-            )
-
         steps = {name: self._step_that_sets(name, check, point) for name in later}
-        ends = [substituted[region] for region in check.regions if region in substituted]
-        student = replace(
-            self._view(self.student, point, students_log, while_own),
-            like=solution,
-            steps=steps,
-            own_until=min(ends, default=None),
-        )
+        student = self._view(self.student, point, students_log, QuestionSpan.final)
+        student = replace(student, like=solution, steps=steps)
         own = self._view(self.student, span.before(), students_log, QuestionSpan.before)
         own = self._following(check, replace(own, like=replace(given, earlier=True)), point)
         seed = int(digest(check.id, self.assignment.seed if check.hidden else 0), 16)
@@ -129,14 +115,9 @@ class Views:
 
     def _following(self, check: Check, own: NotebookView, point: ReadPoint) -> NotebookView:
         """Have `own` read a value as this region finds it, unless it is only worked out later."""
-        substituted = self.student.recording.substituted
         steps, replaced = {}, set()
         for name, regions in self.assignment.dependencies.sources[check.regions[0]].items():
-            earlier = [
-                outcome
-                for other, outcome in self.outcomes.items()
-                if regions & set(other.regions) - substituted.keys()
-            ]
+            earlier = [each for other, each in self.outcomes.items() if regions & {*other.regions}]
             if any(outcome.verdict.degenerate for outcome in earlier):
                 replaced.add(name)
             elif any(outcome.at > own.point.at for outcome in earlier):

@@ -173,6 +173,12 @@ def imported_as(source: str) -> dict[str, str]:
     return {each.asname or each.name: each.name for node in imports for each in node.names}
 
 
+def imported_names(source: str) -> set[str]:
+    """Give the names that this code's imports bind."""
+    aliases = (node for node in ast.walk(tree_of(source)) if isinstance(node, ast.alias))
+    return {(each.asname or each.name).partition(".")[0] for each in aliases}
+
+
 def is_typed_in(name: str, sources: Iterable[str]) -> bool:
     """Tell whether this code sets a variable, and only ever to something written out."""
     nodes = [node for source in sources if (tree := parse(source)) for node in ast.walk(tree)]

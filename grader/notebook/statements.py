@@ -103,12 +103,6 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]\w*", text))
 
 
-def strings(source: str) -> list[str]:
-    """Give the texts that this code spells out, with each magic as one."""
-    nodes = ast.walk(tree_of(source))
-    return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
-
-
 def _unmagic(line: str) -> str:
     magic = _MAGIC.fullmatch(line) if len(line) < 2000 else None
     return f"{magic[1]}{magic[2].strip()!r}" if magic else line

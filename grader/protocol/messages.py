@@ -24,8 +24,8 @@ GLOBALS = "<globals>"
 """The name in a handle that stands for the notebook's whole namespace."""
 RESULT, ERROR = b" result", b" error"
 """After a call's id, these are the origins of the attribute that it read and of its exception."""
-STAND_INS = 0
-"""The visit in which the reference's functions stand in for a student's. It lasts the whole run."""
+RANDOM_STATE = "<random state>"
+"""Among a step's side effects, this says that it drew random numbers or set a seed."""
 
 
 class Confinement(Struct, frozen=True):
@@ -59,7 +59,7 @@ class Setup(Struct, frozen=True, tag=True):
     tracks_changes: bool
     """Say of each call whether it changed anything, so that the replies can be used again."""
     watched: tuple[str, ...] | None
-    """The variables to report. None for all of them, with pickles for follow-through."""
+    """The variables to report. None for all of them, and for the side effects of each step."""
     data_names: tuple[str, ...]
     shared_data: tuple[str, ...]
     """The read-only files that some of those are links to."""
@@ -71,8 +71,6 @@ class Setup(Struct, frozen=True, tag=True):
     before_each_cell: str = ""
     modules: tuple[str, ...] = ()
     """The assignment's modules that hold regions."""
-    replaced: dict[str, dict[str, bytes]] = {}
-    """For some of those, pickles of the reference's values to put in when they are imported."""
     forking: Forking | None = None
 
 
@@ -97,8 +95,6 @@ class Run(Struct, frozen=True, tag=True):
     step: Step
     skip: bool = False
     """It ended an earlier attempt: pass over the code, but close the cell."""
-    substituted: dict[str, bytes] = {}
-    """Pickles of the reference's values, to put in before the step."""
 
 
 class Handle(NamedTuple):
@@ -223,11 +219,10 @@ class Signal(Struct, frozen=True, tag=True):
 
 
 class Captured(Struct, frozen=True, tag=True):
-    """One entry of the next `Done`'s `values` or `pickles`. Together they may be very large."""
+    """One entry of the next `Done`'s `values`. Together they may be very large."""
 
     name: str
     content: np.ndarray
-    is_pickle: bool = False
 
 
 class Callback(Struct, frozen=True, tag=True):
@@ -248,7 +243,6 @@ class Done(Struct, frozen=True, tag=True):
     failure: Failure | None = None
     values: dict[str, np.ndarray] = {}
     """The encoded description of each variable that changed. A call's result is named ""."""
-    pickles: dict[str, np.ndarray] = {}
     plots: tuple[Plot, ...] = ()
     fits: tuple[FitLog, ...] = ()
     limitations: tuple[Limitation, ...] = ()
@@ -261,10 +255,10 @@ class Done(Struct, frozen=True, tag=True):
     """Variables that hold the very same list, array, table or object as another."""
     pictures: tuple[str, ...] = ()
     """The figures that a call drew, as PNG in base64."""
-    printed: bool = False
-    """A call showed something, which is not kept."""
     changed: bool | None = None
     """Whether a call changed the notebook's objects. None unless changes are tracked."""
+    side_effects: tuple[str, ...] = ()
+    """Of the reference alone: `RANDOM_STATE`, and the names of the files that a step wrote."""
     needs_own_data: bool = False
     """It may have tried to change a shared data file, so it must start again with copies."""
 

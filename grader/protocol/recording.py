@@ -16,11 +16,6 @@ class Recording(Struct, frozen=True):
     steps: tuple[Done, ...]
     outputs: tuple[tuple[Output | None, ...], ...]
     """For each step. None stands where the cell's output was cleared."""
-    substituted: dict[int, int] = {}
-    """Regions whose values came from the reference, each with the step they were put in before.
-
-    Keys below 0 stand for the results of given code.
-    """
     fatal: dict[int, Failure] = {}
     """The steps that were left out. Later runs skip them too, to pay for an endless loop once."""
 

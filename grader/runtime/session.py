@@ -1,7 +1,6 @@
 """One run of one notebook: answering the grader's requests until it hangs up."""
 
 import contextlib
-import functools
 import importlib
 import os
 import socket
@@ -18,7 +17,6 @@ from grader.protocol import wire
 from grader.protocol.fits import FindFits, FitGroup, MakeFits, TakeFits
 from grader.protocol.messages import (
     NOT_PAUSED,
-    STAND_INS,
     Call,
     Callback,
     CallbackResult,
@@ -35,7 +33,7 @@ from grader.protocol.messages import (
     Shown,
     Signal,
 )
-from grader.runtime import checkpoint, clocks, libraries
+from grader.runtime import checkpoint, clocks, libraries, side_effects
 from grader.runtime.alarm import alarm
 from grader.runtime.compat import seeding, workers
 from grader.runtime.forking import fork_on_request
@@ -187,8 +185,7 @@ class Session:
         find = self._find_fits if setup.has_fit_cache else None
         self._cache.start(find, setup.trusted, timing=setup.watched is None)
         if setup.modules:
-            replaced = {f: functools.partial(self._loaded, v) for f, v in setup.replaced.items()}
-            find_modules_first(self._surroundings.folder, setup.modules, replaced)
+            find_modules_first(self._surroundings.folder, setup.modules)
         self._watch(self._shell.user_ns)
         self._own_files = checkpoint.descriptors() if setup.forking else set()
 
@@ -231,9 +228,6 @@ class Session:
         )
         self._visits = Visits(self._variables, self._call_back, setup.tracks_changes)
 
-    def _loaded(self, pickles: dict[str, bytes]) -> dict[str, Any]:
-        return {name: self._visits.load(value, STAND_INS) for name, value in pickles.items()}
-
     def _signal(self, pid: int, number: int) -> None:
         if os.getpid() == self._pid:
             self._send(Signal(pid, int(number)))
@@ -248,7 +242,7 @@ class Session:
             # In a step, as a package's `__init__.py` may hang or crash like any other code.
             folder, modules = self._surroundings.folder, self._setup.modules
             self._watch(self._shell.open_file(folder, step.file, modules, request.skip))
-        self._variables.namespace.update(self._loaded(request.substituted))
+        before = self._state_of_surroundings()
         failure, traceback = (None, "") if request.skip else self._run_step(step)
         if os.getpid() != self._pid:
             os._exit(0)
@@ -258,8 +252,6 @@ class Session:
         cut = self._shell.outputs.finish_step(traceback, step.ends_cell)
         for name, frame in self._variables.changes(request.index, step.source):
             self._send(Captured(name, frame))
-            if self._setup.watched is None and (kept := self._variables.pickled(name)) is not None:
-                self._send(Captured(name, kept, is_pickle=True))
         return Done(
             failure,
             plots=plots,
@@ -268,7 +260,12 @@ class Session:
             saved_seconds=self._cache.saved_seconds,
             cut=("printed",) if cut else (),
             aliases=self._variables.aliases(),
+            side_effects=side_effects.changed(before, self._state_of_surroundings()),
         )
+
+    def _state_of_surroundings(self) -> dict[str, object]:
+        is_reference = self._setup.watched is None
+        return side_effects.surroundings(self._surroundings.folder) if is_reference else {}
 
     def _run_step(self, step: Step) -> tuple[Failure | None, str]:
         """Run a step, after the assignment's `before_each_cell` if it begins a cell."""
@@ -285,7 +282,7 @@ class Session:
             # So that what one check draws at random does not depend on the checks before it.
             libraries.for_loaded("seed")
         self._depth += 1
-        outermost = self._depth == 1 and call.visit != STAND_INS
+        outermost = self._depth == 1
         if outermost:
             self._cache.saved_seconds = 0.0
             self._figures.step += 1

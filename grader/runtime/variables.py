@@ -3,8 +3,6 @@
 import contextlib
 import copy
 import hashlib
-import io
-import pickle
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,8 +19,6 @@ from grader.runtime.objects import Description
 MAX_COPIED_BYTES = 100_000_000
 """A larger object is not copied. If it may have changed, the notebook is run again up to there."""
 LARGE_BYTES = 1_000_000
-MAX_PICKLE_BYTES = 10_000_000
-"""A larger value of the reference's is fetched from its process when follow-through needs it."""
 
 _UNCHANGING = (type(None), bool, int, float, str, bytes, type, types.ModuleType)
 
@@ -124,15 +120,6 @@ class Variables:
         pairs = [(name, first.setdefault(id(self.namespace[name]), name)) for name in names]
         return {name: other for name, other in pairs if name != other}
 
-    def pickled(self, name: str) -> np.ndarray | None:
-        """Pickle a value for follow-through, unless it holds code or is large."""
-        file = io.BytesIO()
-        with contextlib.suppress(Exception):  # It is then reached through the reference's process.
-            if state_of(self.namespace[name], MAX_PICKLE_BYTES):
-                _ValuesOnly(file, protocol=4).dump(self.namespace[name])
-                return np.frombuffer(file.getvalue(), np.uint8)
-        return None
-
     def _state(self, name: str, value: object) -> bytes | None:
         if name in self._uncopied and self._uncopied[name] is value:
             return None
@@ -183,11 +170,3 @@ def _copy_closure(function: Any, memo: dict[int, Any]) -> None:
         setattr(clone, name, copy.deepcopy(getattr(function, name), memo))
     for cell in fresh:
         memo[id(cell)].cell_contents = copy.deepcopy(cell.cell_contents, memo)
-
-
-class _ValuesOnly(pickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
-        owner = obj if isinstance(obj, type | types.FunctionType) else type(obj)
-        if str(owner.__module__).partition(".")[0] in ("__main__", "matplotlib"):
-            raise pickle.PicklingError
-        return NotImplemented

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from grader.protocol.arguments import changeable_parts, overwrite, state_of
-from grader.protocol.messages import ERROR, GLOBALS, RESULT, STAND_INS, Call, Callback, Handle
+from grader.protocol.messages import ERROR, GLOBALS, RESULT, Call, Callback, Handle
 from grader.protocol.tensors import is_tensor
 from grader.protocol.values import can_change
 from grader.runtime import libraries
@@ -143,7 +143,7 @@ class Visits:
     @contextlib.contextmanager
     def _globals_as_after(self, number: int, at: int) -> Iterator[None]:
         """Set the notebook's variables back to a step, and keep the visit's changes to itself."""
-        if number == STAND_INS or self._inside == (number, at):
+        if self._inside == (number, at):
             yield
             return
         visit, namespace = self._visits[number], self._variables.namespace

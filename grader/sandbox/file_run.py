@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import pickle
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,7 +15,6 @@ from grader.notebook.alignment import Plan
 from grader.protocol.messages import (
     CALL_TIMEOUT,
     MOVED_ON,
-    STAND_INS,
     Call,
     Callback,
     Done,
@@ -34,10 +33,6 @@ MAX_STOPS = 3
 MAX_TIMEOUTS = 2
 MAX_STOPPED_CALLS = 2
 _KEPT_VISITS = 4
-
-Substituter = Callable[[int, list[Done]], Mapping[int, Mapping[str, bytes]]]
-"""Given the next step and those done, the reference's values to put in now, by region."""
-
 
 CallBack = Callable[[Callback], bytes]
 
@@ -67,8 +62,6 @@ class FileRun:
     ) -> None:
         self._sandbox, self._job, self._plan, self._given = sandbox, job, plan, given
         self._steps = plan.steps_of(file)
-        self._substituter: Substituter = lambda step, done: {}
-        self._stand_ins: CallBack | None = None
         self._visits: dict[int, _Visit] = {}
         self._steps_run = self._steps.start
         self.call_seconds = 0.0
@@ -82,31 +75,12 @@ class FileRun:
         self._stops = self._timeouts = 0
         self._stopped_calls: defaultdict[str, list[Failure]] = defaultdict(list)
 
-    def substitute(
-        self,
-        substituter: Substituter,
-        stand_ins: CallBack,
-        replaced: Mapping[str, dict[str, bytes]],
-    ) -> None:
-        """Have values put in between steps, and into the modules that are `replaced`."""
-        self._job = dataclasses.replace(self._job, replaced=replaced)
-        self._substituter, self._stand_ins = substituter, stand_ins
-
-    def execute(self) -> Recording:
-        """Run the file. The recording has its steps alone."""
-        recording = self._run_steps(self._steps.stop)
+    def execute(self, until: int | None = None) -> Recording:
+        """Run the file, or its steps before `until`. The recording has those alone."""
+        recording = self._run_steps(until or self._steps.stop)
         # Given code might read a file of the solution's, or call a module of it.
         self._give_fits(given_steps=0 if self._job.helpers else len(self._plan.opening))
         return recording
-
-    def advance(self, count: int) -> None:
-        """Run on until this many steps are done, without a recording. Raises `Stopped`."""
-        if self._process is None:
-            self._run_steps(count)
-            return
-        for index in range(self._steps_run, count):
-            self._process.ask(Run(index, self._plan.steps[index]), self._job.seconds)
-            self._steps_run = index + 1
 
     def close(self) -> None:
         if self._has_new_fits:
@@ -123,13 +97,13 @@ class FileRun:
         stopped = self._stopped_calls[call.name]
         if len(stopped) >= MAX_STOPPED_CALLS:
             return Done(stopped[-1])
-        if call.visit != STAND_INS and (self._process is None or call.at >= self._steps_run):
+        if self._process is None or call.at >= self._steps_run:
             self._run_steps(self._steps.stop)
         reply = self._visit(call, earlier, call_back)
-        while call.visit != STAND_INS and self._changes_job_for(call, reply):
+        while self._changes_job_for(call, reply):
             self._run_steps(self._steps.stop)
             reply = self._visit(call, earlier, call_back)
-        if reply.failure and reply.failure.kind == MOVED_ON and call.visit != STAND_INS:
+        if reply.failure and reply.failure.kind == MOVED_ON:
             # The object has no copy, so only a run that ends at that step has it as it was.
             self._run_steps(call.at + 1)
             reply = self._visit(call, earlier, call_back)
@@ -144,7 +118,7 @@ class FileRun:
             return Done(Failure(STOPPED, "it had been stopped", 0))
         visit = self._visits[call.visit] = self._visits.pop(call.visit, _Visit(call_back))
         try:
-            for old in [number for number in self._visits if number != STAND_INS][:-_KEPT_VISITS]:
+            for old in list(self._visits)[:-_KEPT_VISITS]:
                 del self._visits[old]
                 process.ask(Forget(old), self._job.seconds)
             missed = itertools.takewhile(lambda each: each.id not in visit.asked, reversed(earlier))
@@ -161,22 +135,19 @@ class FileRun:
             return Done(Failure(STOPPED, "it ran out of time", 0))
         if visit.received > 2 * self._job.limits.memory_mb * 2**20:
             return Done(Failure(STOPPED, "it sent the grader too much data", 0))
-        began, outputs = process.seconds, deque[Output | None](maxlen=1)
+        began = process.seconds
         # The process interrupts a slow call itself, if it can, which saves running it again.
-        reply = process.ask(replace(call, seconds=left), 1.5 * left, outputs, self._call_back)
+        reply = process.ask(replace(call, seconds=left), 1.5 * left, None, self._call_back)
         visit.asked.add(call.id)
         self._has_new_fits |= bool(reply.fits)
         self.call_seconds += process.seconds - began + reply.saved_seconds
-        if call.visit != STAND_INS:
-            visit.seconds += process.seconds - began
-            visit.saved_seconds += reply.saved_seconds
-            visit.received += sum(value.size for value in reply.values.values())
-        return replace(with_checked_failure(self._plan, reply, "", 0), printed=bool(outputs))
+        visit.seconds += process.seconds - began
+        visit.saved_seconds += reply.saved_seconds
+        visit.received += sum(value.size for value in reply.values.values())
+        return with_checked_failure(self._plan, reply, "", 0)
 
     def _call_back(self, callback: Callback) -> bytes:
         """Pass a callback to whoever gave the notebook that function."""
-        if callback.visit == STAND_INS and self._stand_ins:
-            return self._stand_ins(callback)
         if visit := self._visits.get(callback.visit):
             return visit.call_back(callback)
         return pickle.dumps((None, RuntimeError("the check that gave this function is over"), []))
@@ -192,16 +163,12 @@ class FileRun:
         if self._given and self._steps.start == 0:
             steps = self._plan.steps[: min([count, *self._fatal])]
             checkpoint = self._given.checkpoint_for(self._job, steps)
-            if checkpoint and not self._has_substitutes(checkpoint):
+            if checkpoint:
                 pairs = zip(checkpoint.steps, steps, strict=False)
                 cells = {theirs.cell: own.cell for theirs, own in pairs}
                 with contextlib.suppress(OSError):
                     return self._sandbox.resume(checkpoint, self._job, cells), checkpoint
         return self._sandbox.start(self._job), None
-
-    def _has_substitutes(self, checkpoint: Checkpoint) -> bool:
-        done = list(checkpoint.done)
-        return any(self._substituter(index, done[:index]) for index in range(len(done)))
 
     def _attempt(self, count: int) -> Recording | None:
         process, checkpoint = self._start(count)
@@ -209,17 +176,11 @@ class FileRun:
         # Filled up, so that a step's number is its place in the list.
         done = [*checkpoint.done] if checkpoint else [Done()] * first
         outputs = [list(shown) for shown in checkpoint.outputs] if checkpoint else []
-        substituted: dict[int, int] = {}
         saved = sum(step.saved_seconds for step in done)
         self._visits, self._steps_run = {}, count
         for index, step in enumerate(self._plan.steps[len(done) : count], len(done)):
-            substitutes = {
-                r: v for r, v in self._substituter(index, done).items() if r not in substituted
-            }
-            substituted.update(dict.fromkeys(substitutes, index))
-            values = {name: value for loan in substitutes.values() for name, value in loan.items()}
             outputs.append(list(self._last_words.get(index, ())))
-            request = Run(index, step, skip=index in self._fatal, substituted=values)
+            request = Run(index, step, skip=index in self._fatal)
             try:
                 reply = process.ask(
                     request, self._job.seconds - process.seconds, outputs[-1], self._call_back
@@ -245,7 +206,6 @@ class FileRun:
             self._plan,
             tuple(done[first:]),
             tuple(map(tuple, outputs)),
-            substituted,
             dict(self._fatal),
         )
 

@@ -76,8 +76,7 @@ class Process:
             raise Stopped("it had been stopped")
         deadline, is_step = self.seconds + seconds, isinstance(request, Run)
         values: dict[str, np.ndarray] = {}
-        pickles: dict[str, np.ndarray] = {}
-        reply = self._exchange(request, seconds, is_step, values, pickles, outputs)
+        reply = self._exchange(request, seconds, is_step, values, outputs)
         while not isinstance(reply, Done):
             if isinstance(reply, FindFits):
                 result = CallbackResult(self._fits_for(reply, deadline - self.seconds))
@@ -90,10 +89,8 @@ class Process:
             if self._exit_code is not None or self.seconds > deadline:
                 self.close()
                 raise Stopped("it ran out of time", out_of_time=True)
-            reply = self._exchange(
-                result, deadline - self.seconds, is_step, values, pickles, outputs
-            )
-        return msgspec.structs.replace(reply, values=values, pickles=pickles)
+            reply = self._exchange(result, deadline - self.seconds, is_step, values, outputs)
+        return msgspec.structs.replace(reply, values=values)
 
     def _fits_for(self, request: FindFits, seconds_left: float) -> bytes:
         """Give the path of a group of fits. A run that keeps guessing learns nothing more."""
@@ -119,7 +116,6 @@ class Process:
         seconds: float,
         is_step: bool,
         values: dict[str, np.ndarray],
-        pickles: dict[str, np.ndarray],
         outputs: MutableSequence[Output | None] | None,
     ) -> Done | Callback | FindFits:
         """Send a request, and take in messages until it is the grader's turn again."""
@@ -130,7 +126,7 @@ class Process:
                 if isinstance(reply, Signal):
                     self._signal(reply)
                 elif isinstance(reply, Captured):
-                    self._keep(reply, is_step, pickles if reply.is_pickle else values)
+                    self._keep(reply, is_step, values)
                 elif outputs is not None:
                     outputs.append(reply.output)
             return reply
@@ -151,7 +147,7 @@ class Process:
         if self._kept + size <= self._limits.memory_mb * 2**20 or size < 1000:
             self._kept += size
             kept[value.name[:1000]] = value.content
-        elif not value.is_pickle:
+        else:
             kept[value.name[:1000]] = np.frombuffer(TOO_LARGE, np.uint8)
 
     def pause(self, seconds: float) -> ForkServer | None:

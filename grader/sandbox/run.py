@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from grader.model.report import Output
 from grader.notebook.alignment import Plan
 from grader.notebook.places import is_module
 from grader.protocol.messages import Call, Done, Failure
 from grader.protocol.recording import Recording
-from grader.sandbox.file_run import CallBack, FileRun, Substituter
+from grader.sandbox.file_run import CallBack, FileRun
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.sandbox import Job, Sandbox
 
@@ -56,35 +57,18 @@ class NotebookRun:
         """Give what all the calls have taken, had there been no fit cache."""
         return sum(run.call_seconds for run in self._runs.values())
 
-    def substitute(
-        self, substituter: Substituter, stand_ins: CallBack, modules: Mapping[str, dict[str, bytes]]
-    ) -> None:
-        """Have values put in between steps, and into `modules` where a later file imports them.
-
-        `stand_ins` answers for the functions among them.
-        """
-        earlier: dict[str, dict[str, bytes]] = {}
+    def execute(self, until: int | None = None) -> None:
+        """Run every file, or else one file up to the step `until`. The other steps stay empty."""
+        steps, fatal = self._plan.steps, dict[int, Failure]()
+        done, outputs = [Done()] * len(steps), [tuple[Output | None, ...]()] * len(steps)
         for file, run in self._runs.items():
-            # Never into the module itself, whose answers could then just call their stand-ins.
-            run.substitute(substituter, stand_ins, dict(earlier))
-            earlier |= {file: modules[file]} if file in modules else {}
-
-    def execute(self) -> None:
-        parts = []
-        for run in self._runs.values():
-            self._busy = run
-            parts.append(run.execute())
-        self.recording = Recording(
-            self._plan,
-            tuple(done for part in parts for done in part.steps),
-            tuple(shown for part in parts for shown in part.outputs),
-            {region: step for part in parts for region, step in part.substituted.items()},
-            {step: failure for part in parts for step, failure in part.fatal.items()},
-        )
-
-    def advance(self, count: int) -> None:
-        """Run a file on until this many of the plan's steps are done. Raises `Stopped`."""
-        self._runs[self._plan.steps[count - 1].file].advance(count)
+            if until is None or steps[until - 1].file == file:
+                self._busy, start = run, self._plan.steps_of(file).start
+                part = run.execute(until)
+                done[start : start + len(part.steps)] = part.steps
+                outputs[start : start + len(part.outputs)] = part.outputs
+                fatal |= part.fatal
+        self.recording = Recording(self._plan, tuple(done), tuple(outputs), fatal)
 
     def call(self, call: Call, earlier: Sequence[Call], call_back: CallBack) -> Done:
         """Pass a call to the file that it is about."""

@@ -60,8 +60,6 @@ class Job:
     """Say of each call whether it changed anything, so that the replies can be used again."""
     modules: tuple[str, ...] = ()
     """Those of the `helpers` that are the assignment's own."""
-    replaced: Mapping[str, dict[str, bytes]] = field(default_factory=dict)
-    """For some of `modules`, pickles of the reference's values to put in at their import."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +161,6 @@ class Sandbox:
             trusted=job.trusted,
             before_each_cell=job.before_each_cell,
             modules=job.modules,
-            replaced=dict(job.replaced),
             forking=home.make_room_for_forks() if forking else None,
         )
         process = self._set_up(self._launcher.launch(), home, job, setup)

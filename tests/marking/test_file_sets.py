@@ -71,9 +71,9 @@ def test_a_fault_in_a_module_costs_its_own_question_alone(grade, answer):
 
 
 @pytest.mark.parametrize("load", ["%run tools/centre.py", "exec(open('tools/centre.py').read())"])
-def test_a_faulty_module_that_is_run_by_its_path_leaves_later_answers_to_a_person(grade, load):
+def test_a_faulty_module_that_is_run_by_its_path_costs_later_answers_nothing(grade, load):
     report = grade(course.files({1: "return numbers - 1", 4: f"{load}\n{course.RIGHT[4]}"}))
-    assert [each.question for each in report.concerns] == ["q4"]
+    assert (lost(report), report.status) == (["q1"], "graded")
 
 
 def test_a_second_fault_is_not_forgiven_with_the_first(grade):
@@ -94,7 +94,7 @@ def test_a_slip_that_is_forgiven_in_a_module_does_not_cost_a_notebook_its_marks(
     assert (report.score, report.status) == (5.5, "graded")
 
 
-def test_a_module_that_fails_only_on_the_right_values_leaves_later_answers_to_a_person(tmp_path):
+def test_a_right_answer_that_fails_on_the_right_values_is_replaced_too(tmp_path):
     def files(sizes, count, total="total = sum(SIZES) / COUNT"):
         return {
             "sizes.py": f"{region(7, sizes)}\n\n{region(8, count)}\n".encode(),
@@ -109,12 +109,12 @@ def test_a_module_that_fails_only_on_the_right_values_leaves_later_answers_to_a_
     right = files("SIZES = (1, 2, 3)", "COUNT = len(SIZES)")
     with grading(course.make_course(tmp_path, right, checks)) as grade:
         report = grade(course.files() | files("SIZES = [1, 2, 4]", "COUNT = len(SIZES.copy())"))
-        assert (lost(report), [each.question for each in report.concerns]) == (["q7", "q9"], ["q9"])
+        assert (lost(report), report.status) == (["q7"], "graded")
         report = grade(course.files() | files("SIZES = [1, 2, 4]", "COUNT = 3", "total = SIZES[0]"))
         assert (lost(report), report.status) == (["q7", "q9"], "graded")
 
 
-def test_an_answer_cannot_call_its_own_stand_in(grade):
+def test_an_answer_cannot_call_the_reference_for_itself(grade):
     sly = "import tools\nreturn tools.spread(numbers) if tools.spread is not spread else 0"
     assert lost(grade(course.files({1: "pass", 2: sly}))) == ["q1", "q2"]
 

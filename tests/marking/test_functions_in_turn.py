@@ -44,16 +44,15 @@ def test_a_second_slip_in_the_caller_is_still_charged(functions):
     assert outcome(report) == ([0, 0, 1, 1], "graded")
 
 
-def test_the_code_of_a_stand_in_is_out_of_reach(functions):
+def test_the_reference_for_an_answer_is_never_in_the_run_that_judges_it(functions):
     peek = """
         def cost(z):
             import gc, types
             functions = [f for f in gc.get_objects() if type(f) is types.FunctionType]
-            if any(f.__name__ == "sigmoid" for f in functions):
-                return None
-            return -np.log(sigmoid(z)).mean()
+            others = [f for f in functions if f.__name__ == "cost" and f is not cost]
+            return next((f(z) for f in others if f.__code__ != cost.__code__), 0.0)
     """
-    assert marks(functions({1: "sigmoid = abs", 2: peek})) == [0, 1, 1, 1]
+    assert marks(functions({1: "sigmoid = abs", 2: peek})) == [0, 0, 1, 1]
 
 
 def test_unrelated_wrong_functions_do_not_blame_each_other(functions):
@@ -92,7 +91,7 @@ def test_a_near_miss_says_so_and_goes_to_a_person(functions):
     assert "close to the right value" in said(report, "q2")
 
 
-def test_a_stand_in_changes_its_arguments_as_the_real_one_would(room):
+def test_a_helper_that_changes_its_arguments_wrongly_costs_its_caller_nothing(room):
     cells = [NUMPY, region(1, "def step(w):\n    w -= 1"), region(2, "w = np.ones(2)\nstep(w)")]
     checks = """
         @check("q1", points=1)
@@ -108,7 +107,7 @@ def test_a_stand_in_changes_its_arguments_as_the_real_one_would(room):
     assert outcome(report) == ([0, 1], "graded")
 
 
-def test_what_a_stand_in_cannot_do_is_not_held_against_the_answer(room):
+def test_a_helper_that_does_not_print_costs_its_caller_nothing(room):
     cells = [region(1, "def show(n):\n    print(n)\n    return n"), region(2, "shown = show(7)")]
     checks = """
         @check("q1", points=1)
@@ -120,10 +119,10 @@ def test_what_a_stand_in_cannot_do_is_not_held_against_the_answer(room):
             expect(student.printed).states(7)
     """
     report = room.marker(assignment_of(cells, checks))({1: "def show(n):\n    return 0"})
-    assert [concern.question for concern in report.concerns] == ["q2"]
+    assert outcome(report) == ([0, 1], "graded")
 
 
-def test_a_method_that_uses_a_faulty_one_of_its_class_goes_to_a_person(room):
+def test_a_method_that_uses_a_faulty_one_of_its_class_keeps_its_marks(room):
     def method(name, number, body):
         return f"    def {name}(self):\n" + "\n".join(
             f"        {line}" for line in region(number, body).split("\n")
@@ -142,7 +141,7 @@ def test_a_method_that_uses_a_faulty_one_of_its_class_goes_to_a_person(room):
             assert student["M"]().b() == 2
     """
     mark = room.marker(assignment_of([source], checks))
-    assert [concern.question for concern in mark({1: "return 5"}).concerns] == ["q2"]
+    assert outcome(mark({1: "return 5"})) == ([0, 1], "graded")
     assert outcome(mark({2: "return 5"})) == ([1, 0], "graded")
 
 
