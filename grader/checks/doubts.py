@@ -19,7 +19,7 @@ def with_doubts(verdict: Verdict, inputs: CheckInputs) -> Verdict:
     met = inputs.student.log.conversation.limitations - inputs.solution.log.conversation.limitations
     if met and not verdict.error:
         first = next(kind for kind in Limitation if kind in met)
-        return replace(verdict, review=f"The answer {first.words}.")
+        return replace(verdict, review=f"The answer {first.words}.", review_code=first.value)
     return verdict
 
 

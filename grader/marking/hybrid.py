@@ -24,7 +24,7 @@ from grader.notebook.names import (
 from grader.notebook.places import is_module
 from grader.notebook.regions import is_feedback_line
 from grader.notebook.splicing import spliced
-from grader.notebook.statements import statements, words
+from grader.notebook.statements import parse, statements, words
 
 _NEW_CELLS = 100_000
 """The reference's code gets cell numbers from here on, where the student has no cell for it."""
@@ -140,15 +140,20 @@ class _FileEditor:
 
     def _owners(self, source: str, holders: set[int], before: list[int]) -> set[int]:
         """Give the regions that a statement answers. Where its place does not tell, names do."""
-        sets = assigned_names(source)
-        if len(holders) == 1:
-            return holders
         if not holders:  # It stands below a region, and is that one's if it sets a result anew.
-            return {r for r in before if (sets - needed_names(source)) & self._results[r]}
-        cells = self._right.steps
-        if magic := [r for r in holders if cells[self._right.spans[r].steps[0]].source[:2] == "%%"]:
-            return set(magic) if source.startswith("%%") else set()
-        return {r for r in holders if (sets | altered_names(source)) & self._results[r]}
+            sets = assigned_names(source) - needed_names(source)
+            return {region for region in before if sets & self._results[region]}
+        if len(holders) == 1 or all(self._own.spans[region].marked for region in holders):
+            return holders
+        # Code that does not parse is taken to set what its first line names.
+        names = assigned_names(source) | altered_names(source)
+        names = names if parse(source) else words(source.partition("\n")[0])
+        return {region for region in holders if names & self._made_by(region)}
+
+    def _made_by(self, region: int) -> set[str]:
+        span = self._right.spans[region]
+        around = assigned_names(self._right.steps[span.steps[0]].source) if span.nested else set()
+        return around | self._results[region]
 
     def _spliced(self, piece: _Piece) -> _Piece:
         """Replace answers inside a statement that also holds one which stays."""

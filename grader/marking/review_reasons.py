@@ -73,7 +73,7 @@ def _meaning(name: str, content: bytes) -> object:
 
 
 def _of_verdict(check: Check, verdict: Verdict) -> ReviewReason:
-    code = "check-unsure" if verdict.unsure else "check-in-doubt"
+    code = verdict.review_code or f"doubt:{verdict.code}"
     return ReviewReason(verdict.review, check.question, code=code)
 
 
@@ -141,20 +141,17 @@ def _of_failure(marked: MarkedNotebook, step: int, failure: Failure) -> ReviewRe
 
 
 def _lost_to_a_module(marked: MarkedNotebook) -> Iterator[ReviewReason]:
-    """Tell of answers that may have lost marks to an error which nothing could stand in for."""
+    """Tell of answers that may have lost marks to an error outside all of a module's regions."""
     plan, steps = marked.recording.plan, marked.recording.steps
-    lost = {c: span_of(plan, c.regions) for c, o in marked.outcomes.items() if o.lost}
-    failed = [
-        at for at, step in enumerate(plan.steps) if is_module(step.file) and steps[at].failure
-    ]
-    for check, span in lost.items():
-        for at in () if marked.outcomes[check].unanswered else failed:
-            owners = {other.regions for other, theirs in lost.items() if at in theirs.steps}
-            # One class may hold several answers, and stands or falls as a whole.
-            shared = at in span.steps and len(owners) > 1
-            if shared or (not owners and at < span.within.start):
-                reason = f"An error in `{plan.steps[at].file}` may have cost this answer its marks."
-                yield ReviewReason(reason, check.question)
+    in_answers = {at for span in plan.spans for at in span.steps}
+    lost = [check for check, each in marked.outcomes.items() if each.lost and not each.unanswered]
+    for at, step in enumerate(plan.steps):
+        if not is_module(step.file) or not steps[at].failure or at in in_answers:
+            continue
+        reason = f"An error in `{step.file}` may have cost this answer its marks."
+        for check in lost:
+            if at < span_of(plan, check.regions).within.start:
+                yield ReviewReason(reason, check.question, code="error-in-module")
 
 
 def _is_code_as_text(marked: MarkedNotebook, cell: Cell) -> bool:

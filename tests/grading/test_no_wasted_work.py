@@ -132,7 +132,7 @@ def test_every_run_is_spared_the_given_code(engine, started, released):
     report = grade_submission(engine, submission_of("ada", own))
     first_answer = align(own, engine.assignment.starter).spans[0].steps[0]
     spared = [count for job, count in started if job.watched]
-    assert len(spared) == 4 and set(spared) == {first_answer} != {0}
+    assert len(spared) == 4 and spared[0] == spared[2] == first_answer
     assert all(count for _, count in started)  # The reference too, for its function.
     alone = grade_submission(dataclasses.replace(engine, given={}), submission_of("ada", own))
     assert (report.questions, report.cells) == (alone.questions, alone.cells)

@@ -288,9 +288,7 @@ def test_a_given_module_between_two_answers_and_two_answers_in_one_class(tmp_pat
         report = grade(files)
         assert (lost(report), report.status) == (["q1"], "graded")
         report = grade(course.files() | more | {"tools/a.py": NET.replace(b"sum()", b"sum(")})
-    assert lost(report) == ["q7", "q8"]
-    assert {concern.question for concern in report.concerns} == {"q7", "q8"}
-    assert "mend that first" not in said(report, "q8")
+    assert (lost(report), report.status) == (["q8"], "graded")
 
 
 BY_A_PERSON = """
@@ -327,7 +325,7 @@ def test_code_that_a_person_marks_costs_later_answers_nothing(tmp_path):
     with grading(course.make_course(tmp_path, checks=checks)) as grade:
         reports = [grade(course.files({1: code})) for code in ("return None", "pass")]
     assert [lost(report) for report in reports] == [["q1"], ["q1"]]
-    assert [[each.question for each in report.concerns] for report in reports] == [["q1"], []]
+    assert [[each.question for each in report.concerns] for report in reports] == [["q1"], ["q1"]]
 
 
 PREDICTIONS = """

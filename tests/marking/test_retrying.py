@@ -161,6 +161,11 @@ def test_methods_and_helpers_from_further_down(line, answers, scores, edit):
     assert outcome(line(answers, edit)) == (scores, "graded")
 
 
+def test_a_syntax_error_in_one_method_costs_the_others_nothing(line):
+    assert outcome(line({3: "return y + ("})) == ([1, 0, 1], "graded")
+    assert "q1" in waiting(line({3: "return y + ("}, without_markers))
+
+
 def test_an_answer_that_counts_on_a_faulty_ones_own_names_goes_to_a_person(line):
     report = line({1: "self.m = -slope", 2: "y = self.m * x"})
     assert (marks(report), waiting(report)) == ([0, 0, 1], ["q2"])

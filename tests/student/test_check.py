@@ -64,7 +64,7 @@ def test_the_root_cause_comes_first(check):
     assert "This cost marks in Question 1, Question 3." in text
 
 
-def test_an_error_is_not_blamed_on_a_partly_right_answer_before_it(room):
+def test_an_answer_that_rests_on_a_failed_one_says_so_and_keeps_its_error(room):
     cells = [region(1, "first = 1"), region(2, "second = first + 1")]
     checks = """
         @check("q1", points=2)
@@ -76,12 +76,18 @@ def test_an_error_is_not_blamed_on_a_partly_right_answer_before_it(room):
             expect(student["second"]).equals(own["first"] + 1)
     """
     assignment = assignment_of(cells, checks)
-    for first, outcome in [("first = 5", "failed"), ("first = None", "blocked")]:
+    for first, outcome in [
+        ("first = 1", "failed"),
+        ("first = 5", "blocked"),
+        ("first = None", "blocked"),
+    ]:
         notebook = fill(assignment.reference, {0: first, 1: "second = first.plus(1)"})
         public_result = public_result_of(
             room, public_checks_of(room, assignment), write_notebook(notebook)
         )
-        assert public_result.report.questions[1].checks[0].outcome == outcome
+        (check,) = public_result.report.questions[1].checks
+        assert check.outcome == outcome and "AttributeError" in check.seen
+        assert ("rests on Question 1" in check.reason) == (outcome == "blocked")
 
 
 def test_a_typed_in_answer_passes_with_a_warning(check):
