@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from grader.intake import file_names
 from grader.intake.entries import Items
-from grader.intake.found import Found, could_be_graded
+from grader.intake.found import Found, could_be_graded, is_returned
 from grader.intake.spelling import slug
 from grader.model.submission import Concern, Origin, Student
 
@@ -65,8 +65,9 @@ def read_canvas(items: Items, place: str, users: Collection[str]) -> Iterable[Fo
         students.setdefault(upload.user, []).append(upload)
     for number, own in students.items():
         taken = {each: [e.at(each.file) for e in items.pop(each.listed)] for each in own}
-        current = _current(own)
-        last = next((e for e in reversed(current) if file_names.is_notebook(e.file)), current[-1])
+        uploaded = [each for each in own if len(own) == 1 or not is_returned(taken[each][0])]
+        current = _current(uploaded or own)
+        last = next((e for e in reversed(current) if taken[e][0].is_notebook), current[-1])
         student = Student(f"{last.name}_{number}", last.name, {"canvas": number})
         if last.anonymous:
             student = Student(f"anon_{number}", ids={"canvas_anonymous": number})

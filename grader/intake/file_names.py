@@ -5,6 +5,12 @@ from pathlib import PurePosixPath
 
 from grader.intake.spelling import slug
 
+NOT_WORK = frozenset(
+    {".csv", ".tsv", ".xlsx", ".xls", ".npy", ".npz", ".mat", ".pkl", ".parquet", ".md"}
+    | {".toml", ".yml", ".yaml", ".cfg", ".ini", ".lock", ".log", ".pyc", ".sh"}
+)
+"""The suffixes of data and settings, which lie beside the work without being anybody's."""
+
 # What browsers, Finder, Explorer and Canvas add to the name of a second copy.
 _COPY = r"(?: ?\(\d{1,3}\)|-[1-7]|-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[ -]+copy ?\d{0,3})"
 _NOTEBOOK = re.compile(rf"\.ipynb(?:{_COPY}?\.(?:ipynb|json|txt)){{0,3}}{_COPY}?$", re.IGNORECASE)

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from grader.errors import some
+from grader.errors import Unreadable, some
 from grader.intake import file_names, modules
 from grader.intake.entries import Entry
 from grader.intake.wanted import Wanted
-from grader.model.submission import Concern, HandedFile, Origin, Student
+from grader.intake.work import choose_work
+from grader.model.submission import Concern, HandedFile, Origin, Student, Submission
+from grader.notebook.file import MAX_BYTES, read_notebook
+from grader.notebook.returned import ReturnedFeedback
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,16 +28,33 @@ class Found:
     """Larger for a later attempt. None where the source does not order them."""
     origin: Origin = field(default_factory=Origin)
 
-    @property
-    def handed_files(self) -> tuple[HandedFile, ...]:
-        return tuple(HandedFile(e.path, e.size, e.read) for e in self.files if e.kind == "file")
+    def submission(self, wanted: Wanted) -> Submission:
+        read, concerns = choose_work(self.files, wanted) if self.files else (None, ())
+        return Submission(
+            student=self.student,
+            read=read,
+            source=self.source,
+            submitted_at=self.submitted_at,
+            concerns=self.concerns + concerns,
+            marked_late=self.marked_late,
+            unread_time=self.unread_time,
+            files=tuple(HandedFile(e.path, e.size, e.read) for e in self.files if e.kind == "file"),
+            origin=self.origin,
+        )
 
 
 def could_be_graded(files: Sequence[Entry]) -> bool:
-    return any(
-        file_names.is_notebook(each.name) or file_names.suffix(each.name) == ".zip"
-        for each in files
-    )
+    return any(each.is_notebook or each.is_zip for each in files)
+
+
+def is_returned(entry: Entry) -> bool:
+    """Tell whether this is a feedback notebook, which takes the place of no earlier upload."""
+    try:
+        if entry.is_notebook:
+            read_notebook(entry.read(MAX_BYTES))
+    except Unreadable as error:
+        return isinstance(error, ReturnedFeedback)
+    return False
 
 
 def latest(attempts: Sequence[Found], wanted: Wanted) -> Found:
@@ -45,14 +65,12 @@ def latest(attempts: Sequence[Found], wanted: Wanted) -> Found:
 
     def is_work(entry: Entry) -> bool:
         is_asked_for = any(file_names.is_copy_of(entry.name, name) for name in wanted.hand_in)
-        return (
-            is_asked_for
-            or modules.is_module(entry)
-            or (bool(wanted.files) and could_be_graded([entry]))
-        )
+        is_code = modules.is_module(entry) or (wanted.is_set and could_be_graded([entry]))
+        return is_asked_for or is_code
 
     def counts(found: Found) -> bool:
-        return any(map(is_work, found.files)) if wanted.files else could_be_graded(found.files)
+        own = [entry for entry in found.files if len(attempts) == 1 or not is_returned(entry)]
+        return any(map(is_work, own)) if wanted.is_set else could_be_graded(own)
 
     ordered = sorted(attempts, key=lambda each: each.attempt or 0)
     last = next((each for each in reversed(ordered) if counts(each)), ordered[-1])
@@ -68,7 +86,7 @@ def latest(attempts: Sequence[Found], wanted: Wanted) -> Found:
     concerns = last.concerns
     if later := [e.path for each in ordered[len(earlier) + len(together) :] for e in each.files]:
         reason = (
-            f"A later attempt has no notebook, only {some(later, 5)}. "
+            f"A later attempt has no notebook to grade, only {some(later, 5)}. "
             "The attempt before it was graded."
         )
         concerns += (Concern("later-attempt-without-work", reason),)

@@ -16,7 +16,6 @@ from grader.intake.pulled import take_pulled
 from grader.intake.roster import Roster, RosterRow, read_roster
 from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
-from grader.intake.work import choose_work
 from grader.model.submission import Concern, Student, Submission
 
 
@@ -54,7 +53,7 @@ def gather(
         listed = None
     if listed:
         found = _with_copies_joined(found, listed, wanted)
-    submissions = [*pulled, *(_submission(each, wanted) for each in found)]
+    submissions = [*pulled, *(each.submission(wanted) for each in found)]
     if listed:
         submissions = _with_roster(submissions, listed, wanted.name, notices)
     submissions = _with_distinct_ids(submissions, notices)
@@ -96,21 +95,6 @@ def _with_copies_joined(found: list[Found], roster: Roster, wanted: Wanted) -> l
         if match.rows:
             copies[name] = [replace(latest(copies[name], wanted), student=Student(name))]
     return joined + [each for own in copies.values() for each in own]
-
-
-def _submission(found: Found, wanted: Wanted) -> Submission:
-    read, concerns = choose_work(found.files, wanted) if found.files else (None, ())
-    return Submission(
-        student=found.student,
-        read=read,
-        source=found.source,
-        submitted_at=found.submitted_at,
-        concerns=found.concerns + concerns,
-        marked_late=found.marked_late,
-        unread_time=found.unread_time,
-        files=found.handed_files,
-        origin=found.origin,
-    )
 
 
 def _with_roster(

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from grader.errors import GraderError, Unreadable, some
 from grader.intake import downloads, file_names, gradescope, modules, nbgrader
+from grader.intake.choice import examine
 from grader.intake.entries import TOOL_FOLDERS, Entry, Items, by_top, in_zip, inside, on_disk
-from grader.intake.found import Found, could_be_graded
+from grader.intake.found import Found, could_be_graded, is_returned
 from grader.intake.plain import read_plain
-from grader.intake.recognising import recognise
 from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
 from grader.model.submission import Student
@@ -96,7 +96,7 @@ def _held(path: Path, entries: list[Entry], *, alone: bool) -> list[Entry] | Non
             if _is_download(by_top(download)):
                 return download
         return held
-    if file_names.suffix(path.name) != ".zip":
+    if not entries[0].is_zip:
         return None
     try:
         return in_zip(path, str(path))
@@ -141,7 +141,7 @@ def _is_one_students(
     path: Path, held: list[Entry], gradable: list[Entry], wanted: Wanted, *, alone: bool
 ) -> bool:
     """Whether a path is clearly one student's folder, clone or zip."""
-    if wanted.files:
+    if wanted.is_set:
         return _is_one_set(held, wanted, alone=alone, packed=path.is_file()) or not (
             alone or gradable
         )
@@ -154,7 +154,8 @@ def _is_one_students(
     own = [entry for entry in gradable if _is_in_place(entry, wanted)]
     others = [e for e in gradable if e.parts[0] != "assignments" and not _is_in_place(e, wanted)]
     if alone:
-        return len(own) == 1 and not others and (len(held) > 1 or path.is_file())
+        is_only = len(own) == 1 and all(map(is_returned, others))
+        return is_only and (len(held) > 1 or path.is_file())
     return not gradable or (bool(own) and (is_clone or len(others) <= 1))
 
 
@@ -162,17 +163,15 @@ def _is_one_set(
     held: list[Entry], wanted: Wanted, *, alone: bool = True, packed: bool = False
 ) -> bool:
     """Whether these are one student's copies of an assignment's several files."""
-    if not wanted.files:
+    if not wanted.is_set:
         return False
-    found = recognise(held, wanted)
+    found = [each for each in examine(held, wanted)[0] if each.is_recognised]
     in_place = [e for e in found if all(f == "assignments" or wanted.is_named(f) for f in e.root)]
-    zips = {
-        e.parts for e in held if file_names.suffix(e.name) == ".zip" and e.name not in wanted.given
-    }
-    if own := {each.file for each in in_place if each.named and each.own_lines}:
+    zips = {e.parts for e in held if e.is_zip and e.name not in wanted.given}
+    if own := {each.file for each in in_place if each.named and each.is_worked}:
         # One student may keep an old copy. A class may have one stray file among it.
         again = (
-            e for e in found if e.file in own and e.own_lines and not (e.named and e in in_place)
+            e for e in found if e.file in own and e.is_worked and not (e.named and e in in_place)
         )
         copies = zips | {each.root or each.entry.parts for each in again}
         return len(copies) < (2 if alone else FEW)
@@ -245,7 +244,7 @@ def _wrapper(items: Items, place: str, wanted: Wanted) -> str | None:
 def _with_neighbours(found: Found, parent: Path, given: Collection[str]) -> Found:
     """A notebook that was named by itself, with the modules beside it that it imports."""
     notebook = found.files[0] if found.files else None
-    if notebook and notebook.name in given and file_names.is_notebook(notebook.name):
+    if notebook and notebook.name in given and notebook.is_notebook:
         with suppress(Unreadable):
             code = notebook.read(MAX_BYTES)
             used = modules.imported(code, partial(_neighbour, parent, given))

@@ -54,7 +54,7 @@ def helpers(notebook: Entry, code: bytes, files: Sequence[Entry]) -> dict[str, b
 
 
 def is_module(entry: Entry) -> bool:
-    return entry.kind == "file" and file_names.suffix(entry.name) == ".py"
+    return entry.kind == "file" and file_names.suffix(entry.name) == ".py" and not entry.is_notebook
 
 
 def _below(folder: tuple[str, ...], modules: Sequence[Entry]) -> list[Entry]:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import UTC
 
 from grader.errors import GraderError, Unreadable, some
-from grader.intake import file_names
 from grader.intake.entries import MB, TOOL_FOLDERS, Entry, Items, by_top, inside
 from grader.intake.found import Found
 from grader.intake.spelling import slug
@@ -18,7 +17,7 @@ TIMESTAMP = "timestamp.txt"
 
 def is_nbgrader(items: Items, place: str) -> bool:
     entries = [entry for own in items.values() for entry in own]
-    depths = [len(entry.parts) for entry in entries if file_names.is_notebook(entry.name)]
+    depths = [len(entry.parts) for entry in entries if entry.is_notebook]
     stamped = {entry.parts[0] for entry in entries if entry.parts[2:] == (TIMESTAMP,)}
     by_name = f"/{place}".endswith("/submitted/") and not any(e.name == ".git" for e in entries)
     nested = 2 * depths.count(3) > len(depths) and 2 not in depths
@@ -68,7 +67,7 @@ def _assignment_folder(students: list[Items], place: str, wanted: Wanted) -> str
         for folder, entries in own.items():
             if len(entries[0].parts) > 1:
                 held = notebooks.setdefault(folder, [])
-                held += [entry for entry in entries if file_names.is_notebook(entry.name)]
+                held += [entry for entry in entries if entry.is_notebook]
     fitting = [folder for folder in notebooks if slug(folder) == slug(wanted.name)] or [
         folder
         for folder, held in notebooks.items()
@@ -85,6 +84,5 @@ def _assignment_folder(students: list[Items], place: str, wanted: Wanted) -> str
 def _resembles(entry: Entry, wanted: Wanted) -> bool:
     with suppress(Unreadable):
         said = content(read_notebook(entry.read(MAX_BYTES)))
-        starters = wanted.files.values() or [wanted.starter]
-        return any(Wanted(wanted.name, each).resemblance(said) >= RESEMBLES for each in starters)
+        return any(wanted.resemblance(file, said) >= RESEMBLES for file in wanted.files)
     return False

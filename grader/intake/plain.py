@@ -9,12 +9,6 @@ from grader.intake.found import Found, could_be_graded
 from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES
 
-# What lies beside a class's work without being anybody's.
-_NOT_WORK = frozenset(
-    {".csv", ".tsv", ".xlsx", ".xls", ".npy", ".npz", ".mat", ".pkl", ".parquet", ".md"}
-    | {".toml", ".yml", ".yaml", ".cfg", ".ini", ".lock", ".log", ".pyc", ".sh"}
-)
-
 
 def read_plain(items: Items, place: str, notices: list[str]) -> list[Found]:
     """A hand-in for each folder, and one for each stem among the files."""
@@ -26,7 +20,11 @@ def read_plain(items: Items, place: str, notices: list[str]) -> list[Found]:
         is_folder = len(entries[0].parts) > 1 or entries[0].kind == "folder"
         if name in TOOL_FOLDERS or (_is_hidden(name) and not could_be_graded(entries)):
             continue
-        if not is_folder and file_names.suffix(name) in _NOT_WORK:
+        if (
+            not is_folder
+            and file_names.suffix(name) in file_names.NOT_WORK
+            and not entries[0].is_notebook
+        ):
             passed.append(name)
             continue
         is_bare_link = entries[0].kind == "refused" and not could_be_graded(entries)
@@ -34,7 +32,7 @@ def read_plain(items: Items, place: str, notices: list[str]) -> list[Found]:
         owned.setdefault(owner, []).extend(inside(entries) if is_folder else entries)
         if owner not in sources or could_be_graded(entries):
             sources[owner] = place + name
-        if not is_folder and file_names.is_notebook(name):
+        if not is_folder and entries[0].is_notebook:
             loose.add(owner)
     if passed:
         notices.append(f"Passed over in {place or 'the call'}, as not work: {some(passed)}.")
@@ -55,7 +53,7 @@ def _share_modules(owned: Items, loose: set[str], items: Items, notices: list[st
     }
     shared: dict[str, Entry] = {}
     for owner in sorted(loose) if libraries else ():
-        notebook = next(entry for entry in owned[owner] if file_names.is_notebook(entry.name))
+        notebook = next(entry for entry in owned[owner] if entry.is_notebook)
         with suppress(Unreadable):
             code = notebook.read(MAX_BYTES)
             used = modules.imported(code, lambda name: libraries.get(name, ()))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from grader.errors import GraderError, some
 from grader.intake.entries import Entry, on_disk
 from grader.intake.found import Found, latest
 from grader.intake.wanted import Wanted
-from grader.intake.work import choose_work
 from grader.model.submission import Concern, Origin, Student, Submission
 
 FORMAT = 1
@@ -106,22 +106,14 @@ def _submission(
         Found(pulled.student, _files(each, entries), pulled.source, each.submitted_at, attempt=at)
         for at, each in enumerate(pulled.attempts)
     ]
-    found = latest(attempts, wanted)
-    read, concerns = choose_work(found.files, wanted)
+    found = latest(attempts, wanted).submission(wanted)
+    concerns = excuse + found.concerns
     # Without a module that the notebook needs, the mark would be low for no fault of the student's.
     files = (file for attempt in pulled.attempts for file in attempt.files)
     if absent := [file.name for file in files if file.path not in entries]:
         concerns += (Concern("not-fetched", f"Not fetched from Canvas: {some(absent, 5)}."),)
-    return Submission(
-        pulled.student,
-        read,
-        pulled.source,
-        found.submitted_at,
-        excuse + found.concerns + concerns,
-        due_at=pulled.due_at,
-        files=tuple(each for each in found.handed_files if each.path != _NO_FILE.path),
-        origin=origin,
-    )
+    handed = tuple(each for each in found.files if each.path != _NO_FILE.path)
+    return replace(found, concerns=concerns, due_at=pulled.due_at, files=handed, origin=origin)
 
 
 def _origin(pulled: PulledStudent, address: str) -> Origin:

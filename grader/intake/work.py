@@ -1,14 +1,14 @@
-"""From one student's files to the work that is graded."""
+"""Read the work that is graded out of one student's files."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from grader.errors import Unreadable, some
-from grader.intake import file_names, modules
-from grader.intake.choice import choose_notebook, unpack
-from grader.intake.entries import Entry, inside, on_disk
-from grader.intake.recognising import choose_files
+from grader.intake import modules
+from grader.intake.choice import choose_files
+from grader.intake.entries import Entry, inside, on_disk, unpack
+from grader.intake.file_names import is_copy_of
 from grader.intake.wanted import Wanted
 from grader.model.submission import Concern, Work
 from grader.notebook.file import MAX_BYTES
@@ -18,19 +18,15 @@ def choose_work(
     files: Sequence[Entry], wanted: Wanted
 ) -> tuple[Callable[[], Work], tuple[Concern, ...]]:
     """Give a reader for the work among these files, and any doubt about the choice."""
+    unpacked = unpack(files)
     try:
-        unpacked = unpack(files)
-        if wanted.files:
-            chosen, doubts = choose_files(unpacked, wanted)
-        else:
-            notebook, doubts = choose_notebook(unpacked, wanted)
-            chosen = {"": notebook}
-        others, more = _choose_handed_in(unpacked, wanted)
+        code, doubts = choose_files(unpacked, wanted)
     except Unreadable as error:
         return partial(_refuse, str(error)), ()
-    return partial(_read, files, chosen, others), tuple(
-        Concern("several-files", each) for each in (*doubts, *more)
-    )
+    others, more = _choose_handed_in(unpacked, wanted)
+    # Only places are kept, so that no student's zip stays in memory while the class waits.
+    places = {name: unpacked.index(entry) for name, entry in (code | others).items()}
+    return partial(_read, files, places, wanted), (*doubts, *more)
 
 
 def read_one(path: Path, wanted: Wanted) -> Work:
@@ -39,46 +35,45 @@ def read_one(path: Path, wanted: Wanted) -> Work:
     return choose_work(inside(entries) or entries, wanted)[0]()
 
 
-def _choose_handed_in(files: Sequence[Entry], wanted: Wanted) -> tuple[dict[str, int], list[str]]:
-    """Find the files that the task asks for, by their names."""
+def _choose_handed_in(
+    files: Sequence[Entry], wanted: Wanted
+) -> tuple[dict[str, Entry], list[Concern]]:
+    """Find the files that the task asks for besides the code, by their names."""
     chosen, doubts = {}, []
     for name in wanted.hand_in:
-        named = [at for at, entry in enumerate(files) if file_names.is_copy_of(entry.name, name)]
-        named.sort(key=lambda at: (not files[at].path.endswith(name), len(files[at].parts)))
-        usable = [at for at in named if files[at].kind == "file" and files[at].size <= MAX_BYTES]
+        named = [entry for entry in files if is_copy_of(entry.name, name)]
+        named.sort(key=lambda entry: (not entry.path.endswith(name), len(entry.parts)))
         # Two files that the task asks for may differ in their folders alone.
+        others = tuple(other for other in wanted.hand_in if not name.endswith(other))
         usable = [
-            at
-            for at in usable
-            if not any(
-                files[at].path.endswith(other)
-                for other in wanted.hand_in
-                if not name.endswith(other)
-            )
+            entry
+            for entry in named
+            if entry.kind == "file" and entry.size <= MAX_BYTES and not entry.path.endswith(others)
         ]
         if usable:
             chosen[name] = usable[0]
-        if len(usable) > 1:
-            others = some((files[at].path for at in usable[1:]), 5)
-            doubts.append(f"{files[usable[0]].path} was read, and not {others}.")
+        if rivals := some((entry.path for entry in usable[1:]), 5):
+            reason = f"{usable[0].path} was read, and not {rivals}."
+            doubts.append(Concern("several-candidates", reason))
         elif named and not usable:
-            doubts.append(f"{files[named[0]].path} could not be read as `{name}`.")
+            reason = f"{named[0].path} could not be read as `{name}`."
+            doubts.append(Concern("damaged-file", reason))
     return chosen, doubts
 
 
-def _read(files: Sequence[Entry], chosen: Mapping[str, int], others: Mapping[str, int]) -> Work:
-    # Unpacked again, so that no student's zip stays in memory while the class waits.
+def _read(files: Sequence[Entry], places: Mapping[str, int], wanted: Wanted) -> Work:
     unpacked = unpack(files)
-    if max([*chosen.values(), *others.values()]) >= len(unpacked):
+    if max(places.values()) >= len(unpacked):
         raise Unreadable("The files changed while the class was being graded.")
-    own = {name: unpacked[at].read(MAX_BYTES) for name, at in chosen.items()}
-    helpers = {name: unpacked[at].read(MAX_BYTES) for name, at in others.items()}
-    for name, at in chosen.items():
-        helpers |= _helpers(name, unpacked[at], own[name], unpacked)
-    if "" in own:
-        return Work(unpacked[chosen[""]].name, own[""], helpers)
+    helpers = {name: unpacked[at].read(MAX_BYTES) for name, at in places.items()}
+    own = {name: helpers[name] for name in wanted.files if name in places}
+    for name, code in own.items():
+        helpers |= _helpers(name, unpacked[places[name]], code, unpacked)
     helpers = {path: content for path, content in helpers.items() if path not in own}
-    return Work(", ".join(own), b"", helpers, own)
+    if wanted.is_set:
+        return Work(", ".join(own), b"", helpers, own)
+    (name,) = own
+    return Work(unpacked[places[name]].name, own[name], helpers)
 
 
 def _helpers(name: str, entry: Entry, code: bytes, files: Sequence[Entry]) -> dict[str, bytes]:

@@ -14,10 +14,12 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from grader.errors import Unreadable
+from grader.notebook.returned import ReturnedFeedback, is_returned_feedback
 
 MAX_BYTES = 100_000_000
 MAX_CELLS = 1_000
 MAX_CODE_CHARACTERS = 500_000
+OPENING_BYTES = 4096
 
 _OTHER_LANGUAGES = {"r", "julia", "octave", "matlab", "scala", "java", "javascript", "c++"}
 _SECRET_TAG = re.compile(
@@ -39,6 +41,9 @@ _IMAGE_LINK = re.compile(
     | \bsrc\s{0,9}=\s{0,9}(?:"([^"]{1,300})"|'([^']{1,300})'|([^\s"'>]{1,300}))
     | ^\ {0,3}\[[^\]\n]{1,300}\]:\ {0,9}(\S{1,300})""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
+)
+_OPENING = re.compile(
+    r'\s*\{(\s*"cells"\s*:\s*\[\s*\{\s*"attachments"|.*"(cell_type|nbformat|kernelspec)"\s*:)', re.S
 )
 _SAVE_AGAIN = "Hand in the .ipynb file itself, as Jupyter saves it or Colab downloads it."
 
@@ -80,12 +85,19 @@ def read_notebook(content: bytes) -> Notebook:
     if len(stored) > MAX_CELLS:
         raise Unreadable(f"The notebook has more than {MAX_CELLS:,} cells.")
     cells = tuple(_cell(cell, number) for number, cell in enumerate(stored, 1))
+    if is_returned_feedback(cell.source for cell in cells):
+        raise ReturnedFeedback
     if sum(len(cell.source) for cell in cells if cell.kind == "code") > MAX_CODE_CHARACTERS:
         raise Unreadable(f"The notebook has more than {MAX_CODE_CHARACTERS:,} characters of code.")
     language = str(_dig(document, "metadata", "kernelspec", "language")).lower()
     if language in _OTHER_LANGUAGES and not any("import " in cell.source for cell in cells):
         raise Unreadable(f"The notebook is written in {language.title()}, not Python.")
     return Notebook(cells)
+
+
+def opens_like_a_notebook(opening: bytes) -> bool:
+    """Tell a notebook from other JSON, and from other files, by its first `OPENING_BYTES`."""
+    return bool(_OPENING.match(opening.decode(json.detect_encoding(opening), "ignore")))
 
 
 def solution_cells(content: bytes) -> frozenset[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from grader.model.report import CheckResult, Problem, Question, Report
 from grader.notebook.places import place
+from grader.notebook.returned import BOX_CLASS
 from grader.render.inert_markdown import image, literal, prose
 from grader.render.slip_days import slip_days_in_words
 from grader.render.text import STATUS_WORDS, duration, figure, marked_by, number, so_far
@@ -74,7 +75,9 @@ def _box(colour: str, *paragraphs: str) -> str:
     """Jupyter and nbconvert colour such a box. Other viewers show its text plainly."""
     # Jupyter's own orange on orange is hard to read.
     ink = ' style="color: #5c3a00; background-color: #fdf2d9"' if colour == "warning" else ""
-    return "\n\n".join([f'<div class="alert alert-{colour}"{ink}>', *paragraphs, "</div>"])
+    return "\n\n".join(
+        [f'<div class="alert alert-{colour} {BOX_CLASS}"{ink}>', *paragraphs, "</div>"]
+    )
 
 
 def _not_final(report: Report) -> Iterator[str]:

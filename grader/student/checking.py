@@ -1,6 +1,5 @@
 """Running the public checks on a student's own notebook."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -44,15 +43,16 @@ def read_folder(folder: Path, public_checks: PublicChecks) -> tuple[Work, tuple[
 
 def find_notebook(folder: Path, public_checks: PublicChecks) -> Path:
     """The one that official grading would take, if the folder's notebooks were handed in."""
-    paths = sorted(path for path in folder.glob("*.ipynb") if path.is_file())
-    if not paths:
+    listed = {path: on_disk(path.resolve()) for path in sorted(folder.iterdir()) if path.is_file()}
+    entries = {path: each for path, each in listed.items() if each and each[0].is_notebook}
+    if not entries:
         raise GraderError(f"{folder} has no notebook. Name yours: grader check FILE.ipynb")
-    entries = {path: on_disk(path.resolve()) for path in paths}
     read, _ = choose_work([e for each in entries.values() for e in each], wanted_by(public_checks))
-    with contextlib.suppress(Unreadable):
+    try:
         chosen = read().filename
-        return next(path for path, each in entries.items() if each and each[0].name == chosen)
-    return paths[0]
+    except Unreadable as error:
+        raise GraderError(str(error)) from None
+    return next(path for path, each in entries.items() if each[0].name == chosen)
 
 
 def read_work(path: Path, shown_as: str, hand_in: Sequence[str] = ()) -> Work:

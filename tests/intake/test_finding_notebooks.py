@@ -1,5 +1,6 @@
 """Loose files, folders, clones and students' own zips. All names are synthetic."""
 
+import json
 import os
 import stat
 import unicodedata
@@ -21,10 +22,13 @@ from synthetic_downloads import (
     put,
     zipped,
 )
+from synthetic_reports import report
 
 from grader.errors import GraderError, Unreadable
 from grader.intake import choose_work, entries, wanted_for
+from grader.model.report import ShownCell
 from grader.notebook.file import read_notebook
+from grader.render.feedback_notebook import feedback_notebook
 
 ADA, BOB = answer("ada"), answer("bob")
 both = pytest.mark.parametrize("place", ["class", "class.zip"])
@@ -100,7 +104,7 @@ def test_ids_that_differ_by_case_are_two_students(tmp_path):
 
 @pytest.mark.parametrize("place", ["ada", "ada.zip"])
 def test_one_students_folder_named_alone(tmp_path, place):
-    files = {"line-fit.ipynb": ADA, "data/x.csv": "1", "README.txt": ""}
+    files = {"line-fit.ipynb": ADA, "data/x.csv": "1", "feedback.ipynb": RETURNED["as sent"]}
     assert authors(put(tmp_path / place, files)) == {"ada": "ada"}
 
 
@@ -151,7 +155,74 @@ def test_of_two_answers_the_fuller_is_graded_and_a_person_is_told(tmp_path):
 
 def test_a_damaged_answer_beside_the_starter_is_not_a_zero(tmp_path):
     submission = adas(tmp_path, {"line-fit.ipynb": STARTER, "mine.ipynb": ADA[:90]})
-    assert submission.read().filename == "mine.ipynb"
+    with pytest.raises(Unreadable, match=r"mine\.ipynb: The notebook is cut short"):
+        submission.read()
+
+
+SAVED_AS = ["work.json", "work.txt", "WORK.IPYNB.TXT", "work", "work.py", "work.zip", "work.md"]
+
+
+@both
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_a_notebook_is_known_by_its_content_whatever_its_suffix(tmp_path, place, name):
+    beside = {"line-fit.ipynb": STARTER, "scores.json": '{"cells": [1], "kind": "other"}'}
+    files = {f"ada/{name}": ADA, name: answer("work"), "bob/x.ipynb": BOB}
+    found = by_id(put(tmp_path / place, files | {f"ada/{n}": each for n, each in beside.items()}))
+    assert {own.lower(): (author(s), s.read().helpers, s.concerns) for own, s in found.items()} == {
+        own: (own, {}, ()) for own in ("ada", "bob", "work")
+    }
+
+
+def feedback_on(work):
+    cells = tuple(ShownCell(cell.kind, cell.source) for cell in read_notebook(work).cells)
+    return feedback_notebook(report(cells=(*cells, ShownCell("code", "more = 1"))))
+
+
+def without_first_cell(content):
+    return json.dumps({"cells": json.loads(content)["cells"][1:]}).encode()
+
+
+RETURNED = {
+    "as sent": feedback_on(BOB),
+    "without its head or metadata": without_first_cell(feedback_on(BOB)),
+    "of release 0.1.0": feedback_on(BOB).replace(b" grader-feedback", b""),
+}
+
+
+@pytest.mark.parametrize("name", ["feedback.ipynb", "line-fit.ipynb", "marked.txt"])
+@pytest.mark.parametrize("returned", RETURNED.values(), ids=RETURNED)
+def test_returned_feedback_is_never_taken_for_the_work(tmp_path, name, returned):
+    beside_work = adas(tmp_path / "1", {name: returned, "mine.ipynb": ADA})
+    assert (author(beside_work), beside_work.concerns) == ("ada", ())
+    beside_starter = adas(tmp_path / "2", {name: returned, "mine.ipynb": STARTER})
+    assert [each.code for each in beside_starter.concerns] == ["file-elsewhere"]
+    for place, more in (("3", {}), ("4", {"again.ipynb": returned})):
+        with pytest.raises(Unreadable, match="feedback notebook"):
+            adas(tmp_path / place, {name: returned} | more).read().cells()
+
+
+def test_one_pasted_box_of_feedback_does_not_spoil_the_work():
+    box = json.loads(RETURNED["as sent"])["cells"][0]
+    pasted = json.dumps({"cells": [box, *json.loads(ADA)["cells"]]}).encode()
+    assert len(read_notebook(pasted).cells) == 3
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("ada_4021_88107_lab.ipynb", "ada_4021_88108_lab-1.ipynb"),
+        ("L_ada_attempt_2031-02-03-04-05-06_a.ipynb", "L_ada_attempt_2031-02-09-04-05-06_a.ipynb"),
+    ],
+)
+def test_feedback_that_is_uploaded_later_replaces_no_work(tmp_path, earlier, later):
+    found = authors(put(tmp_path / "class", {earlier: ADA, later: RETURNED["as sent"]}))
+    assert list(found.values()) == ["ada"]
+
+
+def test_a_notebook_that_was_never_examined_goes_to_a_person(tmp_path, monkeypatch):
+    monkeypatch.setattr("grader.intake.choice.MAX_EXAMINED", 2)
+    (concern,) = adas(tmp_path, {"a.ipynb": ADA, "b.ipynb": ADA, "c.ipynb": BOB}).concerns
+    assert concern.reason == "a.ipynb was graded, but the work may be in c.ipynb."
 
 
 @pytest.mark.parametrize("own", [ADA, STARTER], ids=["answered", "untouched"])

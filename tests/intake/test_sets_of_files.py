@@ -92,6 +92,12 @@ def test_files_that_came_one_attempt_at_a_time(find):
     assert (found.read().files, found.concerns) == (OWN, ())
 
 
+def test_a_notebook_of_a_set_is_known_whatever_its_suffix(find):
+    files = {name.replace(".ipynb", ".json"): content for name, content in WORK.items()}
+    found = find({"ada.zip": zipped(files)})["ada"]
+    assert (found.read().files, found.concerns) == (OWN, ())
+
+
 def test_content_counts_for_more_than_a_name(find):
     swapped = {"first.ipynb": WORK["second.ipynb"], "second.ipynb": WORK["first.ipynb"]}
     assert find({"ada.zip": zipped(WORK | swapped)})["ada"].read().files == OWN
@@ -131,5 +137,7 @@ def test_a_doubt_goes_to_a_person(find, change, words):
 
 def test_none_of_the_files_is_unreadable(find):
     found = find({"ada.zip": zipped({"report.pdf": b"%PDF"}), "bo.zip": zipped(WORK)})
-    with pytest.raises(Unreadable, match=r"only ada\.zip/report\.pdf\. Hand in tools/centre\.py"):
+    with pytest.raises(
+        Unreadable, match=r"only ada\.zip/report\.pdf \(a PDF\)\. Hand in tools/centre"
+    ):
         found["ada"].read()

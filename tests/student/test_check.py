@@ -14,7 +14,9 @@ from room import assignment_of, region
 
 from grader.notebook.file import write_notebook
 from grader.notebook.regions import fill
+from grader.render.feedback_notebook import feedback_notebook
 from grader.render.public_result import render_text
+from grader.student.checking import find_notebook
 from grader.student.public_checks import FILE, read_public_checks
 
 pytestmark = pytest.mark.slow
@@ -97,6 +99,16 @@ def test_a_typed_in_answer_passes_with_a_warning(check):
     assert [(w.question, "looks typed in" in w.reason) for w in public_result.warnings] == [
         ("q3", True)
     ]
+
+
+def test_the_work_is_found_by_its_content_and_returned_feedback_is_not_it(check, folder):
+    (folder / "my answers.json").write_bytes(tiny.answer(written=True))
+    returned = feedback_notebook(check(tiny.answer(written=True)).report)
+    (folder / "feedback.ipynb").write_bytes(returned)
+    assert find_notebook(folder, read_public_checks(folder)) == folder / "my answers.json"
+    public_result = check(returned)
+    assert public_result.report.score is None
+    assert "feedback notebook" in render_text(public_result)
 
 
 def test_a_file_that_is_no_notebook_gets_no_score(check):
