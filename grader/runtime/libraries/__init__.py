@@ -11,6 +11,8 @@ It is found by that name, and is loaded only where the library is. It may define
   types, which checks then get as a copy. Give `NotImplemented` for any other value.
 - `details(value)`: for an object that stays in the notebook, give a dictionary of values to copy
   along with it, or None.
+- `watch_charts(follow)`: pass `follow` a function that describes each chart that the library makes.
+  See `runtime/charts.py`.
 - `after_copying(original, copy)`: mend what `copy.deepcopy` leaves out of such an object.
 
 Without such a file, checks still reach the library's objects, through calls to the notebook.
@@ -52,7 +54,19 @@ def hook_for(kind: type, name: str) -> Callable[..., Any] | None:
 def adapt_libraries() -> None:
     """Adapt the libraries that are loaded, and adapt and seed each other one as soon as it is."""
     for_loaded("adapt")
-    sys.meta_path.insert(0, _AdaptingFinder(set(_supported() - sys.modules.keys())))
+
+    def adapt_and_seed(library: str) -> None:
+        _call(library, "adapt")
+        _call(library, "seed")
+
+    _after_import(adapt_and_seed)
+
+
+def for_each(name: str, *arguments: Any) -> None:
+    """Call one hook of each library: now if it is loaded, and otherwise as soon as it is."""
+    for library in sorted(_supported() & sys.modules.keys()):
+        _call(library, name, *arguments)
+    _after_import(lambda library: _call(library, name, *arguments))
 
 
 def for_loaded(name: str) -> list[Any]:
@@ -61,9 +75,18 @@ def for_loaded(name: str) -> list[Any]:
     return [hook() for hook in hooks if hook]
 
 
+def _call(library: str, name: str, *arguments: Any) -> None:
+    if hook := _hook(library, name):
+        hook(*arguments)
+
+
+def _after_import(adapt: Callable[[str], object]) -> None:
+    sys.meta_path.insert(0, _AdaptingFinder(set(_supported() - sys.modules.keys()), adapt))
+
+
 class _AdaptingFinder(importlib.abc.MetaPathFinder):
-    def __init__(self, waiting: set[str]) -> None:
-        self._waiting = waiting
+    def __init__(self, waiting: set[str], adapt: Callable[[str], object]) -> None:
+        self._waiting, self._adapt = waiting, adapt
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name not in self._waiting:
@@ -76,8 +99,7 @@ class _AdaptingFinder(importlib.abc.MetaPathFinder):
 
             def load_and_adapt(module: Any) -> None:
                 load(module)
-                for hook in filter(None, (_hook(name, "adapt"), _hook(name, "seed"))):
-                    hook()
+                self._adapt(name)
 
             spec.loader.exec_module = load_and_adapt  # type: ignore[method-assign]
         return spec

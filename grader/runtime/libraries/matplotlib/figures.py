@@ -1,9 +1,10 @@
-"""Keeping track of every figure, whether it ends up shown, saved, cleared or closed."""
+"""Keep track of every figure, whether it ends up shown, saved, cleared or closed."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+from IPython.core.getipython import get_ipython
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
@@ -11,6 +12,8 @@ from matplotlib.figure import Figure, FigureBase
 
 from grader.protocol import wire
 from grader.protocol.plots import Plot, Unread
+from grader.runtime import libraries
+from grader.runtime.charts import OtherCharts
 from grader.runtime.libraries.matplotlib.panels import describe_axes, title_of, unreadable
 
 MAX_TRACKED = 50
@@ -26,6 +29,7 @@ class Figures:
         self._touched: set[int] = set()
         self._found: dict[int, Plot] = {}
         self._count = self._bytes = 0
+        self._others = OtherCharts()
 
     def install(self) -> None:
         _before(Figure, "__init__", self._track)
@@ -33,14 +37,18 @@ class Figures:
         _before(Axes, "clear", self._look_at)
         # Interactive mode repaints every open figure after each step, and there is no screen.
         FigureCanvasBase.draw_idle = lambda *args, **kwargs: None  # type: ignore[method-assign]
+        libraries.for_each("watch_charts", self._others.follow)
+        if shell := get_ipython():
+            self._others.watch_display(shell)
 
     def changes(self) -> tuple[Plot, ...]:
         """Give the axes that look different since the last call."""
+        others = self._others.changes(self.step)
         for figure in self._figures:
             self._look_at_figure(figure)
         found, self._found, self._bytes = self._found, {}, 0
         self._touched = {id(manager.canvas.figure) for manager in Gcf.get_all_fig_managers()}
-        return tuple(found.values())
+        return (*found.values(), *others)
 
     def _track(self, figure: Figure) -> None:
         if len(self._figures) >= MAX_TRACKED:
