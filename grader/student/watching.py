@@ -55,11 +55,11 @@ class Watcher:
         self.figures, self.fits = Figures(), FitRecorder()
         self._current: CellRun | None = None
         self._stdout, self._write = stdout, stdout.write
-        self._format = shell.display_formatter.format
         self._namespace, self._bases = shell.user_global_ns, itertools.count(_LINES, _LINES)
         self._stamp_artists()
         self.figures.install()
         self.fits.install()
+        self._format = shell.display_formatter.format  # With what `Figures` has added.
         shell.display_formatter.format = self._formatted
         shell.events.register("pre_run_cell", self._begin)
         shell.events.register("post_run_cell", self._end)
