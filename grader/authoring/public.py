@@ -25,7 +25,6 @@ from grader.protocol import wire
 from grader.protocol.messages import Call, Done
 from grader.protocol.recording import Recording
 from grader.protocol.values import Builder, Describer, Unseen
-from grader.student.hardcoded import DataUse, trace_data
 from grader.student.public_checks import PublicChecks
 
 # The limit is four times this. It goes up in tens, so that timing does not change a release.
@@ -91,17 +90,17 @@ def make_public_checks(official: Engine) -> PublicChecks:
             whole,
             watched=tuple(sorted(names)),
             dependencies=_without_private_names(prepared.dependencies, names),
+            computed=tuple(
+                {name: each[name] for name in each if name in names or not name.isidentifier()}
+                for each in prepared.computed
+            ),
             reference_runs=(reference_run,),
             digest=digest(files, reference_run.key),
             call_seconds=prepared.limits.seconds or _rounded_up(prepared.call_seconds),
             has_reference=False,
         )
         _require_pass(public, engine)
-    data_use = []
-    for region, use in enumerate(trace_data(released.recording.plan, released.files)):
-        marked = {n for check, read in judge.read.items() if region in check.regions for n in read}
-        data_use.append(DataUse(use.uses_data, tuple(n for n in use.derived if n in marked), ()))
-    return PublicChecks(public, tuple(data_use), second_dataset=len(prepared.reference_runs) > 1)
+    return PublicChecks(public, second_dataset=len(prepared.reference_runs) > 1)
 
 
 def _calls_to_keep(whole: PreparedAssignment, engine: Engine) -> dict[bytes, Done]:

@@ -27,6 +27,7 @@ from grader.marking.prepared import (
     pack,
     unpack_prepared,
 )
+from grader.marking.typed_in import computed_by
 from grader.model.assignment import Assignment
 from grader.model.rubric import Check
 from grader.notebook.statements import imported_modules
@@ -129,6 +130,7 @@ def _assembled(
         follow_through=settings.follow_through,
         before_each_cell=settings.before_each_cell,
         call_seconds=REFERENCE_SECONDS,
+        computed=computed_by(runs[0].recording, runs[0].files),
         hand_in=settings.hand_in,
     )
 

@@ -50,6 +50,8 @@ class PreparedAssignment(Struct, frozen=True, kw_only=True):
     before_each_cell: str
     call_seconds: float
     """The time limit of all the calls that one check makes."""
+    computed: tuple[dict[str, int], ...]
+    """For each region, what the reference works out from the data. See `typed_in.py`."""
     hand_in: tuple[str, ...] = ()
     """The files that students hand in besides their code."""
     has_reference: bool = True

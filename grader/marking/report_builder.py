@@ -11,6 +11,7 @@ from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.pictures import pictures_of
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.review_reasons import review_reasons_of
+from grader.marking.typed_in import typed_in_answers
 from grader.model.report import NOT_YET_MARKED as NOT_YET_MARKED
 from grader.model.report import (
     CheckResult,
@@ -78,8 +79,11 @@ def build_report(
     questions = tuple(_question(*each, marked) for each in questions_of(prepared).items())
     questions, doubts = with_blanks_marked(questions, notebook, marked.recording.plan, prepared)
     concerns = review_reasons_of(notebook, marked, prepared) + doubts
+    concerns += typed_in_answers(marked, prepared)
     concerns += [
-        ReviewReason(NOT_YET_MARKED, q.id) for q in questions if q.written and not is_blank(q)
+        ReviewReason(NOT_YET_MARKED, q.id, code="not-yet-marked")
+        for q in questions
+        if q.written and not is_blank(q)
     ]
     return replace(
         unscored(prepared, student, "needs_review" if concerns else "graded", ""),

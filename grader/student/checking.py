@@ -1,4 +1,4 @@
-"""Running the public checks on a student's own notebook."""
+"""Run the public checks on a student's own notebook."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,15 +13,13 @@ from grader.intake import Wanted, choose_work, modules, wanted_for
 from grader.intake.entries import inside, on_disk
 from grader.marking.blank import MAY_STAND_ELSEWHERE
 from grader.marking.handing_in import with_late_penalty
-from grader.marking.report_builder import NOT_YET_MARKED, UNDECIDED, questions_of, unscored
+from grader.marking.report_builder import questions_of, unscored
+from grader.marking.typed_in import TYPED_IN
 from grader.model.report import Report, ReviewReason
 from grader.model.rubric import label_of
 from grader.model.submission import Concern, Student, Submission, Work
-from grader.notebook.alignment import Plan
 from grader.notebook.file import MAX_BYTES
-from grader.notebook.file_set import align_files
 from grader.render.public_result import PublicResult, Unchecked, Why
-from grader.student.hardcoded import looks_typed, trace_data
 from grader.student.public_checks import PublicChecks
 from grader.student.starter import starter_with_feedback
 
@@ -80,16 +78,20 @@ def check_work(
     public_result = decided(public_checks, replace(report, diagnostics=""))
     if report.score is None:
         return public_result
-    concerns = [
-        replace(each, reason=f"{label_of(each.question)}: {each.reason}") if each.question else each
+    concerns = (
+        _as_warning(each, public_checks)
         for each in report.concerns
-        if each.reason != NOT_YET_MARKED and each.code != MAY_STAND_ELSEWHERE
-    ]
-    plan = align_files(work.cells(), public_checks.prepared.starter, public_checks.prepared.markers)
-    typed_in = _typed_in(public_checks, plan, report)
-    return replace(
-        public_result, warnings=(*typed_in, *_left_blank(public_checks, report), *concerns)
+        if each.code not in ("not-yet-marked", MAY_STAND_ELSEWHERE)
     )
+    return replace(public_result, warnings=(*_left_blank(public_checks, report), *concerns))
+
+
+def _as_warning(concern: ReviewReason, public_checks: PublicChecks) -> ReviewReason:
+    words = [f"{label_of(concern.question)}:"] if concern.question else []
+    words.append(concern.reason)
+    if concern.code == TYPED_IN and public_checks.second_dataset:
+        words.append("If so, the second data set will show it.")
+    return replace(concern, reason=" ".join(words))
 
 
 def refused(public_checks: PublicChecks, filename: str, reason: str) -> PublicResult:
@@ -98,7 +100,7 @@ def refused(public_checks: PublicChecks, filename: str, reason: str) -> PublicRe
 
 
 def decided(public_checks: PublicChecks, report: Report) -> PublicResult:
-    """Parts the checks that have an outcome from the points that must wait."""
+    """Part the checks that have an outcome from the points that must wait."""
     questions, waiting = [], defaultdict[tuple[str, Why], float](float)
     for question in report.questions:
         checks, kept = questions_of(public_checks.prepared)[question.id], []
@@ -106,7 +108,8 @@ def decided(public_checks: PublicChecks, report: Report) -> PublicResult:
             if check.written:
                 waiting[question.id, "hidden" if check.hidden else "written"] += check.points
             elif question.checks and question.checks[at].outcome == "pending":
-                why: Why = "undecided" if question.checks[at].note == UNDECIDED else "unsure"
+                is_undecided = question.checks[at].note_code == "undecided"
+                why: Why = "undecided" if is_undecided else "unsure"
                 waiting[question.id, why] += check.points
             else:
                 kept.append(at)
@@ -124,22 +127,6 @@ def decided(public_checks: PublicChecks, report: Report) -> PublicResult:
         report = replace(report, status="graded", score=score, concerns=())
     unchecked = (Unchecked(q, label_of(q), round(n, 6), why) for (q, why), n in waiting.items())
     return PublicResult(report, tuple(unchecked), second_dataset=public_checks.second_dataset)
-
-
-def _typed_in(public_checks: PublicChecks, plan: Plan, report: Report) -> Iterator[ReviewReason]:
-    own = trace_data(plan, public_checks.prepared.reference_runs[0].files)
-    then = " If so, the second data set will show it." if public_checks.second_dataset else ""
-    scores = {question.id: question.score for question in report.questions}
-    for question, checks in questions_of(public_checks.prepared).items():
-        if checks[0].whole or not (scores[question] or any(check.written for check in checks)):
-            continue
-        if any(
-            looks_typed(plan.spans[region].text, own[region], public_checks.data_use[region])
-            for check in checks
-            for region in check.regions
-        ):
-            words = f"{label_of(question)} looks typed in, not computed from the data.{then}"
-            yield ReviewReason(words, question)
 
 
 def _left_blank(public_checks: PublicChecks, report: Report) -> Iterator[ReviewReason]:

@@ -9,7 +9,6 @@ from msgspec import Struct
 from grader.errors import GraderError
 from grader.marking.prepared import PreparedAssignment
 from grader.protocol import wire
-from grader.student.hardcoded import DataUse
 
 FILE = "checks/handout.bin"
 
@@ -18,8 +17,6 @@ class PublicChecks(Struct, frozen=True):
     prepared: PreparedAssignment
     """Without hidden data or the reference's code. A question's hidden checks are one nameless
     check that is marked `written`, so that it counts and is never run."""
-    data_use: tuple[DataUse, ...]
-    """What the reference takes from the data, for each region."""
     second_dataset: bool
     """Official grading also runs the notebook on hidden data."""
 
