@@ -34,7 +34,8 @@ def _bears_on(recording: Recording, step: int, span: QuestionSpan, outcome: Chec
     # A later step matters only if it may hold the answer, or a function that the answer calls.
     sets = _names_set(recording, step)
     shown = {PRINTED, PLOTS} & outcome.read and step in other_steps(plan, span) and not sets
-    return bool(sets & uses or (failed and (outcome.unanswered or shown)))
+    may_be_the_answer = not plan.steps[step].given and (outcome.unanswered or shown)
+    return bool(sets & uses or (failed and may_be_the_answer))
 
 
 def _affected_names(recording: Recording, step: int, end: int) -> set[str]:

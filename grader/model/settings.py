@@ -47,7 +47,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     built_in_credit: bool = True
     """Whether the slips that `expect` knows by itself earn part of the points."""
     follow_through: bool = True
-    """Whether later answers are tried again on right values in place of wrong earlier ones."""
+    """Whether a failed answer is tried again with the reference's code for the others."""
     starter_marks: dict[str, float] = {}
     """By question, the points that the starter is known to get."""
     before_each_cell: str = ""
