@@ -14,6 +14,7 @@ from grader.authoring.solution_signs import (
     signs_in_notebook,
 )
 from grader.errors import GraderError, Unreadable
+from grader.log import suppress_and_log
 from grader.model.assignment import Assignment
 from grader.model.rubric import is_hidden
 from grader.notebook.file import MAX_BYTES, read_notebook
@@ -64,7 +65,7 @@ def _files_going_out(assignment: Assignment) -> Iterator[tuple[str, bytes]]:
         yield name, content
         if name.lower().endswith(".zip"):
             # What is damaged or locked cannot be read by students either.
-            with contextlib.suppress(zipfile.BadZipFile, RuntimeError):
+            with suppress_and_log(f"{name} was not searched", zipfile.BadZipFile, RuntimeError):
                 archive = zipfile.ZipFile(io.BytesIO(content))
                 for member in archive.infolist():
                     if is_source(member.filename) and member.file_size <= MAX_BYTES:

@@ -1,6 +1,5 @@
 """The folder that students get."""
 
-import contextlib
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from grader.authoring.public import checks_for_students, public_files
 from grader.authoring.starter import starter_files
 from grader.errors import GraderError, Unreadable
 from grader.files import write_atomically
+from grader.log import suppress_and_log
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
 from grader.notebook.file import Notebook
@@ -135,7 +135,7 @@ def _content(path: Path) -> bytes | None:
 
 
 def _earlier(out: Path) -> PreparedAssignment | None:
-    with contextlib.suppress(OSError, GraderError):
+    with suppress_and_log("No earlier release was read", OSError, GraderError):
         return read_public_checks(out).prepared
     return None
 

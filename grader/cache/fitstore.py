@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from grader.cache import fitpack
 from grader.files import write_atomically
+from grader.log import log, suppress_and_log
 from grader.protocol.fits import FitGroup
 
 MAX_BYTES = 800_000_000
@@ -80,7 +81,7 @@ class FitStore:
         One without entries adds a way to the group of its name.
         """
         # A cache that cannot be written only makes grading slower.
-        with self._lock, contextlib.suppress(OSError):
+        with self._lock, suppress_and_log("Fits were not cached", OSError):
             self._index.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self._index.with_suffix(".lock")):
                 self._kept = [kept for kept in self._read() if self._pack(kept.name).exists()]
@@ -96,7 +97,7 @@ class FitStore:
             return []
 
     def write_offers(self, offers: list[FitGroup]) -> None:
-        with contextlib.suppress(OSError):
+        with suppress_and_log("The offers of fits were not kept", OSError):
             write_atomically(self._offers, msgspec.msgpack.encode(offers))
 
     def _add(self, group: FitGroup) -> None:
@@ -125,6 +126,7 @@ class FitStore:
                 self._sound.add(name)
                 return True
             path.unlink()
+        log.info("The cached fits in %s are gone or damaged, and are dropped.", path)
         self._kept = [kept for kept in self._kept if kept.name != name]
         return False
 
@@ -134,10 +136,9 @@ class FitStore:
         return self._index.with_name(f"{self._index.stem}-{label}.pack")
 
     def _read(self) -> list[_Kept]:
-        try:
+        with suppress_and_log("No index of fits was read", OSError, msgspec.DecodeError):
             return msgspec.msgpack.decode(self._index.read_bytes(), type=list[_Kept])
-        except (OSError, msgspec.DecodeError):
-            return []
+        return []
 
     def _is_readable(self) -> bool:
         """Tell an index that holds nothing from one that is absent or damaged."""

@@ -16,6 +16,7 @@ import platformdirs
 import grader
 from grader.cache.fitstore import FitStore
 from grader.files import write_atomically
+from grader.log import log, suppress_and_log
 
 MAX_BYTES = 2_000_000_000
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython")
@@ -31,11 +32,12 @@ class Cache:
         try:
             os.utime(self.folder / "kept" / key)
             return (self.folder / "kept" / key).read_bytes()
-        except OSError:
+        except OSError as error:
+            log.info("The cache gives no entry %s: %s.", key, error.strerror)
             return b""
 
     def write(self, key: str, content: bytes) -> None:
-        with contextlib.suppress(OSError):  # It will be worked out again.
+        with suppress_and_log("An entry was not cached", OSError):
             write_atomically(self.folder / "kept" / key, content)
 
     def fits(self, key: str) -> FitStore | None:
@@ -56,7 +58,7 @@ class Cache:
 
     def trim(self, limit: int = MAX_BYTES) -> None:
         """Drop the entries that were used longest ago."""
-        with contextlib.suppress(OSError):
+        with suppress_and_log("The cache was not trimmed", OSError):
             entries = [(path.stat(), path) for path in (self.folder / "kept").iterdir()]
             for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
                 limit -= status.st_size
@@ -68,7 +70,7 @@ class Cache:
 def open_cache(enabled: bool = True) -> Iterator[Cache]:
     """The user's own cache. Where it is off or cannot be written, one that lasts for this run."""
     folder = Path(os.environ.get("GRADER_CACHE") or platformdirs.user_cache_dir("notebook-grader"))
-    with contextlib.suppress(OSError):
+    with suppress_and_log("The cache's folder was not made", OSError):
         if enabled:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if enabled and os.access(folder, os.W_OK):
@@ -76,6 +78,7 @@ def open_cache(enabled: bool = True) -> Iterator[Cache]:
         cache.trim()
         yield cache
         return
+    log.info("The cache in %s is off or cannot be written, so nothing is kept.", folder)
     with tempfile.TemporaryDirectory(prefix="grader-cache-") as scratch:
         yield Cache(Path(scratch), keeps_fits=enabled)
 

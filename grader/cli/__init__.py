@@ -20,6 +20,7 @@ from grader.cli import (
     scaffold,
     verify,
 )
+from grader.cli.verbose import with_verbose
 from grader.errors import GraderError
 
 app = typer.Typer(
@@ -29,20 +30,20 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(grade.demo)
-app.command()(scaffold.init)
-app.command()(scaffold.new)
-app.command("import")(importing.import_)
-app.command()(verify.verify)
-app.command()(release.release)
-app.command()(check.check)
-app.command()(canvas.pull)
-app.command()(grade.grade)
-app.command()(review.review)
-app.command()(canvas.push)
-app.command()(export.export)
-app.command()(gradebook.gradebook)
-app.command()(bundle.bundle)
+app.command()(with_verbose(grade.demo))
+app.command()(with_verbose(scaffold.init))
+app.command()(with_verbose(scaffold.new))
+app.command("import")(with_verbose(importing.import_))
+app.command()(with_verbose(verify.verify))
+app.command()(with_verbose(release.release))
+app.command()(with_verbose(check.check))
+app.command()(with_verbose(canvas.pull))
+app.command()(with_verbose(grade.grade))
+app.command()(with_verbose(review.review))
+app.command()(with_verbose(canvas.push))
+app.command()(with_verbose(export.export))
+app.command()(with_verbose(gradebook.gradebook))
+app.command()(with_verbose(bundle.bundle))
 
 
 def _show_version(asked: bool) -> None:

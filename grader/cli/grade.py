@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from grader.cli.common import Course, Data, Jobs, Name, NoCache, progress, tell
+from grader.cli.verbose import is_verbose
 from grader.errors import GraderError
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def grade(
         from grader.container.run import grade_in_container
 
         options = [f"--jobs={jobs}"] * bool(jobs) + ["--no-cache"] * no_cache
+        options += ["--verbose"] * is_verbose()
         with slip_days_kept_current(assignment, out, tell):
             status = grade_in_container(
                 program, assignment, submissions, out, roster, options, tell

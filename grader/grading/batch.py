@@ -17,6 +17,7 @@ from grader.grading.for_markers import guide_of, written_items
 from grader.grading.parallel import cores, in_parallel
 from grader.grading.pipeline import grade_submission
 from grader.intake import gather, wanted_for
+from grader.log import suppress_and_log
 from grader.marking.blank import with_doubt_of_documents
 from grader.marking.handing_in import with_late_penalty
 from grader.model.assignment import Assignment
@@ -160,7 +161,7 @@ def _read_files(submission: Submission) -> dict[str, bytes]:
     """Read what was handed in, the smallest files first, as far as there is room."""
     files, room = {}, MAX_KEPT_BYTES
     for each in sorted(submission.files, key=lambda each: each.size):
-        with contextlib.suppress(Unreadable):
+        with suppress_and_log(f"No copy is kept of a file in {submission.source}", Unreadable):
             files[each.path] = each.read(room)
             room -= each.size
     return files

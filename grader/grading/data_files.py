@@ -1,6 +1,5 @@
 """Keeping large data files in the cache, where nobody edits them while a class is graded."""
 
-import contextlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from grader.cache.store import Cache
 from grader.errors import GraderError
 from grader.files import Content, FileOnDisk, digest_of_file, write_atomically
+from grader.log import suppress_and_log
 from grader.marking.prepared import PreparedAssignment
 
 Files = dict[str, Content]
@@ -44,7 +44,7 @@ class KeptFiles:
 
 
 def _holds(path: Path, digest: str) -> bool:
-    with contextlib.suppress(OSError):
+    with suppress_and_log("The cache has no copy of a data file", OSError):
         os.utime(path)  # The cache drops what was used longest ago.
         return digest_of_file(path) == digest
     return False

@@ -1,13 +1,12 @@
 """The reference's first run on a data set, which is recorded for all later gradings."""
 
-import contextlib
-
 from msgspec.structs import replace
 
 from grader.cache.store import Cache, digest
 from grader.errors import GraderError
 from grader.files import bytes_or_paths, identities
 from grader.grading.data_files import Files
+from grader.log import suppress_and_log
 from grader.marking import explain
 from grader.marking.prepared import (
     PreparedAssignment,
@@ -44,7 +43,7 @@ def run_reference_on(
     before = assignment.settings.before_each_cell
     inputs = identities(files), assignment.reference, assignment.handed_in, before
     stored = digest(key, inputs, software, limits.memory_mb, value_bytes)
-    with contextlib.suppress(WireError):
+    with suppress_and_log("No cached run of the reference is used", WireError):
         if has_fits:
             return replace(unpack_reference_run(cache.read(stored)), files=files)
     job = Job(

@@ -20,6 +20,7 @@ from grader.grading.hidden_data import draw_hidden
 from grader.grading.openings import openings_of
 from grader.grading.placing import place_checks
 from grader.grading.reference import open_references
+from grader.log import suppress_and_log
 from grader.marking.dependencies import trace_dependencies
 from grader.marking.prepared import (
     PreparedAssignment,
@@ -75,7 +76,8 @@ def prepare(
     filled = [_has_fits(cache, each) for each in keys]
     kept = KeptFiles(cache)
     data = [kept.keep(assignment.data)]
-    with contextlib.suppress(WireError, GraderError):  # A hidden file that is gone is drawn again.
+    # A hidden file that is gone is drawn again.
+    with suppress_and_log("The assignment is prepared afresh", WireError, GraderError):
         if strict and all(filled):
             return with_files(unpack_prepared(cache.read(digest(own, outside.stamp()))), kept.keep)
     with outside.watching():

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from grader.cache.store import Cache, digest
+from grader.log import log
 from grader.marking.prepared import PreparedAssignment
 from grader.runtime.clocks import reads_a_clock
 
@@ -32,6 +33,7 @@ def sound_speedups(
     `faults_with` runs the reference as a student's notebook. The result is kept in the cache.
     """
     if _checks_read_a_clock(prepared):
+        log.info("A check reads a clock, so no fit comes from the cache.")
         wanted -= {"fits"}
     may_matter = "forks" in wanted or ("fits" in wanted and _makes_fits(prepared))
     if not (may_matter and prepared.has_reference):

@@ -6,7 +6,6 @@ Each reader takes a folder's items by name, removes those that it knows, and ret
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
 from datetime import datetime
 
 from grader.errors import Unreadable
@@ -14,6 +13,7 @@ from grader.intake import canvas
 from grader.intake.entries import MB, Entry, Items, inside
 from grader.intake.found import Found
 from grader.intake.times import parse_time
+from grader.log import suppress_and_log
 from grader.model.submission import Student
 
 _MOODLE = re.compile(
@@ -83,7 +83,7 @@ def _blackboard(items: Items, place: str) -> Iterable[Found]:
 
 
 def _receipt(entry: Entry) -> Student | None:
-    with suppress(Unreadable):
+    with suppress_and_log("A receipt was not read", Unreadable):
         first_line = entry.read(MB).decode("utf-8-sig", "replace").partition("\n")[0].strip()
         if named := re.fullmatch(r"\w+: (.{0,200}) \(([^()]+)\)", first_line):
             return Student(named[2], named[1], {"login": named[2]})

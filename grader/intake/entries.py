@@ -15,6 +15,7 @@ from typing import Literal
 
 from grader.errors import Unreadable
 from grader.intake import file_names
+from grader.log import log
 from grader.notebook.file import OPENING_BYTES, opens_like_a_notebook
 
 MB = 1_000_000
@@ -96,6 +97,7 @@ def on_disk(path: Path, ignore: Collection[str] = ()) -> list[Entry]:
 
 def _walk(path: str, parts: tuple[str, ...], ignore: Collection[str]) -> Iterator[Entry]:
     if path in ignore or _is_litter(parts[-1]):
+        log.info("Passed over %s.", path)
         return
     try:
         status = os.lstat(path)
@@ -159,6 +161,7 @@ def in_zip(source: Path | bytes, name: str) -> list[Entry]:
         parts = _member_parts(member)
         tools = [depth for depth, part in enumerate(parts) if part in TOOL_FOLDERS]
         if not parts or _is_litter(parts[-1]) or parts[0] == "__MACOSX":
+            log.info("Passed over %s in %s.", member.filename, name)
             continue
         if tools:
             entries.append(Entry(parts[: min(tools[0] + 1, MAX_DEPTH)], "folder"))

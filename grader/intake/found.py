@@ -29,7 +29,7 @@ class Found:
     origin: Origin = field(default_factory=Origin)
 
     def submission(self, wanted: Wanted) -> Submission:
-        read, concerns = choose_work(self.files, wanted) if self.files else (None, ())
+        read, concerns = choose_work(self.files, wanted, self.source) if self.files else (None, ())
         return Submission(
             student=self.student,
             read=read,

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from grader.intake.found import Found, could_be_graded, is_returned
 from grader.intake.plain import read_plain
 from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
+from grader.log import suppress_and_log
 from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES
 
@@ -245,7 +245,7 @@ def _with_neighbours(found: Found, parent: Path, given: Collection[str]) -> Foun
     """A notebook that was named by itself, with the modules beside it that it imports."""
     notebook = found.files[0] if found.files else None
     if notebook and notebook.name in given and notebook.is_notebook:
-        with suppress(Unreadable):
+        with suppress_and_log(f"No module goes with {notebook.name}", Unreadable):
             code = notebook.read(MAX_BYTES)
             used = modules.imported(code, partial(_neighbour, parent, given))
             return replace(found, files=[*found.files, *used])

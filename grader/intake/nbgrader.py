@@ -1,6 +1,5 @@
 """nbgrader's tree: submitted/STUDENT/ASSIGNMENT/, with the time in timestamp.txt."""
 
-from contextlib import suppress
 from datetime import UTC
 
 from grader.errors import GraderError, Unreadable, some
@@ -9,6 +8,7 @@ from grader.intake.found import Found
 from grader.intake.spelling import slug
 from grader.intake.times import parse_time
 from grader.intake.wanted import RESEMBLES, Wanted, content
+from grader.log import suppress_and_log
 from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES, read_notebook
 
@@ -55,7 +55,7 @@ def read_nbgrader(items: Items, place: str, wanted: Wanted) -> list[Found]:
 def _timestamp(files: list[Entry]) -> str:
     for entry in files:
         if entry.parts == (TIMESTAMP,):
-            with suppress(Unreadable):
+            with suppress_and_log("A time of submission was not read", Unreadable):
                 return entry.read(MB).decode("utf-8-sig", "replace").strip()[:100]
     return ""
 
@@ -82,7 +82,7 @@ def _assignment_folder(students: list[Items], place: str, wanted: Wanted) -> str
 
 
 def _resembles(entry: Entry, wanted: Wanted) -> bool:
-    with suppress(Unreadable):
+    with suppress_and_log(f"{entry.path} was not compared", Unreadable):
         said = content(read_notebook(entry.read(MAX_BYTES)))
         return any(wanted.resemblance(file, said) >= RESEMBLES for file in wanted.files)
     return False

@@ -1,11 +1,10 @@
 """Loose files, and a folder or a git clone for each student."""
 
-from contextlib import suppress
-
 from grader.errors import Unreadable, some
 from grader.intake import file_names, modules
 from grader.intake.entries import TOOL_FOLDERS, Entry, Items, inside
 from grader.intake.found import Found, could_be_graded
+from grader.log import log, suppress_and_log
 from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES
 
@@ -19,6 +18,7 @@ def read_plain(items: Items, place: str, notices: list[str]) -> list[Found]:
     for name, entries in items.items():
         is_folder = len(entries[0].parts) > 1 or entries[0].kind == "folder"
         if name in TOOL_FOLDERS or (_is_hidden(name) and not could_be_graded(entries)):
+            log.info("%s%s is hidden or a tool's, and nobody's work.", place, name)
             continue
         if (
             not is_folder
@@ -54,7 +54,7 @@ def _share_modules(owned: Items, loose: set[str], items: Items, notices: list[st
     shared: dict[str, Entry] = {}
     for owner in sorted(loose) if libraries else ():
         notebook = next(entry for entry in owned[owner] if entry.is_notebook)
-        with suppress(Unreadable):
+        with suppress_and_log(f"No loose module goes with {owner}", Unreadable):
             code = notebook.read(MAX_BYTES)
             used = modules.imported(code, lambda name: libraries.get(name, ()))
             owned[owner] += used

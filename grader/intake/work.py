@@ -10,12 +10,13 @@ from grader.intake.choice import choose_files
 from grader.intake.entries import Entry, inside, on_disk, unpack
 from grader.intake.file_names import is_copy_of
 from grader.intake.wanted import Wanted
+from grader.log import log
 from grader.model.submission import Concern, Work
 from grader.notebook.file import MAX_BYTES
 
 
 def choose_work(
-    files: Sequence[Entry], wanted: Wanted
+    files: Sequence[Entry], wanted: Wanted, source: str = "The work"
 ) -> tuple[Callable[[], Work], tuple[Concern, ...]]:
     """Give a reader for the work among these files, and any doubt about the choice."""
     unpacked = unpack(files)
@@ -24,8 +25,13 @@ def choose_work(
     except Unreadable as error:
         return partial(_refuse, str(error)), ()
     others, more = _choose_handed_in(unpacked, wanted)
+    chosen = code | others
+    unused = (e.path for e in unpacked if e not in chosen.values() and not modules.is_module(e))
+    if passed_over := some(unused, 50):
+        graded = some(entry.path for entry in chosen.values())
+        log.info("%s: took %s, and passed over %s.", source, graded, passed_over)
     # Only places are kept, so that no student's zip stays in memory while the class waits.
-    places = {name: unpacked.index(entry) for name, entry in (code | others).items()}
+    places = {name: unpacked.index(entry) for name, entry in chosen.items()}
     return partial(_read, files, places, wanted), (*doubts, *more)
 
 

@@ -8,7 +8,6 @@ style, class or id of the student's, and none of the elements that our pages are
 import io
 import re
 from collections.abc import Callable, Container, Iterator
-from contextlib import suppress
 from functools import cache, lru_cache
 from html import unescape
 from xml.etree.ElementTree import Element, tostring
@@ -16,6 +15,7 @@ from xml.etree.ElementTree import Element, tostring
 import nh3
 from markupsafe import Markup, escape
 
+from grader.log import suppress_and_log
 from grader.render.text import visible_text
 
 MAX_MARKDOWN = 20_000
@@ -203,7 +203,7 @@ def _formula(latex: str, display: str) -> str:
 
     # Macros can expand without bound. The converter's errors have no common base.
     if not _MACRO.search(latex):
-        with suppress(Exception):
+        with suppress_and_log("A formula is shown as its source", Exception):
             return _breakable(convert_to_element(latex, display=display))
     return f"<code>{escape(latex)}</code>"
 

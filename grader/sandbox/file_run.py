@@ -1,6 +1,5 @@
 """Running one notebook or module to its end, whatever its steps do to the process."""
 
-import contextlib
 import dataclasses
 import itertools
 import pickle
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from grader.log import suppress_and_log
 from grader.model.report import Output
 from grader.notebook.alignment import Plan
 from grader.protocol.messages import (
@@ -166,7 +166,7 @@ class FileRun:
             if checkpoint:
                 pairs = zip(checkpoint.steps, steps, strict=False)
                 cells = {theirs.cell: own.cell for theirs, own in pairs}
-                with contextlib.suppress(OSError):
+                with suppress_and_log("A fork failed, so the run starts afresh", OSError):
                     return self._sandbox.resume(checkpoint, self._job, cells), checkpoint
         return self._sandbox.start(self._job), None
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from grader.cache.fitstore import FitStore
+from grader.log import log, suppress_and_log
 from grader.protocol import wire
 from grader.protocol.fits import MAX_CALLS_BYTES, MAX_GROUPS, FindFits, FitGroup, MakeFits, TakeFits
 from grader.sandbox.process import Process, Stopped
@@ -125,7 +126,7 @@ class ClassFits:
         process = self._start_clean()
         process.find_fits = lambda asked: self._store.find(asked.key, {*offered.after, *asked.done})
         # A description that cannot be followed costs only time: each run makes its own calls.
-        with contextlib.closing(process), contextlib.suppress(Stopped):
+        with contextlib.closing(process), suppress_and_log("No fits were made", Stopped):
             process.ask(MakeFits(offered.calls), self._seconds)
             made = _groups_of(process, self._seconds)
             self._store.add([replace(g, after=(*offered.after, *g.after)) for g in made])
@@ -148,5 +149,6 @@ def _groups_of(process: Process, seconds: float) -> list[FitGroup]:
     process.seconds = used
     try:
         return wire.decode(b"" if frame is None else frame.data, list[FitGroup], wire.MAX_FRAME)
-    except wire.WireError:
+    except wire.WireError as error:
+        log.info("A run's list of fits was not read (%s)", error)
         return []

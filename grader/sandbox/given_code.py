@@ -9,6 +9,7 @@ import itertools
 import threading
 from collections.abc import Sequence
 
+from grader.log import log, suppress_and_log
 from grader.model.report import Output
 from grader.notebook.alignment import Step
 from grader.protocol.messages import Run
@@ -38,6 +39,7 @@ class GivenCode:
         """Find or make the latest checkpoint from which a run of these steps can go on."""
         # Given code could come across a file of the student's, which no checkpoint has.
         if job.helpers.keys() - job.data.keys() or not (chains := self._chains[job.shares_data]):
+            log.info("A run starts from its first line: it has files of its own, or cannot fork.")
             return None
         chain = max(chains, key=lambda chain: chain.in_common_with(steps))
         checkpoint = chain.up_to(chain.in_common_with(steps))
@@ -80,7 +82,7 @@ class _Chain:
 
     def _extend(self, count: int) -> bool:
         """Add checkpoints up to here. False if a step goes wrong: each run must see that."""
-        with contextlib.suppress(Stopped, OSError):
+        with suppress_and_log("Given code is not shared from here on", Stopped, OSError):
             while self._depth() < count:
                 if not self._add_checkpoint(count):
                     return False
@@ -103,6 +105,7 @@ class _Chain:
                 reply = process.ask(request, job.seconds - process.seconds, shown)
                 self.needs_own_data = reply.needs_own_data and job.shares_data
                 if reply.failure or self.needs_own_data:
+                    log.info("Given cell %d fails or needs its own data.", request.step.cell)
                     return False
                 done, outputs = (*done, reply), (*outputs, tuple(shown))
                 if self._is_due(process, began, index + 1 == count) and (
@@ -114,6 +117,7 @@ class _Chain:
                     )
                     stack.pop_all()
                     return True
+        log.info("The process that ran the given code could not be paused, and is not shared.")
         return False
 
     def _is_due(self, process: Process, began: float, is_last: bool) -> bool:

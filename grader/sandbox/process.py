@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from grader.log import suppress_and_log
 from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.protocol import wire
@@ -101,7 +102,7 @@ class Process:
         is_welcome = self.may_offer_fits and self._waited <= min(MAX_WAIT_SECONDS, seconds_left)
         if offer and not (is_welcome and len(offer.calls) <= MAX_OFFER_BYTES):
             request = msgspec.structs.replace(request, offer=None)
-        with contextlib.suppress(OSError):  # Another grader has trimmed the cache.
+        with suppress_and_log("Cached fits were not lent", OSError):  # As after a trim.
             pack = self.find_fits(request)
             self._waited += time.monotonic() - began
             if pack:
