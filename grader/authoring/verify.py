@@ -31,7 +31,7 @@ from grader.model.assignment import Assignment
 from grader.model.rubric import Check
 from grader.model.submission import submission_of
 from grader.notebook.file_set import align_files
-from grader.notebook.names import used_names
+from grader.notebook.global_names import used_names
 from grader.notebook.places import place
 from grader.notebook.statements import words
 from grader.protocol import wire

@@ -137,7 +137,8 @@ class FitStore:
 
     def _read(self) -> list[_Kept]:
         with suppress_and_log("No index of fits was read", OSError, msgspec.DecodeError):
-            return msgspec.msgpack.decode(self._index.read_bytes(), type=list[_Kept])
+            if self._index.exists():
+                return msgspec.msgpack.decode(self._index.read_bytes(), type=list[_Kept])
         return []
 
     def _is_readable(self) -> bool:

@@ -59,7 +59,7 @@ class Cache:
     def trim(self, limit: int = MAX_BYTES) -> None:
         """Drop the entries that were used longest ago."""
         with suppress_and_log("The cache was not trimmed", OSError):
-            entries = [(path.stat(), path) for path in (self.folder / "kept").iterdir()]
+            entries = [(path.stat(), path) for path in self.folder.glob("kept/*")]
             for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
                 limit -= status.st_size
                 if limit < 0:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 
 from grader.notebook.alignment import Plan
-from grader.notebook.names import used_names
+from grader.notebook.global_names import used_names
 from grader.notebook.statements import tree_of
 
 _UNDERSTOOD = sys.stdlib_module_names | {

@@ -17,7 +17,7 @@ from grader.checks.other_libraries import other_libraries
 from grader.checks.plots.drawn import plots_drawn
 from grader.checks.sklearn.fits import Fits
 from grader.checks.verdict import CheckFault, Unsure, Wrong
-from grader.notebook.names import is_typed_in, names_in_functions, needed_names
+from grader.notebook.global_names import is_typed_in, names_in_functions, needed_names
 from grader.notebook.places import place
 from grader.protocol.plots import Plot
 from grader.protocol.recording import Recording

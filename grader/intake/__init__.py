@@ -1,4 +1,4 @@
-"""From downloads, folders and a roster to one submission for each student."""
+"""Read downloads, folders and a roster into one submission for each student."""
 
 from grader.intake.gathering import Intake, gather
 from grader.intake.wanted import Wanted, wanted_for

@@ -1,4 +1,4 @@
-"""The names of the files in a Canvas download, of an assignment or of a quiz."""
+"""Parse the file names in a Canvas download, of an assignment or of a quiz."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""The names that Canvas, Moodle, Blackboard and Brightspace give to what they download.
+"""Parse the file names in a download from Canvas, Moodle, Blackboard or Brightspace.
 
 Each reader takes a folder's items by name, removes those that it knows, and returns their hand-ins.
 """

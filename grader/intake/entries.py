@@ -1,4 +1,4 @@
-"""Folders and zips as lists of files. Nothing is extracted or run, and no link is followed."""
+"""List the files in folders and zips. Nothing is extracted or run, and no link is followed."""
 
 import io
 import os

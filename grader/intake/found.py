@@ -1,4 +1,4 @@
-"""What a download says about one hand-in, before any roster is consulted."""
+"""Hold one hand-in as a download describes it, and pick a student's latest attempt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

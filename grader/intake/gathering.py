@@ -1,4 +1,4 @@
-"""One submission for each student: nobody vanishes, and nobody takes another's place."""
+"""Join hand-ins and the roster into exactly one submission for each student."""
 
 from collections import Counter
 from collections.abc import Sequence

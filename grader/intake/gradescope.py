@@ -1,4 +1,4 @@
-"""Gradescope's export: a folder for each submission, and one file that says whose they are."""
+"""Read Gradescope's export: a folder for each submission, and a file that says whose they are."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""From the paths of a call to hand-ins: which kind of source each path is."""
+"""Tell whether each path on the command line holds a class or one student's work."""
 
 import os
 from collections import Counter
@@ -12,7 +12,7 @@ from grader.intake import downloads, file_names, gradescope, modules, nbgrader
 from grader.intake.choice import examine
 from grader.intake.entries import TOOL_FOLDERS, Entry, Items, by_top, in_zip, inside, on_disk
 from grader.intake.found import Found, could_be_graded, is_returned
-from grader.intake.plain import read_plain
+from grader.intake.loose_files import read_loose_files
 from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
 from grader.log import suppress_and_log
@@ -58,7 +58,7 @@ def find(
             notices.append(f"{some(items)} were read as the work of one student.")
             places.append([*found, Found(Student(parent.name), rest, shown[parent] or ".")])
             continue
-        own = read_plain(items, shown[parent], notices)
+        own = read_loose_files(items, shown[parent], notices)
         places.append(found + [_with_neighbours(each, parent, items) for each in own])
     return places
 
@@ -208,7 +208,7 @@ def _read_place(
         found = nbgrader.read_nbgrader(items, place, wanted)
     else:
         found = downloads.read_downloads(items, place, users)
-    return found + read_plain(items, place, notices)
+    return found + read_loose_files(items, place, notices)
 
 
 def _wrapper(items: Items, place: str, wanted: Wanted) -> str | None:

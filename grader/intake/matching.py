@@ -1,4 +1,4 @@
-"""Which rows of a roster a hand-in belongs to. Where two students fit, it belongs to neither."""
+"""Match hand-ins to the rows of a roster. One that fits two students goes to neither."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""The Python modules that go with a notebook."""
+"""Find the Python modules that go with a notebook."""
 
 import re
 from collections.abc import Callable, Sequence

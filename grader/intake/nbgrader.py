@@ -1,4 +1,4 @@
-"""nbgrader's tree: submitted/STUDENT/ASSIGNMENT/, with the time in timestamp.txt."""
+"""Read nbgrader's tree: submitted/STUDENT/ASSIGNMENT/, with the time in timestamp.txt."""
 
 from datetime import UTC
 

@@ -1,4 +1,4 @@
-"""The folder that `grader pull` fills. Its list says whose each file is, so nothing is guessed."""
+"""Read the folder that `grader pull` fills. Its list says whose each file is."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The class list: an LMS's own gradebook export, or a plain table."""
+"""Read the class list from an LMS's gradebook export or a plain table."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""A CSV or xlsx file as rows of text."""
+"""Read a CSV or xlsx file as rows of text."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Times of submission, as downloads and rosters spell them."""
+"""Parse dates and times as downloads and rosters spell them."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def parse_time(text: str, *, day_first: bool | None = None) -> datetime | None:
     spelled = text.strip()[:MAX_CHARACTERS]
     readings = _readings(spelled, day_first)
     if not readings and re.search(r"[^\W\d]", spelled):
-        from grader.intake.languages import in_english
+        from grader.intake.foreign_dates import in_english
 
         readings = {
             time

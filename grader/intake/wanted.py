@@ -1,4 +1,4 @@
-"""The files to look for among a student's, and the summaries by which contents are compared."""
+"""Describe the assignment's files, so that a student's can be compared with them."""
 
 import hashlib
 import re

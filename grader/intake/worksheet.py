@@ -1,4 +1,4 @@
-"""Moodle's grading worksheet in any language, known by the order and the shape of its columns.
+"""Read Moodle's grading worksheet in any language, by the order and shape of its columns.
 
 Moodle writes these, of which those in brackets depend on settings:
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from grader.checks.view import Trace
-from grader.notebook.names import assigned_names, needed_names
+from grader.notebook.global_names import assigned_names, needed_names
 from grader.notebook.statements import tree_of
 from grader.protocol import wire
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from grader.notebook.names import (
+from grader.notebook.global_names import (
     assigned_names,
     borrowed_names,
     imported_as,

@@ -4,7 +4,7 @@ import builtins
 from dataclasses import replace
 
 from grader.checks.verdict import Verdict
-from grader.notebook.names import assigned_names
+from grader.notebook.global_names import assigned_names
 from grader.protocol.messages import Failure
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from grader.notebook.alignment import AnswerSpan, Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import write_file
-from grader.notebook.names import (
+from grader.notebook.global_names import (
     altered_names,
     assigned_names,
     imported_names,

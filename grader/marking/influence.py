@@ -5,7 +5,7 @@ from grader.checks.view import PLOTS, PRINTED
 from grader.marking.dependencies import names_needed
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.spans import QuestionSpan, other_steps, span_of
-from grader.notebook.names import altered_names, assigned_names
+from grader.notebook.global_names import altered_names, assigned_names
 from grader.notebook.places import is_module
 from grader.notebook.statements import parse, words
 from grader.protocol.recording import Recording

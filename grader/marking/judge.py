@@ -21,7 +21,7 @@ from grader.marking.rests_on import with_failed_inputs
 from grader.marking.spans import QuestionSpan, other_steps, span_of
 from grader.marking.views import Views
 from grader.model.rubric import Check
-from grader.notebook.names import assigned_names, used_names
+from grader.notebook.global_names import assigned_names, used_names
 
 MAX_READINGS = 12
 """How many other cells are tried for an answer. With more, a person looks."""

@@ -8,7 +8,7 @@ from grader.checks.view import PLOTS
 from grader.marking.outcome import CheckOutcome
 from grader.model.report import Output
 from grader.model.rubric import Check
-from grader.notebook.names import defined_names
+from grader.notebook.global_names import defined_names
 from grader.notebook.statements import words
 from grader.protocol.recording import Recording
 

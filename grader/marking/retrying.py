@@ -18,7 +18,7 @@ from grader.marking.rests_on import RESTS_ON
 from grader.marking.spans import span_of
 from grader.model.rubric import Check, label_of
 from grader.notebook.alignment import Plan
-from grader.notebook.names import assigned_names, names_in_functions, needed_names
+from grader.notebook.global_names import assigned_names, names_in_functions, needed_names
 from grader.notebook.places import is_module
 from grader.notebook.statements import words
 from grader.protocol.messages import Failure

@@ -17,7 +17,7 @@ from grader.model.rubric import Check
 from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import read_file
-from grader.notebook.names import assigned_names
+from grader.notebook.global_names import assigned_names
 from grader.notebook.places import is_module, place, place_in
 from grader.notebook.statements import parse, statements
 from grader.protocol.limitations import Limitation

@@ -20,7 +20,7 @@ from grader.marking.outcome import MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
 from grader.model.report import ReviewReason
 from grader.notebook.alignment import Plan
-from grader.notebook.names import altered_names, assigned_names, used_names
+from grader.notebook.global_names import altered_names, assigned_names, used_names
 from grader.notebook.statements import tree_of
 from grader.protocol.recording import Recording
 

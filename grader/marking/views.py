@@ -15,7 +15,7 @@ from grader.marking.outcome import Outcomes
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.spans import QuestionSpan, span_of
 from grader.model.rubric import Check
-from grader.notebook.names import assigned_names, needed_names
+from grader.notebook.global_names import assigned_names, needed_names
 
 
 @dataclass(frozen=True)

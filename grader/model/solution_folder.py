@@ -11,7 +11,7 @@ from grader.model.settings import Settings
 from grader.notebook.course_markers import with_standard_markers
 from grader.notebook.file import Notebook, solution_cells
 from grader.notebook.file_set import files_of, joined, read_file
-from grader.notebook.names import borrowed_names, defined_names, imported_as, needed_names
+from grader.notebook.global_names import borrowed_names, defined_names, imported_as, needed_names
 from grader.notebook.places import is_module
 from grader.notebook.regions import find_regions
 from grader.notebook.statements import imported_modules

@@ -1,4 +1,4 @@
-"""Other courses' markers, and putting the standard ones in their place."""
+"""Replace other courses' answer markers by the standard ones."""
 
 import ast
 import re

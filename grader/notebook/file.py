@@ -1,4 +1,4 @@
-"""A notebook is its cells' text. Ids, metadata and saved outputs never count.
+"""Read and write .ipynb files. Only the cells' text counts: no id, metadata or saved output.
 
 Images that were pasted into Markdown are kept, but only to be shown.
 """

@@ -1,4 +1,4 @@
-"""Several notebooks and modules as one sequence of cells, each of which knows its file."""
+"""Join several notebooks and modules into one sequence of cells, each of which knows its file."""
 
 import importlib.util
 import io

@@ -1,4 +1,4 @@
-"""Which lines of a statement a student wrote, where the starter gave the rest of it."""
+"""Find the lines of a statement that a student wrote, where the starter gave the rest."""
 
 import functools
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Naming a place in an assignment: its file, its cell and its line."""
+"""Name a place in an assignment: its file, its cell and its line."""
 
 from grader.notebook.file import Notebook
 

@@ -1,4 +1,4 @@
-"""Answer regions: finding them in a reference, and filling them with something else."""
+"""Find the answer regions of a reference, and fill them with other text."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""Cutting a cell into top-level statements, whether or not all of it is valid Python."""
+"""Split a cell into top-level statements, whether or not all of it is valid Python."""
 
 import ast
 import contextlib

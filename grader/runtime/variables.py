@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.notebook.names import names_in_functions, needed_names, used_names
+from grader.notebook.global_names import names_in_functions, needed_names, used_names
 from grader.protocol.arguments import state_of
 from grader.protocol.values import DELETED, MAX_BYTES, TOO_LARGE, can_change
 from grader.runtime import libraries

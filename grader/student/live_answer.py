@@ -8,7 +8,7 @@ from grader.marking.prepared import PreparedAssignment
 from grader.notebook.alignment import Plan
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import align_files
-from grader.notebook.names import assigned_names
+from grader.notebook.global_names import assigned_names
 from grader.notebook.regions import find_regions, is_feedback_line, marker_numbers
 from grader.notebook.statements import words
 from grader.student.starter import starter_with_ids

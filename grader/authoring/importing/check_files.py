@@ -10,7 +10,7 @@ from pathlib import Path
 
 from grader.authoring.importing.draft import ManualQuestion
 from grader.authoring.importing.translation import VIEW, Translation
-from grader.notebook.names import needed_names
+from grader.notebook.global_names import needed_names
 
 _HELPERS = "assert_output fails_on_any_error give_points print printed_inside run_inside shown"
 _HEADINGS = {

@@ -9,7 +9,7 @@ from typing import Literal
 
 from grader.authoring.importing.draft import DraftCell, DraftNotebook, OldTest
 from grader.notebook.course_markers import standard_pairs
-from grader.notebook.names import assigned_names, needed_names, used_names
+from grader.notebook.global_names import assigned_names, needed_names, used_names
 from grader.notebook.regions import find_regions, regions_of
 from grader.notebook.statements import parse, statements, tree_of
 

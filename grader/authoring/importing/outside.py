@@ -7,7 +7,7 @@ wrong process may pass, and then test nothing.
 import ast
 from collections.abc import Iterator
 
-from grader.notebook.names import assigned_names
+from grader.notebook.global_names import assigned_names
 
 # fmt: off
 _PLAIN_MODULES = {

@@ -12,7 +12,7 @@ from grader.authoring.importing.draft import DraftNotebook, OldTest
 from grader.authoring.importing.names import Needs, needs_of
 from grader.authoring.importing.nose_tools import without_nose
 from grader.authoring.importing.outside import reason_to_run_inside
-from grader.notebook.names import assigned_names, names_in_functions
+from grader.notebook.global_names import assigned_names, names_in_functions
 from grader.notebook.statements import tree_of, words
 
 VIEW = "notebook"

@@ -1,4 +1,4 @@
-"""Loose files, and a folder or a git clone for each student."""
+"""Read a class of loose files, or of a folder or git clone for each student."""
 
 from grader.errors import Unreadable, some
 from grader.intake import file_names, modules
@@ -9,7 +9,7 @@ from grader.model.submission import Student
 from grader.notebook.file import MAX_BYTES
 
 
-def read_plain(items: Items, place: str, notices: list[str]) -> list[Found]:
+def read_loose_files(items: Items, place: str, notices: list[str]) -> list[Found]:
     """A hand-in for each folder, and one for each stem among the files."""
     owned: Items = {}
     sources: dict[str, str] = {}

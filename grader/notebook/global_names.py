@@ -1,4 +1,4 @@
-"""Which of a notebook's global names a piece of code reads and sets."""
+"""Find the global names that a piece of code reads and sets."""
 
 import ast
 import functools

@@ -1,4 +1,4 @@
-"""Dates that are spelled in other languages, read with Unicode's names for months and days."""
+"""Translate dates from other languages, by Unicode's names for months and days."""
 
 import re
 import unicodedata
