@@ -1,4 +1,4 @@
-"""Cutting a prepared assignment down to what the public checks need."""
+"""Cut a prepared assignment down to what the public checks need."""
 
 import ast
 import contextlib
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from grader.authoring.needed_files import needed_files
+from grader.cache.outside import files_read
 from grader.cache.store import digest
 from grader.checks import coerce
 from grader.checks.conversation import UNREPEATABLE
@@ -16,7 +18,8 @@ from grader.checks.suite import Suite
 from grader.checks.view import Trace
 from grader.errors import GraderError
 from grader.files import identities, in_memory
-from grader.grading.engine import Engine, open_engine
+from grader.grading.engine import Engine
+from grader.grading.reference import LiveReference, open_references
 from grader.marking.dependencies import Dependencies
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
@@ -38,7 +41,7 @@ def public_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def checks_for_students(prepared: PreparedAssignment) -> tuple[Check, ...]:
-    """With one nameless stand-in for all the hidden checks of a question."""
+    """List the public checks, and one nameless placeholder for each question's hidden checks."""
     hidden = defaultdict[str, list[Check]](list)
     for check in prepared.checks:
         if check.hidden:
@@ -60,7 +63,7 @@ def checks_for_students(prepared: PreparedAssignment) -> tuple[Check, ...]:
 
 
 def make_public_checks(official: Engine) -> PublicChecks:
-    """Raises `GraderError` unless the reference passes the public checks with it."""
+    """Make what a released folder checks with. Raises `GraderError` if the reference fails it."""
     prepared = official.assignment
     released, files = prepared.reference_runs[0], public_files(prepared.check_files)
     fresh = replace(released, calls={})
@@ -71,14 +74,17 @@ def make_public_checks(official: Engine) -> PublicChecks:
         checks=checks_for_students(prepared),
         reference_runs=(fresh,),
     )
-    with open_engine(whole, cache=official.cache, sandbox=official.sandbox) as engine:
-        _require_collection(engine.released.suite, prepared)
-        judge = engine.released.judge_of_itself()
-        judge.run_checks()
+    fit_cache = official.cache if official.released.job.fits else None
+    with open_references(whole, official.sandbox, fit_cache) as (reference,):
+        with files_read() as opened:
+            _require_collection(reference.suite, prepared)
+            judge = reference.judge_of_itself()
+            judge.run_checks()
+            calls = _calls_to_keep(whole, reference)
+        files = needed_files(files, whole.checks, opened)
         mentions = _Mentions(files)
         read = set().union(*judge.read.values())
         names = set(prepared.watched or ()) & (read | mentions.anywhere)
-        calls = _calls_to_keep(whole, engine)
         reference_run = ReferenceRun(
             digest("a student's own", prepared.name, identities(released.files)),
             in_memory(released.files),
@@ -88,6 +94,7 @@ def make_public_checks(official: Engine) -> PublicChecks:
         )
         public = replace(
             whole,
+            check_files=files,
             watched=tuple(sorted(names)),
             dependencies=_without_private_names(prepared.dependencies, names),
             computed=tuple(
@@ -99,13 +106,13 @@ def make_public_checks(official: Engine) -> PublicChecks:
             call_seconds=prepared.limits.seconds or _rounded_up(prepared.call_seconds),
             has_reference=False,
         )
-        _require_pass(public, engine)
+        _require_pass(public, reference)
     return PublicChecks(public, second_dataset=len(prepared.reference_runs) > 1)
 
 
-def _calls_to_keep(whole: PreparedAssignment, engine: Engine) -> dict[bytes, Done]:
-    """Those made on the reference's side. The reference as a student makes others."""
-    reference, kept = engine.released, dict[bytes, Done]()
+def _calls_to_keep(whole: PreparedAssignment, reference: LiveReference) -> dict[bytes, Done]:
+    """Record the calls that checks make of `solution`, and not those of `student`."""
+    kept = dict[bytes, Done]()
 
     def ask(call: Call, *context: Any) -> Done:
         done = reference.ask(call, *context)
@@ -139,16 +146,17 @@ def _require_collection(suite: Suite, prepared: PreparedAssignment) -> None:
         ) from None
 
 
-def _require_pass(public: PreparedAssignment, whole: Engine) -> None:
-    student = Trace(whole.released.stored.recording, whole.released.ask, students=True)
-    with open_engine(public, cache=whole.cache, sandbox=whole.sandbox) as engine:
-        outcomes = engine.released.judge_of_trace(student).run_checks()
+def _require_pass(public: PreparedAssignment, whole: LiveReference) -> None:
+    student = Trace(whole.stored.recording, whole.ask, students=True)
+    with open_references(public, sandbox=None, cache=None) as (released,):
+        outcomes = released.judge_of_trace(student).run_checks()
     for check, outcome in outcomes.items():
         if outcome.faulty and not outcome.verdict.undecided:
             raise GraderError(
                 f"autograder_tests/{public.name}/{check.id} fails the reference in a released "
                 f"folder: {outcome.verdict.error or outcome.verdict.reason}\nA public check cannot "
-                'use hidden files, and must spell out what it reads, as in solution["name"].'
+                'use hidden files, and must spell out what it reads, as in solution["name"] or '
+                '"table.h5".'
             )
 
 

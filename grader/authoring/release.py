@@ -1,18 +1,19 @@
-"""The folder that students get."""
+"""Write the folder that students get."""
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from grader.authoring import packaging
 from grader.authoring.leaks import refuse_leaks
-from grader.authoring.public import checks_for_students, public_files
 from grader.authoring.starter import starter_files
 from grader.errors import GraderError, Unreadable
 from grader.files import write_atomically
 from grader.log import suppress_and_log
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
+from grader.model.rubric import is_hidden
 from grader.notebook.file import Notebook
 from grader.notebook.file_set import by_path, read_file
 from grader.notebook.regions import find_regions, starter_of
@@ -24,7 +25,7 @@ _README = "README.md"
 
 
 def release(assignment: Assignment, public_checks: PublicChecks, out: Path) -> None:
-    """Raises `GraderError`, and writes nothing, if a secret would go out or work would be lost."""
+    """Write the folder, or raise `GraderError` if a secret would go out or work would be lost."""
     files, earlier = _files(assignment, public_checks), _earlier(out)
     _require_room(assignment, files, out, earlier)
     for name in _files_of(earlier).keys() - files.keys() if earlier else ():
@@ -40,12 +41,12 @@ def release(assignment: Assignment, public_checks: PublicChecks, out: Path) -> N
         write_atomically(out / name, content)
 
 
-def stale_files(assignment: Assignment, prepared: PreparedAssignment) -> list[str]:
-    """Files of `assignments/NAME` that no longer match the course. None before the first release.
+def stale_files(assignment: Assignment, public_checks: PublicChecks) -> list[str]:
+    """List the files of `assignments/NAME` that no longer match the course, if it was released.
 
     Pins and the reference's values are not compared: they differ from machine to machine.
     """
-    folder = f"assignments/{assignment.name}"
+    prepared, folder = public_checks.prepared, f"assignments/{assignment.name}"
     out = assignment.course / folder
     starters = by_path(prepared.starter, prepared.name)
     if not any((out / name).exists() for name in starters):
@@ -63,18 +64,30 @@ def stale_files(assignment: Assignment, prepared: PreparedAssignment) -> list[st
     ]
     earlier = _earlier(out)
     # One that cannot be read here is from another release, and has that release's wheel beside it.
-    current = checks_for_students(prepared), prepared.limits
-    if not (out / FILE).exists() or (earlier and (earlier.checks, earlier.limits) != current):
+    if not (out / FILE).exists() or (earlier and _rubric_of(earlier) != _rubric_of(prepared)):
         stale.append(FILE)
     return [f"{folder}/{name}" for name in stale]
 
 
+def _rubric_of(prepared: PreparedAssignment) -> object:
+    return prepared.checks, prepared.limits, prepared.check_files.keys()
+
+
+def refuse_leaks_in(assignment: Assignment, public_checks: PublicChecks) -> None:
+    """Look through what goes out. A file beside the checks that stays behind may hold anything."""
+    hidden = {name: text for name, text in assignment.check_files.items() if is_hidden(name)}
+    looked_at = replace(assignment, check_files=hidden | public_checks.prepared.check_files)
+    refuse_leaks(looked_at, zlib.decompress(pack_public_checks(public_checks)))
+
+
 def public_core(assignment: Assignment, public_checks: PublicChecks) -> dict[str, bytes]:
-    """What it takes to install the tool and run the public checks, looked through for secrets."""
-    packed = pack_public_checks(public_checks)
-    refuse_leaks(assignment, zlib.decompress(packed))
+    """Give what it takes to install the tool and run the public checks, free of secrets."""
+    refuse_leaks_in(assignment, public_checks)
     code = packaging.code_of(assignment, public_checks.prepared.check_files)
-    return {FILE: packed, **packaging.installer(assignment, code, CHECKS)}
+    return {
+        FILE: pack_public_checks(public_checks),
+        **packaging.installer(assignment, code, CHECKS),
+    }
 
 
 def _files(assignment: Assignment, public_checks: PublicChecks) -> dict[str, bytes]:
@@ -122,7 +135,7 @@ def _files_of(prepared: PreparedAssignment) -> dict[str, bytes]:
             for name, text in prepared.reference_runs[0].files.items()
             if not _is_readme(name)
         },
-        **{f"{CHECKS}/{name}": text for name, text in public_files(prepared.check_files).items()},
+        **{f"{CHECKS}/{name}": text for name, text in prepared.check_files.items()},
     }
 
 

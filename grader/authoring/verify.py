@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from grader.authoring.cases import Case, CaseTable, disagreements, load_cases
 from grader.authoring.mutants import Mutant, mutants_of
+from grader.authoring.public import make_public_checks
 from grader.authoring.real_kernel import kernel_faults
 from grader.authoring.release import stale_files
 from grader.authoring.rewrites import Rewrite, rewrites_of
@@ -93,7 +94,8 @@ class Verification:
             ),
         ]
         repair = f"is out of date. Run `grader release {assignment.name}`."
-        stale = tuple(f"{file} {repair}" for file in stale_files(assignment, prepared))
+        public_checks = make_public_checks(self._engine)
+        stale = tuple(f"{file} {repair}" for file in stale_files(assignment, public_checks))
         yield Result("rubric", "no released file is out of date", stale)
         # Mutants are compared on all that students are told to make, not only what checks read.
         engine = self._engine

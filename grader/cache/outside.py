@@ -1,4 +1,4 @@
-"""Noticing when something outside a course's own files has changed: a package, a module, a file."""
+"""Notice when something outside a course's own files has changed: a package, a module, a file."""
 
 import contextlib
 import functools
@@ -59,12 +59,8 @@ class OutsideFiles:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         """Add what this thread reads meanwhile, and every module that is loaded by then."""
-        _listen()
-        token = _READ.set(read := set[str]())
-        try:
+        with files_read() as read:
             yield
-        finally:
-            _READ.reset(token)
         modules = [module for name, module in list(sys.modules.items()) if "__main__" not in name]
         read |= {str(file) for m in modules if (file := getattr(m, "__dict__", {}).get("__file__"))}
         ours = (os.path.join(tempfile.gettempdir(), "grader"), str(self._cache.folder))
@@ -75,6 +71,17 @@ class OutsideFiles:
             and os.path.exists(path)
         }
         self._cache.write(self._key, msgspec.msgpack.encode(sorted(map(os.fsencode, self._paths))))
+
+
+@contextlib.contextmanager
+def files_read() -> Iterator[set[str]]:
+    """Collect the paths that this thread's Python code reads, imports or lists meanwhile."""
+    _listen()
+    token = _READ.set(read := set[str]())
+    try:
+        yield read
+    finally:
+        _READ.reset(token)
 
 
 @functools.cache

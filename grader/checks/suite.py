@@ -43,7 +43,7 @@ _OPTIONS = [
     "--assert=plain",
     "--import-mode=importlib",
     "--disable-plugin-autoload",
-    *(f"-pno:{name}" for name in f"{_UNUSED} threadexception debugging stepwise".split()),
+    *(f"-pno:{name}" for name in f"{_UNUSED} threadexception debugging stepwise doctest".split()),
 ]
 _OF_PYTEST = {
     "DID NOT RAISE": "The answer raises no error where the question asks for one.",

@@ -18,7 +18,7 @@ def release(
 ) -> None:
     """Write the folder that students get."""
     from grader.authoring import release as releasing
-    from grader.authoring.public import make_public_checks
+    from grader.authoring.public import make_public_checks, public_files
     from grader.grading.engine import open_engine
     from grader.model.assignment import find_course, load_assignment
 
@@ -27,4 +27,7 @@ def release(
     with open_engine(assignment, tell=tell) as engine:
         public_checks = make_public_checks(engine)
     releasing.release(assignment, public_checks, out)
+    unneeded = public_files(assignment.check_files).keys() - public_checks.prepared.check_files
+    if unneeded:
+        tell(f"Left out, as no public check needs them: {', '.join(sorted(unneeded))}")
     typer.echo(f"Released {assignment.name} to {out}")

@@ -5,7 +5,6 @@ import dataclasses
 import os
 import stat
 import sys
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -14,8 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from grader.authoring import packaging
-from grader.authoring.leaks import refuse_leaks
-from grader.authoring.release import CHECKS
+from grader.authoring.release import CHECKS, refuse_leaks_in
 from grader.cache.store import Cache
 from grader.errors import GraderError
 from grader.files import in_memory, write_atomically
@@ -69,7 +67,7 @@ def write_bundle(
         (folder / FILE).exists() for folder in out.resolve().parents
     ):
         raise GraderError(f"This zip holds the solution, and {out} would go to students.")
-    refuse_leaks(assignment, zlib.decompress(pack_public_checks(public_checks)))
+    refuse_leaks_in(assignment, public_checks)
     # A notebook is better stopped by us, with a reason, than by the container.
     limits = replace(
         prepared.limits, memory_mb=min(prepared.limits.memory_mb, memory_mb - OWN_MEMORY_MB)

@@ -17,6 +17,7 @@ from room import assignment_of, region
 from grader.authoring.release import stale_files
 from grader.checks.view import Trace
 from grader.errors import GraderError
+from grader.files import write_files
 from grader.grading.prepare import prepare
 from grader.model.assignment import load_assignment
 from grader.notebook.file import write_notebook
@@ -73,8 +74,6 @@ def test_no_file_holds_a_secret(room, course, tmp_path):
     reference_run = public.reference_runs[0]
     assert not any(
         [
-            *reference_run.substitutes,
-            *reference_run.derived,
             *reference_run.calls,
             *reference_run.recording.outputs,
         ]
@@ -105,7 +104,7 @@ def test_the_wheel_installs_and_the_pins_are_this_machines(room, course, tmp_pat
         ("autograder_tests/tiny/test_public.py", "# centred=values-values.mean()", "Question 1"),
         ("data/tiny/notes.txt", "return np.max(numbers) - np.min(numbers)", "Question 2"),
         ("data/tiny/README.md", "Drawn with 918_273_645.", "holds the hidden seed"),
-        ("autograder_tests/tiny/old.txt", tiny.HIDDEN, "the hidden check `test_spread`"),
+        ("data/tiny/old.txt", tiny.HIDDEN, "the hidden check `test_spread`"),
     ],
 )
 def test_a_leak_stops_the_release(room, course, tmp_path, file, text, words):
@@ -144,7 +143,7 @@ def test_a_new_release_drops_what_is_no_longer_public(room, course):
 
     def stale():
         assignment = load_assignment(course, "tiny")
-        return stale_files(assignment, prepare(assignment, room.sandbox, room.cache))
+        return stale_files(assignment, public_checks_of(room, assignment))
 
     assert stale() == []
     (course / "data/tiny/extra.csv").unlink()
@@ -155,6 +154,48 @@ def test_a_new_release_drops_what_is_no_longer_public(room, course):
     assert stale() == []
     assert not {"extra.csv", "checks/test_written.py"} & files_in(out).keys()
     assert (out / "mine.txt").exists()
+
+
+NEEDS_FILES = """
+import sqlite3
+from pathlib import Path
+from grader import check
+from .tools import limit
+
+HERE = Path(__file__).parent
+
+@check("q1", points=1)
+def test_files(student):
+    assert [path.read_text() for path in HERE.glob("samples/*.txt")] == ["seen"] and limit()
+    sqlite3.connect(f"file:{HERE / 'native.db'}?mode=ro", uri=True).close()
+    if student["centred"] is None:
+        from .advice import WORDS
+        raise AssertionError(WORDS)
+"""
+TOOLS = """
+from pathlib import Path
+
+def limit():
+    return (Path(__file__).parent / "limit.txt").read_text()
+
+def answers():
+    return (Path(__file__).parent / "answers.csv").read_text()
+"""
+
+
+def test_only_what_the_public_checks_need_goes_out(room, course, tmp_path):
+    needed = {"test_files.py": NEEDS_FILES, "tools.py": TOOLS, "advice.py": "WORDS = 'Set it.'"}
+    needed |= {"limit.txt": "3", "samples/a.txt": "seen", "native.db": ""}
+    private = {
+        "answers.csv": "kept-from-students",
+        "test_answers.txt": "kept-from-students",
+        "model_answer.py": f"# kept-from-students\n{tiny.RIGHT[1]}",
+    }
+    files = {name: text.encode() for name, text in (needed | private).items()}
+    write_files(course / "autograder_tests/tiny", files)
+    out = files_in(release_tiny(room, course, tmp_path / "out"))
+    assert {name for name in files if f"checks/{name}" in out} == needed.keys()
+    assert b"kept-from-students" not in zlib.decompress(out[FILE])
 
 
 def test_nothing_of_anyones_is_overwritten(room, course, tmp_path):

@@ -92,7 +92,7 @@ def test_a_released_folder_needs_nothing_of_this_machine(course, room):
     with room.engine(assignment) as engine:
         public = make_public_checks(engine)
         release(assignment, public, out)
-        assert stale_files(assignment, engine.assignment) == []
+        assert stale_files(assignment, public) == []
     content = (course / "data/tiny/values.npy").read_bytes()
     assert (out / "values.npy").read_bytes() == content
     assert public.prepared.reference_runs[0].files == {"values.npy": content}

@@ -12,7 +12,6 @@ from room import assignment_of, marks, region
 
 from grader.authoring.release import stale_files
 from grader.grading.pipeline import grade_submission
-from grader.grading.prepare import prepare
 from grader.intake.wanted import content
 from grader.model.assignment import load_assignment
 from grader.model.submission import submission_of
@@ -111,11 +110,11 @@ def test_a_folder_with_an_earlier_starter_is_not_stale_and_can_be_replaced(room,
     course = tiny.make_course(tmp_path)
     out = release_tiny(room, course, course / "assignments/tiny")
     assignment = load_assignment(course, "tiny")
-    prepared, new = prepare(assignment, room.sandbox, room.cache), files_in(out)
+    public_checks, new = public_checks_of(room, assignment), files_in(out)
     (out / "tiny.ipynb").write_bytes(tiny.starter(written=True))
-    assert stale_files(assignment, prepared) == ["assignments/tiny/tiny.ipynb"]
+    assert stale_files(assignment, public_checks) == ["assignments/tiny/tiny.ipynb"]
     (out / "tiny.ipynb").write_bytes(tiny.starter())
-    assert stale_files(assignment, prepared) == []
+    assert stale_files(assignment, public_checks) == []
     assert files_in(release_tiny(room, course, out)) == new
 
 
