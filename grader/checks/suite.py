@@ -107,7 +107,7 @@ class Suite:
         if isinstance(error, Unsure):
             return error.verdict
         if isinstance(error, Wrong):
-            is_authors = error.mistake or self._is_raised_by_a_check(error)
+            is_authors = self._is_the_authors(error)
             return self._of_the_author(error.verdict, error) if is_authors else error.verdict
         if isinstance(error, AssertionError | pytest.fail.Exception):
             return self._of_failed_assertion(error)
@@ -132,7 +132,16 @@ class Suite:
         """Give a check's own verdict a code, and see whether its words are all spelt out there."""
         said = words_in(f"{verdict.reason} {verdict.help} {verdict.review}")
         code = verdict.code or self._code_of(error)
+        # A check may pass on what `expect` found, with words of its own around that.
+        if isinstance(caught := error.__context__, Wrong) and not self._is_the_authors(caught):
+            said -= words_in(
+                f"{caught.verdict.reason} {caught.verdict.help} {caught.verdict.review}"
+            )
+            code += f"+{caught.verdict.code}"
         return replace(verdict, code=code, has_fixed_words=said <= self._vocabulary())
+
+    def _is_the_authors(self, wrong: Wrong) -> bool:
+        return wrong.mistake is not None or self._is_raised_by_a_check(wrong)
 
     def _code_of(self, error: BaseException) -> str:
         frames, trail = [], error.__traceback__
