@@ -1,8 +1,10 @@
 """Deciding whose fault it is when a check ends in an error of its own."""
 
+from dataclasses import replace
 from typing import Any
 
 from grader.checks import coerce
+from grader.checks.compare import Tolerance, is_repackaged
 from grader.checks.naming import sentence
 from grader.checks.remote import Remote
 from grader.checks.verdict import Unsure, Verdict, Wrong
@@ -18,19 +20,29 @@ def of_crash(error: BaseException, log: AccessLog, traceback: str) -> Verdict:
     conversation, unusual = log.conversation, log.conversation.calls > 0
     if conversation.gave_none and "NoneType" in str(error):
         hint = "A function without `return` gives None."
-        return Wrong(sentence(f"{conversation.gave_none} is None."), help=hint).verdict
+        reason = sentence(f"{conversation.gave_none} is None.")
+        return Wrong(reason, help=hint, code="returns-none").verdict
     for name, (value, get_right) in log.answers.items():
         try:
             right = get_right()
         except Unsure:
             continue
         if fault := _explanation(error, f"`{name}`", value, right):
-            return fault.verdict
+            return _unless_repackaged(fault.verdict, value, right)
         unusual |= _form(value) != _form(right)
     if not unusual:
         return Verdict(error=traceback)
     reason = "The check could not handle this answer, which may be right in another form."
-    return Verdict(review=reason, unsure=True, diagnostics=traceback)
+    return Verdict(review=reason, unsure=True, diagnostics=traceback, code="other-form")
+
+
+def _unless_repackaged(verdict: Verdict, value: Any, right: Any) -> Verdict:
+    """Ask a person if the check has only tripped over the container of the right values."""
+    if any(issubclass(type(each), Remote) for each in (value, right)):
+        return verdict
+    if not is_repackaged(value, right, Tolerance()):
+        return verdict
+    return replace(verdict, review="The answer seems to hold the right values in another form.")
 
 
 def _explanation(error: BaseException, name: str, value: Any, right: Any) -> Wrong | None:
@@ -38,6 +50,8 @@ def _explanation(error: BaseException, name: str, value: Any, right: Any) -> Wro
         return None
     try:
         value = coerce.conform(value, right, name)
+    except Unsure:
+        return None
     except Wrong as wrong:
         return (
             wrong
@@ -48,7 +62,8 @@ def _explanation(error: BaseException, name: str, value: Any, right: Any) -> Wro
     if isinstance(error, KeyError) and error.args and hasattr(right, "keys"):
         key = error.args[0]
         if isinstance(key, str) and key in right and hasattr(value, "keys") and key not in value:
-            return Wrong(sentence(f"{name} lacks a column or key that the question asks for."))
+            reason = sentence(f"{name} lacks a column or key that the question asks for.")
+            return Wrong(reason, code="key-missing")
     if shape != wanted and isinstance(error, IndexError | ValueError):
         return coerce.wrong_shape(name, shape, wanted)
     return None

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.checks import lending
+from grader.checks import lending, sympy_limits
 from grader.checks.attempt import current_attempt
 from grader.checks.mirrors import Mirrors
 from grader.checks.naming import named, sentence
@@ -28,6 +28,7 @@ from grader.checks.remote import (
 )
 from grader.checks.tensors import TensorLink
 from grader.checks.verdict import CheckFault, Undecidable, Unsure, Verdict
+from grader.protocol import expressions
 from grader.protocol.arguments import changeable_parts, state_of
 from grader.protocol.inside import run_code
 from grader.protocol.limitations import Limitation
@@ -107,7 +108,7 @@ class Conversation:
             error = raised_by(done.failure, "the answer", self.students)
             if self.students and isinstance(error, AssertionError) and isinstance(error, Raised):
                 error.verdict = Verdict(
-                    reason="The answer is not right.", seen=done.failure.message
+                    reason="The answer is not right.", seen=done.failure.message, code="not-right"
                 )
             raise error
         return result
@@ -292,6 +293,8 @@ class Conversation:
     ) -> Builder:
         """Make the builder for one message. The objects in it are added to `made`."""
 
+        sympy_limits.guard_parser()
+
         def of_object(tree: Any, builder: Builder, depth: int) -> Any:
             match tree:
                 case ["object", int(position), str(kind), list(classes), list(methods), details]:
@@ -316,6 +319,11 @@ class Conversation:
                     copy, remote = builder.value(contents, depth), builder.value(original, depth)
                     linkable = issubclass(type(remote), Remote) and type(copy) in _BUILT_IN
                     return linked_copy(copy, remote) if linkable else copy
+                case ["expression", parts]:
+                    sympy_limits.limit_work()
+                    expression = expressions.make(builder.value(parts, depth + 1))
+                    sympy_limits.guard_parser()
+                    return expression
                 case ["error class", list(classes)]:
                     return error_class(tuple(map(str, classes[:20])))
                 case ["yours", int(number)]:

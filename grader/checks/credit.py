@@ -64,7 +64,7 @@ def _has_failed(value: Any, attempt: CheckAttempt) -> bool:
 
 def _as_earned(wrong: Wrong, value: Any, name: str, attempt: CheckAttempt) -> Wrong:
     """Take back built-in credit where it is switched off, or the answer has done nothing."""
-    if coerce.as_numbers(value) is not None:
+    if coerce.is_table(value) or coerce.as_numbers(value) is not None:
         arguments = attempt.arguments if name.startswith("what ") else ()
         if any(is_copy_of(value, argument) for argument in arguments):
             return does_nothing(name, "one of its arguments")
@@ -85,7 +85,7 @@ def _with_columns(value: Any) -> Iterator[Any]:
 def is_copy_of(value: Any, other: Any) -> bool:
     found, start = coerce.as_numbers(value), coerce.as_numbers(other)
     if found is None or start is None:
-        return False
+        return coerce.is_table(value) and coerce.is_table(other) and bool(value.equals(other))
     return np.array_equal(np.squeeze(found), np.squeeze(start), equal_nan=True)
 
 

@@ -14,7 +14,7 @@ from grader.checks.naming import name_of, sentence
 from grader.checks.plots.expectation import PlotExpectation
 from grader.checks.remote import Model, copy_of
 from grader.checks.sklearn import folds, models
-from grader.checks.verdict import Mistake, Mistakes, Wrong
+from grader.checks.verdict import Mistake, Mistakes, Unsure, Wrong
 
 
 def expect(value: Any, name: str = "") -> "Expectation":
@@ -30,25 +30,42 @@ class Expectation(PlotExpectation):
     # Values
 
     def close_to(
-        self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0, mistakes: Mistakes = ()
+        self,
+        right: Any,
+        *,
+        rtol: float = 1e-5,
+        atol: float = 0.0,
+        ordered: bool | None = None,
+        mistakes: Mistakes = (),
     ) -> None:
-        """Require the right numbers, arrays, tables, or lists and dictionaries of them."""
-        compare.compare(self.value, right, self.name, Tolerance(rtol, atol), mistakes)
+        """Require the right numbers, arrays, tables, or lists and dictionaries of them.
 
-    def is_close(self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0) -> bool:
+        `ordered` says whether the order of rows or entries counts, if the reference does not.
+        """
+        compare.compare(self.value, right, self.name, Tolerance(rtol, atol), mistakes, ordered)
+
+    def is_close(
+        self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0, ordered: bool | None = None
+    ) -> bool:
         """Tell whether `close_to` would pass, for a check that has another way to be right."""
-        return compare.difference(self.value, right, self.name, Tolerance(rtol, atol)) is None
+        fault = compare.difference(self.value, right, self.name, Tolerance(rtol, atol), ordered)
+        if fault and fault.verdict.review and not fault.verdict.near:
+            raise Unsure(fault.verdict.review)
+        return fault is None
 
-    def equals(self, right: Any, *, mistakes: Mistakes = ()) -> None:
+    def equals(self, right: Any, *, ordered: bool | None = None, mistakes: Mistakes = ()) -> None:
         """Require exactly that: for counts, labels and text. Against a set, in any order."""
-        compare.compare(self.value, right, self.name, EXACT, mistakes)
+        compare.compare(self.value, right, self.name, EXACT, mistakes, ordered)
 
     def one_of(
         self, options: Iterable[Any], *, rtol: float = 1e-5, mistakes: Mistakes = ()
     ) -> None:
-        first, *others = options
-        if all(compare.difference(self.value, each, "", Tolerance(rtol)) for each in others):
-            self.close_to(first, rtol=rtol, mistakes=mistakes)
+        options = list(options)
+        value, tolerance = coerce.as_data(self.value, options[0]), Tolerance(rtol)
+        faults = [compare.difference(value, each, self.name, tolerance) for each in options]
+        if all(faults):
+            doubtful = (at for at, fault in enumerate(faults) if fault and fault.verdict.review)
+            compare.compare(value, options[next(doubtful, 0)], self.name, tolerance, mistakes)
 
     def close_up_to_sign(self, right: Any, *, rtol: float = 1e-5, atol: float = 0.0) -> None:
         """Do `close_to`, but let any column be negated, as principal components may be."""
@@ -59,28 +76,32 @@ class Expectation(PlotExpectation):
 
     def groups_like(self, labels: Any) -> None:
         """Require labels that put the same items together, whatever each group is called."""
-        found, right = (np.ravel(copy_of(each)).tolist() for each in (self.value, labels))
+        value = coerce.as_data(self.value, labels)
+        coerce.require_readable(value, self.name)
+        if isinstance(value, dict | set):
+            raise Unsure(sentence(f"{self.name} is not a label for each item, but may be right."))
+        found, right = (np.ravel(copy_of(each)).tolist() for each in (value, labels))
         if len(found) != len(right):
             raise coerce.wrong_shape(self.name, (len(found),), (len(right),))
         groups = set(map(str, found))
         if not len(groups) == len(set(right)) == len({*zip(map(str, found), right, strict=True)}):
             reason = sentence(f"{self.name} does not put the right items together.")
-            raise Wrong(reason, seen=f"{len(groups)} groups", named=False)
+            raise Wrong(reason, seen=f"{len(groups)} groups", named=False, code="other-groups")
 
     def avoids(self, *mistakes: Mistake, rtol: float = 1e-5) -> None:
         """Rule out wrong values that a loose tolerance would let through."""
         for mistake in mistakes:
-            if self.is_close(mistake.wrong_value(), rtol=rtol):
+            if not compare.difference(
+                self.value, mistake.wrong_value(), self.name, Tolerance(rtol)
+            ):
                 raise mistake.found(coerce.shown(self.value))
 
     def between(self, low: Any, high: Any) -> None:
         """Require a range, for a result that is random by nature."""
-        found = coerce.as_numbers(self.value)
-        if found is None or not found.size:
-            raise coerce.wrong_kind(self.name, self.value, low)
+        found = coerce.require_numbers(self.value, self.name, coerce.kind_of(low))
         if not np.all((low <= found) & (found <= high)):
             reason = sentence(f"{self.name} is outside the range that a right method gives.")
-            raise Wrong(reason, seen=coerce.shown(self.value), named=False)
+            raise Wrong(reason, seen=coerce.shown(self.value), named=False, code="out-of-range")
 
     def reaches(self, credits: Mapping[float, float], *, lower_is_better: bool = False) -> None:
         """Give the credit of the best threshold that a figure reaches, and report the figure."""
@@ -90,15 +111,15 @@ class Expectation(PlotExpectation):
         """Require as many random draws as `sample`, from the same distribution in each column."""
         from scipy.stats import ks_2samp
 
-        right, found = np.asarray(copy_of(sample), float), coerce.as_numbers(self.value)
-        if found is None:
-            raise coerce.wrong_kind(self.name, self.value, right)
+        right = np.asarray(copy_of(sample), float)
+        found = coerce.require_numbers(self.value, self.name, "an array or list of numbers")
         if found.shape != right.shape:
             raise coerce.wrong_shape(self.name, found.shape, right.shape)
         # A right answer fails less than once in a million.
         if not np.all(ks_2samp(found, right).pvalue > 1e-6 / right[0].size):
             reason = sentence(f"{self.name} does not follow the distribution that was asked for.")
-            raise Wrong(reason, seen=coerce.shown(self.value), named=False)
+            seen = f"mean {found.mean():.4g}, from {found.min():.4g} to {found.max():.4g}"
+            raise Wrong(reason, seen=seen, named=False, code="other-distribution")
 
     def minimises(self, *tables: Any, over: Sequence[Any], mistakes: Mistakes = ()) -> None:
         """Require a choice from `over`, a range per axis, that is lowest in one of `tables`."""
@@ -145,6 +166,7 @@ class Expectation(PlotExpectation):
         *,
         rtol: float = 1e-5,
         atol: float = 0.0,
+        ordered: bool | None = None,
         also: Sequence[Callable[..., Any]] = (),
         mistakes: Mistakes = (),
     ) -> None:
@@ -153,7 +175,9 @@ class Expectation(PlotExpectation):
         `also` holds functions that are as good, such as one built on the student's earlier one.
         """
         rights, tolerance = (function, *also), Tolerance(rtol, atol)
-        functions.require_agreement(self.value, self.name, rights, inputs, tolerance, mistakes)
+        functions.require_agreement(
+            self.value, self.name, rights, inputs, tolerance, mistakes, ordered
+        )
 
     # The record of fits
 

@@ -1,13 +1,14 @@
 """Judging a function by what it returns."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from grader.checks import coerce
 from grader.checks.compare import Tolerance, difference
 from grader.checks.credit import does_nothing, is_copy_of
+from grader.checks.display import as_passed, shown
 from grader.checks.lending import stays_here
 from grader.checks.naming import sentence
 from grader.checks.raised import Raised
@@ -23,20 +24,27 @@ def require_agreement(
     inputs: Iterable[Any],
     tolerance: Tolerance,
     mistakes: Sequence[Mistake],
+    ordered: bool | None,
 ) -> None:
     """Require the results of one of `rights`. A mistake must explain the results on every input."""
     if not callable(function):
-        raise Wrong(sentence(f"{name} should be a function."), seen=coerce.shown(function))
+        reason = sentence(f"{name} should be a function.")
+        raise Wrong(reason, seen=shown(function), code="wrong-kind")
     calls = [each if isinstance(each, tuple) else (each,) for each in inputs]
     if not calls:
         raise CheckFault("agrees_with was given no inputs.")
-    results = [function(*_fresh(arguments)) for arguments in calls]
+    results = [_result(function, arguments) for arguments in calls]
     label = f"what {name} returns"
 
     def faults(other: Any) -> dict[int, Wrong]:
-        pairs = zip(results, calls, strict=True)
-        found = (difference(got, other(*_fresh(args)), label, tolerance) for got, args in pairs)
-        return {at: fault for at, fault in enumerate(found) if fault}
+        found = {}
+        for at, arguments in enumerate(calls):
+            right = other(*_fresh(arguments))
+            right = list(right) if isinstance(right, Iterator) else right
+            results[at] = coerce.as_data(results[at], right)  # A generator can be read only once.
+            if fault := difference(results[at], right, label, tolerance, ordered):
+                found[at] = fault
+        return found
 
     def explains(other: Any) -> bool:
         """Try a function that may be built on one of the student's, which may do anything."""
@@ -52,8 +60,10 @@ def require_agreement(
     for mistake in mistakes:
         if not faults(mistake.value):
             raise mistake.found()
-    at, first = next(iter(found.items()))
-    alike = len({fault.verdict.reason for fault in found.values()}) == 1
+    # A fault that is certain comes first: it settles the mark, whatever the others may be.
+    at, first = min(found.items(), key=lambda each: bool(each[1].verdict.review))
+    seen = _call_seen(calls[at], results[at], first)
+    alike = len({(fault.verdict.code, fault.verdict.credit) for fault in found.values()}) == 1
     if not (alike and (len(found) > len(calls) / 2 or not first.verdict.credit)):
         extent = "for the inputs" if len(found) == len(calls) else "for some of the inputs"
         near = [fault.verdict.review for fault in found.values() if fault.verdict.near]
@@ -61,15 +71,31 @@ def require_agreement(
             sentence(f"{label} is not right {extent} that the check tried."),
             help="Work one of those inputs through by hand, beside your code.",
             named=False,
-            review=near[0] if near else "",
+            review=near[0] if near else first.verdict.review,
+            code="not-right" if len(found) == len(calls) else "not-always-right",
         )
-    inputs_seen = ", ".join(map(coerce.shown, calls[at]))
-    first.verdict = replace(first.verdict, seen=f"{coerce.shown(results[at])} for ({inputs_seen})")
+    first.verdict = replace(first.verdict, seen=seen)
     if first.verdict.credit and all(
         any(is_copy_of(results[at], argument) for argument in calls[at]) for at in found
     ):
         raise does_nothing(label, "one of its arguments")
     raise first
+
+
+def _result(function: Any, arguments: tuple[Any, ...]) -> Any:
+    try:
+        return function(*_fresh(arguments))
+    except Exception as error:
+        if isinstance(error, Raised) and error.verdict.seen:
+            seen = f"{error.verdict.seen} for {as_passed(arguments)}"
+            error.verdict = replace(error.verdict, seen=seen)
+        raise
+
+
+def _call_seen(arguments: tuple[Any, ...], result: Any, fault: Wrong) -> str:
+    """Show a failing call, and in a result with several entries the one that is wrong."""
+    is_simple = not coerce.shape_of(result) or not fault.verdict.seen
+    return f"{shown(result) if is_simple else fault.verdict.seen} for {as_passed(arguments)}"
 
 
 def _fresh(arguments: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -24,11 +24,8 @@ def require_best(
 ) -> None:
     """Require that `choice`, which has a value for each axis, is best in one of `tables`."""
     grids = [np.ravel(axis) for axis in axes]
-    found = coerce.as_numbers(choice)
-    if found is None or found.size != len(grids):
-        raise Wrong(
-            sentence(f"{name} should be {len(grids)} number(s)."), seen=coerce.shown(choice)
-        )
+    wanted = "one number" if len(grids) == 1 else f"{len(grids)} numbers"
+    found = coerce.require_numbers(choice, name, wanted, size=len(grids))
     found, seen, sign = found.ravel(), coerce.shown(choice), 1 if lowest else -1
     shape = tuple(map(len, grids))
     scores = [
@@ -49,24 +46,21 @@ def require_best(
             raise mistake.found(seen)
     low, high = ("smallest", "largest")[::sign]
     if among(values([cell for table in scores for cell in _lowest(-table)])):
-        text, hint = f"picks the {high} score, not the {low}", "Check `argmin` against `argmax`."
+        code, text = "worst-chosen", f"picks the {high} score, not the {low}"
+        hint = "Check `argmin` against `argmax`."
     elif among(best + [cell[::-1] for cell in best]):
-        text, hint = "holds positions, not values", "Look each position up in its range of values."
+        code, text = "positions-chosen", "holds positions, not values"
+        hint = "Look each position up in its range of values."
     elif among([pair[::-1] for pair in values(best)]) or among(
         values([cell[::-1] for cell in best if np.all(cell[::-1] < shape)])
     ):
-        text, hint = (
-            "has the two swapped",
-            "Check which one the rows follow, and which the columns.",
-        )
+        code, text = "choice-swapped", "has the two swapped"
+        hint = "Check which one the rows follow, and which the columns."
     else:
-        raise Wrong(
-            sentence(f"{name} does not give the {low} score."),
-            seen=seen,
-            help="Find the position of the best score in the whole table, then look its values up.",
-            named=False,
-        )
-    raise Wrong(sentence(f"{name} {text}."), seen=seen, help=hint)
+        code, text = "not-best", f"does not give the {low} score"
+        hint = "Find the position of the best score in the whole table, then look its values up."
+    named = code != "not-best"
+    raise Wrong(sentence(f"{name} {text}."), seen=seen, help=hint, named=named, code=code)
 
 
 def _usable(table: Any, shape: tuple[int, ...]) -> np.ndarray | None:

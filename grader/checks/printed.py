@@ -1,22 +1,38 @@
 """Finding the answer in what a notebook printed, in any wording."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grader.checks import coerce
 from grader.checks.verdict import Mistake, Wrong
 
 MAX_RIVALS = 8
 MAX_REPEATS = 4
 
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<digits>[-−]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})"
+    r"(?<![\w.])(?P<digits>-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})"
     r"(?:\.(?P<decimals>\d{0,30}))?|\.(?P<only>\d{1,30}))"
     r"(?:[eE](?P<power>[-+]?\d{1,2}))?(?![\d_])(?P<percent> ?(?:%|per ?cent))?"
 )
 _ARRAY = re.compile(r"\[[^\[\]]*\]")
 _NOISE = re.compile(r"\x1b\[[\d;]*m|np\.\w+|dtype=\w+|(?i:\b(?:question|part|task) \d\w*)|[*_`$]")
+
+_SIGNS = str.maketrans(
+    {
+        **dict.fromkeys("−－﹣‐‑‒–", "-"),
+        **dict.fromkeys("．٫", "."),
+        **dict.fromkeys("٬\u2009\u202f", ","),  # Also the thin spaces between thousands.
+        **dict.fromkeys("％﹪٪", "%"),
+        **dict.fromkeys("\u200e\u200f\u061c\u2066\u2067\u2068\u2069"),  # Marks of direction.
+        **dict(zip("＋ｅＥ［］", "+eE[]", strict=True)),
+    }
+)
+_BEFORE_A_NUMBER = re.compile(r"[^\W\d_](?=-?\.?\d)")
+_POWER_OF_TEN = re.compile(r"(?<=\d) ?[×·] ?10(?:\^(-?\d+)|([⁻⁺]?[⁰¹²³⁴-⁹]+))")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 @dataclass(frozen=True)
@@ -42,7 +58,8 @@ def require_stated(
     text: str, answers: Sequence[float], atol: float, mistakes: Sequence[Mistake]
 ) -> None:
     """Require that the text states one of `answers`. An int is a count, and must be exact."""
-    stated, listed = _numbers(text)
+    in_ascii = _with_plain_signs(text)
+    stated, listed = _numbers(in_ascii)
     seen = " ".join(text.split())
     seen = seen if len(seen) <= 200 else f"{seen[:100]} ... {seen[-100:]}"
     counts = all(isinstance(answer, int) for answer in answers)
@@ -66,15 +83,43 @@ def require_stated(
             seen=seen,
             help="Print the one number that is asked for, with a few words, on a line of its own.",
             review="One of many printed numbers may be the answer." if may_be_there else "",
+            code="many-numbers",
         )
+    in_doubt = any(has(others, each) for others in _other_readings(in_ascii) for each in answers)
+    # Such as 三, or ½.
+    in_doubt |= not stated and any(sign.isnumeric() and not sign.isdigit() for sign in text)
+    review = "The right number may be printed in a way that was not understood." if in_doubt else ""
     if not stated:
-        raise Wrong("No number is printed.", seen=seen, help="Show the result with `print`.")
-    raise Wrong("The number that is printed is not right.", seen=seen, named=False)
+        hint = "Show the result with `print`."
+        raise Wrong("No number is printed.", seen=seen, help=hint, review=review, code="no-number")
+    reason = "The number that is printed is not right."
+    raise Wrong(reason, seen=seen, named=False, review=review, code="not-right")
+
+
+def _with_plain_signs(text: str) -> str:
+    """Write the signs in numbers as Python does. Python reads the digits of every script itself."""
+    text = _POWER_OF_TEN.sub(
+        lambda power: "e" + unicodedata.normalize("NFKC", power[1] or power[2]), text
+    )
+
+    def parted(letter: re.Match[str]) -> str:
+        # Names such as `x2` are written in scripts that have capitals. Most others have no spaces.
+        return letter[0] if letter[0].lower() != letter[0].upper() else f"{letter[0]} "
+
+    return _BEFORE_A_NUMBER.sub(parted, text.translate(_SIGNS))
+
+
+def _other_readings(text: str) -> list[list[_Number]]:
+    """Read the text with commas as decimal points, and with numbers straight after a word."""
+    text = _NOISE.sub(" ", text)
+    unglued = re.sub(r"([^\W\d_]{2}[._]?)(?=-?\d)", r"\1 ", text)
+    return [_numbers(each)[0] for each in (_DECIMAL_COMMA.sub(".", text), unglued) if each != text]
 
 
 def plain_number(value: object) -> float:
     """Give NumPy's numbers as Python's, with counts still ints."""
-    number = value.item() if hasattr(value, "item") else value
+    number: object = coerce.as_data(value, None)
+    number = number.item() if hasattr(number, "item") else number
     if not isinstance(number, int | float):
         raise TypeError(f"expected a number, not {type(value).__name__}")
     return number
@@ -85,7 +130,7 @@ def _common_mistakes(answers: Sequence[float]) -> list[Mistake]:
     for right in answers:
         if isinstance(right, float) and 0 < right < 1:
             text = "The number printed is one minus what was asked for, as accuracy is to error."
-            found.append(Mistake(1 - right, text, 1 / 2, "complement"))
+            found.append(Mistake(1 - right, text, 1 / 2, "complement", code="complement"))
     return found
 
 
@@ -116,7 +161,7 @@ def _read(text: str) -> list[_Number]:
     numbers = []
     for found in _NUMBER.finditer(text):
         scale = 10.0 ** int(found["power"] or 0)
-        value = float(found["digits"].replace(",", "").replace("−", "-")) * scale
+        value = float(found["digits"].replace(",", "")) * scale
         step = scale / 10 ** len(found["decimals"] or found["only"] or "")
         numbers.append(_Number(value, step, bool(found["percent"])))
     return numbers

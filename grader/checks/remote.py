@@ -20,6 +20,8 @@ from grader.checks.verdict import Unsure
 from grader.protocol.messages import Handle
 from grader.protocol.plots import Plot
 from grader.protocol.tensors import as_array, is_tensor
+from grader.protocol.values import is_sparse, is_table
+from grader.runtime.objects import contents_of_object
 
 if TYPE_CHECKING:
     from grader.checks.conversation import Conversation
@@ -205,6 +207,7 @@ def _plots(function: Remote, /, *args: Any, **kwargs: Any) -> tuple[Plot, ...]:
     return where.conversation.plots_of(where, (function, *args), kwargs)
 
 
+_OFFERS_DATA = ("__array__", "__float__", "__iter__", "__getitem__")
 _LABELS = {"__call__": "what `{}` returns", "__getitem__": "`{}[...]`", "__iter__": "`{}`"}
 
 
@@ -235,20 +238,23 @@ def _together(one: Remote, other: object) -> bool:
 
 
 def copy_of(value: Any) -> Any:
-    """Copy the numbers out of a tensor, or an object that offers them. All else stays as it is."""
+    """Copy the data out of a tensor, or an object that offers it. All else stays as it is."""
     if is_tensor(value):
         return as_array(value)
     if type(value) in (list, tuple) and value and is_tensor(value[0]):
         return type(value)(map(copy_of, value))
-    if issubclass(type(value), Remote):
+    if issubclass(type(value), Remote) and not isinstance(value, Model):
         where = value._whereabouts
-        for base in (list, dict, set):
-            if f"builtins:{base.__name__}" in where.classes:
-                return where.do(base, f"`{where.label}`", value)
-        if hasattr(type(value), "__array__"):
-            return np.asarray(value)
-        if hasattr(type(value), "__float__"):
-            return float(value)
+        if any(hasattr(type(value), name) for name in _OFFERS_DATA):
+            contents = where.do(contents_of_object, f"`{where.label}`", value)
+            return value if contents is None else contents
+    return value
+
+
+def plain(value: Any) -> Any:
+    """Give the copy of a named tuple, a defaultdict or the like as its built-in type."""
+    if issubclass(type(value), Linked) and not issubclass(type(value), Remote):
+        return type(value).__bases__[-1](value)
     return value
 
 
@@ -289,10 +295,8 @@ def _compare(function: Callable[[Any, Any], Any], one: Remote, other: Any) -> An
 
 def _same_state(one: Any, other: Any, depth: int = 0) -> bool:
     """Tell whether two objects are of a class of the same name, with equal attributes."""
-    from grader.checks.compare import EXACT, difference
-
     if not (issubclass(type(one), Remote) and issubclass(type(other), Remote)):
-        return difference(one, other, "", EXACT) is None
+        return _same_data(plain(copy_of(one)), plain(copy_of(other)), depth)
     if type(one).__name__ != type(other).__name__:
         return False
     label = f"`{one._whereabouts.label}`"
@@ -301,14 +305,33 @@ def _same_state(one: Any, other: Any, depth: int = 0) -> bool:
     states = [{**(s[0] or {}), **s[1]} if isinstance(s, tuple) else s for s in states]
     if depth > 20 or not all(isinstance(state, dict) for state in states):
         raise _only_its_own_word(one)
-    first, second = states
-    return first.keys() == second.keys() and all(
-        _same_state(first[key], second[key], depth + 1) for key in first
-    )
+    return _same_data(states[0], states[1], depth + 1)
+
+
+def _same_data(one: Any, other: Any, depth: int) -> bool:
+    if any(issubclass(type(each), Remote) for each in (one, other)):
+        return False
+    if isinstance(one, dict) and isinstance(other, dict):
+        same_keys = one.keys() == other.keys()
+        return same_keys and all(_same_state(one[key], other[key], depth) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        pairs = zip(one, other, strict=False)
+        return len(one) == len(other) and all(_same_state(*pair, depth) for pair in pairs)
+    if is_table(one):
+        return bool(one.equals(other))
+    if is_sparse(one) and is_sparse(other):
+        return bool(one.shape == other.shape and not (one != other).nnz)
+    try:
+        return np.array_equal(one, other, equal_nan=True)
+    except TypeError:  # Only numbers can be NaN.
+        return np.array_equal(one, other)
 
 
 def _to_array(self: Remote, dtype: Any = None, copy: Any = None) -> np.ndarray:
-    return np.asarray(_forward("__array__", np.asarray)(self), dtype)
+    array = _forward("__array__", np.asarray)(self)
+    if issubclass(type(array), Remote):  # An array of records, which is not copied.
+        raise _only_its_own_word(self)
+    return np.asarray(array, dtype)
 
 
 _OPERATORS = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()  # noqa: SIM905

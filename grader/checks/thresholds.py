@@ -18,9 +18,10 @@ def require_reached(
     """Note the figure, and raise `Wrong` unless it reaches a threshold with full credit."""
     if not credits or max(credits.values()) != 1 or min(credits.values()) < 0:
         raise CheckFault("reaches needs a credit from 0 to 1 for each threshold, and one of 1.")
-    found = coerce.as_numbers(value)
-    if found is None or found.size != 1 or not np.isfinite(found).all():
-        raise Wrong(sentence(f"{name} should be one finite number."), seen=coerce.shown(value))
+    found = coerce.require_numbers(value, name, "one finite number", size=1)
+    if not np.isfinite(found).all():
+        reason = sentence(f"{name} should be one finite number.")
+        raise Wrong(reason, seen=coerce.shown(value), code="not-finite")
     figure, sign = float(found.item()), -1 if lower_is_better else 1
     if attempt := current_attempt():
         attempt.figure = figure
@@ -31,6 +32,7 @@ def require_reached(
         goal = min((t for t in credits if credits[t] > credit), key=lambda t: sign * t)
         more = "more points" if credit else "any points"
         reason = f"{name} does not reach {goal:g}, which it takes for {more}."
-        wrong = Wrong(sentence(reason), seen=coerce.shown(figure), credit=credit)
+        seen = coerce.shown(figure)
+        wrong = Wrong(sentence(reason), seen=seen, credit=credit, code=f"below-{goal:g}")
         wrong.verdict = replace(wrong.verdict, below_threshold=True)
         raise wrong

@@ -66,7 +66,7 @@ def is_sparse(value: object) -> bool:
 def can_change(value: object) -> bool:
     """Tell whether a copied value is one that can be changed in place."""
     if issubclass(type(value), _KEPT_APART):
-        return type(value) in _KEPT_APART or not _is_from_the_notebook(type(value))
+        return type(value) in _KEPT_APART or not is_from_the_notebook(type(value))
     return is_table(value) or is_sparse(value) or tensors.is_tensor(value)
 
 
@@ -115,7 +115,7 @@ class Describer:
             return self._array(value, depth)
         base = next((base for base in _BASES if issubclass(kind, base)), None)
         if base and kind is not Counter:
-            if base in (list, dict, set) and _is_from_the_notebook(kind):
+            if base in (list, dict, set) and is_from_the_notebook(kind):
                 return self._of_object(value, self, depth)  # Its methods must run where it is.
             copied = self._built_in(value, base, depth)
             if kind is base:
@@ -199,7 +199,7 @@ class Describer:
         return ["matrix", tree] if type(value) is np.matrix else tree
 
 
-def _is_from_the_notebook(kind: type) -> bool:
+def is_from_the_notebook(kind: type) -> bool:
     """Tell whether a class is defined in the notebook, or in a module beside it."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
     beside = file.startswith(os.getcwd() + os.sep) and "site-packages" not in file

@@ -1,11 +1,13 @@
 """Describing the notebook's values for the grader, and keeping the objects that are among them."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from grader.protocol import expressions
 from grader.protocol.messages import Handle
 from grader.protocol.values import Describer
 from grader.runtime import libraries
@@ -41,6 +43,8 @@ class Description:
             return ["yours", value._number]
         if issubclass(kind, type) and issubclass(value, Exception):
             return ["error class", classes_of(value)]
+        if expressions.is_expression(value) and (parts := expressions.parts_of(value)):
+            return ["expression", describer.tree(parts, depth + 1)]
         as_plain = libraries.hook_for(kind, "as_plain")
         if as_plain and (plain := as_plain(value)) is not NotImplemented:
             return describer.tree(plain, depth + 1)
@@ -51,6 +55,27 @@ class Description:
         copied = describer.tree(details(value), depth + 1) if details else None
         tree = ["object", position, kind.__name__, classes_of(kind), _special_methods(kind), copied]
         return ["again", self._handles[id(value)], tree] if id(value) in self._handles else tree
+
+
+def contents_of_object(value: Any) -> Any:
+    """Give the data that an object offers, in a type that is copied. None if it offers none."""
+    kind: type = type(value)
+    if read := libraries.hook_for(kind, "contents"):
+        return read(value)
+    if issubclass(kind, Mapping):
+        return dict(value)
+    if issubclass(kind, list | set):
+        return list(value) if issubclass(kind, list) else set(value)
+    if issubclass(kind, np.ndarray) and value.dtype.names:
+        import pandas as pd
+
+        return pd.DataFrame(value)
+    # Labels first: an array of the same object would have lost them.
+    for method in ("to_pandas", "toarray", "__array__", "__float__"):
+        if hasattr(kind, method):
+            with contextlib.suppress(Exception):  # It is then an object that we cannot read.
+                return getattr(value, method)()
+    return None
 
 
 def classes_of(kind: type) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """Reporting the notebook's variables after each step, and keeping its objects as they were then."""
 
 import contextlib
-import copy
 import hashlib
 import types
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import numpy as np
 from grader.notebook.global_names import names_in_functions, needed_names, used_names
 from grader.protocol.arguments import state_of
 from grader.protocol.values import DELETED, MAX_BYTES, TOO_LARGE, can_change
-from grader.runtime import libraries
+from grader.runtime.copying import copied, is_faithful
 from grader.runtime.objects import Description
 
 MAX_COPIED_BYTES = 100_000_000
@@ -34,6 +33,8 @@ class Snapshot:
     """The objects in each watched variable: the real ones, which later steps may have changed."""
     needed: set[str]
     """The names that the step read."""
+    miscopied: set[str]
+    """The variables whose copy was not like the original, and was thrown away."""
 
 
 class Variables:
@@ -53,6 +54,7 @@ class Variables:
         self._sent: dict[str, object] = {}
         self._states: dict[str, bytes | None] = {}
         self._copies: dict[str, tuple[Any, list[Any]]] = {}
+        self._miscopied: set[str] = set()
         self._uncopied: dict[str, object] = {}
         self._large: dict[str, bytes | None] = {}
 
@@ -86,7 +88,8 @@ class Variables:
                 states[name] = self._state(name, now[name])
         if self._copying and states != self._states:
             self._copy(now, objects, states)
-        self.snapshots[step] = Snapshot(now, self._copies, objects, needed_names(source))
+        needed = needed_names(source)
+        self.snapshots[step] = Snapshot(now, self._copies, objects, needed, self._miscopied)
 
     def _is_large_and_as_sent(self, name: str, value: object) -> bool:
         """Tell an unchanged array by its digest, since describing it would make a copy."""
@@ -100,14 +103,18 @@ class Variables:
     ) -> None:
         """Copy the variables together, so that an optimiser still holds its model's parameters."""
         earlier, memo = self._copies, dict[int, Any]()
-        self._copies = {}
+        self._copies, self._miscopied = {}, set()
         for name in (name for name, state in states.items() if state):
             # Data that has not changed needs no second copy, and can be large.
             is_data = can_change(now[name]) and hasattr(now[name], "shape")
             if is_data and name in earlier and states[name] == self._states.get(name):
                 memo[id(now[name])] = earlier[name][0]
             with contextlib.suppress(Exception):  # It then counts as one without a copy.
-                self._copies[name] = copied((now[name], objects.get(name, [])), memo)
+                duplicate = copied((now[name], objects.get(name, [])), memo)
+                if is_data or is_faithful(now[name], duplicate[0]):
+                    self._copies[name] = duplicate
+                else:
+                    self._miscopied.add(name)
         self._states = states
 
     def aliases(self) -> dict[str, str]:
@@ -136,37 +143,3 @@ class Variables:
             for name, value in namespace.items()
             if not (name in self._built_in or name[0] == "_" or isinstance(value, types.ModuleType))
         ]
-
-
-def copied(kept: tuple[Any, list[Any]], memo: dict[int, Any]) -> tuple[Any, list[Any]]:
-    """Copy a variable's value and the objects in it. What shares a `memo` stays connected."""
-    for thing in (kept[0], *kept[1]):
-        if type(thing) in (object, types.ModuleType):  # These count by their identity.
-            memo[id(thing)] = thing
-        elif _is_closure(thing) and id(thing) not in memo:
-            _copy_closure(thing, memo)
-    done = len(memo.setdefault(id(memo), []))  # Where `deepcopy` lists what it has copied.
-    copies = copy.deepcopy(kept, memo)
-    for original in memo[id(memo)][done:]:
-        kind: type = type(original)
-        if mend := libraries.hook_for(kind, "after_copying"):
-            mend(original, memo[id(original)])
-    return copies
-
-
-def _is_closure(thing: object) -> bool:
-    function = thing if isinstance(thing, types.FunctionType) else None
-    return bool(function and function.__closure__ and function.__module__ == "__main__")
-
-
-def _copy_closure(function: Any, memo: dict[int, Any]) -> None:
-    """Copy a function with the variables that it has closed over, which `deepcopy` would share."""
-    fresh = [cell for cell in function.__closure__ if id(cell) not in memo]
-    memo.update({id(cell): types.CellType() for cell in fresh})
-    cells = tuple(memo[id(cell)] for cell in function.__closure__)
-    clone = types.FunctionType(function.__code__, function.__globals__, closure=cells)
-    memo[id(function)] = clone
-    for name in ("__name__", "__doc__", "__defaults__", "__kwdefaults__", "__dict__"):
-        setattr(clone, name, copy.deepcopy(getattr(function, name), memo))
-    for cell in fresh:
-        memo[id(cell)].cell_contents = copy.deepcopy(cell.cell_contents, memo)

@@ -17,8 +17,9 @@ from grader.protocol.tensors import is_tensor
 from grader.protocol.values import can_change
 from grader.runtime import libraries
 from grader.runtime.callbacks import Borrowed, borrowed
+from grader.runtime.copying import copied
 from grader.runtime.objects import Description
-from grader.runtime.variables import Snapshot, Variables, copied
+from grader.runtime.variables import Snapshot, Variables
 
 
 class MovedOn(BaseException):
@@ -134,11 +135,21 @@ class Visits:
         if handle.name in snapshot.copies:
             return copied(snapshot.copies[handle.name], visit.memo)[1][handle.position]
         real = snapshot.objects[handle.name][handle.position]
-        used_later = any(handle.name in s.needed for step, s in snapshots.items() if step > at)
-        visited = self._first_visitor.setdefault(id(real), number) != number
-        if used_later or (visited and isinstance(real, Iterator)):
-            raise MovedOn
+        self._require_untouched(handle.name, real, at, number)
         return real
+
+    def _require_untouched(self, name: str, real: Any, at: int, number: int) -> None:
+        """Raise `MovedOn` if a later cell or another check may have changed an uncopied object."""
+        snapshots = self._variables.snapshots
+        later = [snapshot for step, snapshot in snapshots.items() if step > at]
+        miscopied = name in snapshots[at].miscopied
+        # A function that uses it can be called from any later cell.
+        in_reach = miscopied and name in self._variables.shared and bool(later)
+        visited = self._first_visitor.setdefault(id(real), number) != number
+        if in_reach or any(name in snapshot.needed for snapshot in later):
+            raise MovedOn
+        if visited and (miscopied or isinstance(real, Iterator)):
+            raise MovedOn
 
     @contextlib.contextmanager
     def _globals_as_after(self, number: int, at: int) -> Iterator[None]:
@@ -148,7 +159,9 @@ class Visits:
             return
         visit, namespace = self._visits[number], self._variables.namespace
         if at not in visit.namespaces:
-            snapshot = self._variables.snapshots.get(at, Snapshot({}, {}, {}, set()))
+            snapshot = self._variables.snapshots.get(at, Snapshot({}, {}, {}, set(), set()))
+            for name in self._variables.shared & snapshot.miscopied:
+                self._require_untouched(name, snapshot.namespace[name], at, number)
             visit.namespaces[at] = dict(snapshot.namespace)
             for name in self._variables.shared & snapshot.copies.keys():
                 visit.namespaces[at][name] = copied(snapshot.copies[name], visit.memo)[0]

@@ -199,6 +199,61 @@ def test_any_text_passes_or_is_wrong(text):
         assert wrong.verdict.reason
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "誤差は-12.75です",
+        "结果：－１２．７５",
+        "평균은−12.75",
+        "ค่าเฉลี่ย-๑๒.๗๕",
+        "المتوسط \u200e-١٢٫٧٥",
+        "औसत -१२.७५",
+        "Среднее: –12.75",
+        "-1.275 × 10¹",
+        "-1275×10⁻²",
+    ],
+)
+def test_a_number_is_found_in_any_script_with_its_sign(text):
+    expect(text).states(-12.75)
+    wrong = verdict(expect(text).states, 12.75)
+    assert (wrong.credit, wrong.review) == (0, "")
+
+
+@pytest.mark.parametrize(("text", "right"), [("Mittel: 4,25", 4.25), ("RMSE4.25", 4.25), ("三", 3)])
+def test_a_number_that_could_be_read_as_right_goes_to_a_person(text, right):
+    assert verdict(expect(text).states, right).review
+
+
+@pytest.mark.parametrize(
+    ("value", "right", "seen"),
+    [
+        (MATRIX + np.diag([0, 40, 0]), MATRIX, "entry [1, 1] is 49.5, the only one"),
+        ({"b": [1, 20], "a": [3, 4]}, {"a": [3, 4], "b": [1, 77]}, "at ['b']: entry [1] is 20"),
+        (["x", ["y", "no"]], ["x", ["y", "77"]], "at [1][1]: 'no'"),
+        (pd.Series({"q": 2.0, "p": 5.0}), pd.Series({"p": 77.0, "q": 2.0}), "entry ['p'] is 5"),
+        (sparse.csr_array([[0, 0], [5, 1]]), sparse.csr_array([[0, 0], [77, 1]]), "[1, 0] is 5"),
+    ],
+)
+def test_a_student_is_told_which_entry_differs_and_not_what_it_should_be(value, right, seen):
+    found = verdict(expect(value).close_to, right)
+    assert seen in found.seen and "77" not in found.seen + found.reason
+
+
+@pytest.mark.parametrize(
+    ("arguments", "written"),
+    [
+        (({"z": 1, "y": 2, "x": 3, "w": 4, "v": 5},), "({'z': 1, 'y': 2, 'x': 3, 'w': 4, 'v': 5})"),
+        (((1, 2), 3), "((1, 2), 3)"),
+        ((1.0000001, "1"), "(1.0000001, '1')"),
+        ((np.array([True, False]), np.array([3, 1])), "([True, False], [3, 1])"),
+        ((pd.Series({"b": 1, "a": 2}),), "({'b': 1, 'a': 2})"),
+    ],
+)
+def test_a_failing_input_is_shown_as_it_was_passed(arguments, written):
+    found = verdict(expect(lambda *args: 5).agrees_with, lambda *args: 8, [arguments])
+    assert found.seen == f"5 for {written}"
+
+
 def test_random_results_are_judged_by_their_distribution():
     rng = np.random.default_rng(0)
     sample = rng.normal(size=(2000, 2))
@@ -226,7 +281,8 @@ def test_groups_may_have_any_names_but_not_other_members(wrong):
 
 def test_a_wrong_table_is_told_which_column():
     right = pd.DataFrame({"town": ["N", "S"], "mean": [1.5, 7.25], "size": [3, 4]})
-    assert "`mean`" in verdict(expect(right.assign(mean=[2.0, 3.1])).close_to, right).reason
+    found = verdict(expect(right.assign(mean=[1.5, 3.1])).close_to, right)
+    assert "[1, 'mean'] is 3.1" in found.seen and "mean" not in found.reason
 
 
 def test_a_credit_worked_out_with_numpy_is_a_plain_number():

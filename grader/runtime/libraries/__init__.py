@@ -1,6 +1,6 @@
 """Adapt the libraries that notebooks use, with one file for each.
 
-To support another, add a file here that is named as the library is imported, such as `polars.py`.
+To support another, add a file here that is named as the library is imported, such as `jax.py`.
 It is found by that name, and is loaded only where the library is. It may define:
 
 - `adapt()`: patch the library for grading. It is called once: in the warm parent if the starter
@@ -9,6 +9,8 @@ It is found by that name, and is loaded only where the library is. It may define
   state of its generator.
 - `as_plain(value)`: give one of the library's values as a NumPy array, a pandas table or built-in
   types, which checks then get as a copy. Give `NotImplemented` for any other value.
+- `contents(value)`: the same for an object that should stay in the notebook with its methods. It is
+  called only when a check compares the object. Give None for any other value.
 - `details(value)`: for an object that stays in the notebook, give a dictionary of values to copy
   along with it, or None.
 - `watch_charts(follow)`: pass `follow` a function that describes each chart that the library makes.

@@ -1,0 +1,7 @@
+"""Compare a student's value with the right one, by what both mean."""
+
+from grader.checks.compare.comparison import EXACT, Tolerance
+from grader.checks.compare.contents import is_repackaged
+from grader.checks.compare.values import compare, difference
+
+__all__ = ["EXACT", "Tolerance", "compare", "difference", "is_repackaged"]
