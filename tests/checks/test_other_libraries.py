@@ -107,7 +107,8 @@ t, n = sp.Symbol("t"), sp.Symbol("n", integer=True)
     ],
 )
 def test_an_expression_is_made_again_as_it_was(expression):
-    assert sp.srepr(expressions.make(expressions.parts_of(expression))) == sp.srepr(expression)
+    made = expressions.make(expressions.parts_of(expression))
+    assert sp.srepr(made, order="none") == sp.srepr(expression, order="none")
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,11 @@ from grader.checks.verdict import CheckFault, Mistake, Wrong
 from grader.protocol.expressions import is_expression
 from grader.protocol.values import is_table
 
-_OF_FORM = ("wrong-kind", "wrong-dimensions", "too-few", "too-many", "other-", "column-missing")
-"""How the codes of faults begin that concern the container, and not what is in it."""
+_OF_FORM = {
+    *("wrong-kind", "wrong-dimensions", "other-keys", "other-columns", "column-missing"),
+    *(f"too-{n}-{parts}" for n in ("few", "many") for parts in ("entries", "rows", "columns")),
+}
+"""The codes of faults that concern the container, and not what is in it."""
 _MOST_UNORDERED = 200
 
 
@@ -85,7 +88,7 @@ def _difference(value: Any, right: Any, how: Comparison) -> Wrong | None:
     fault = _by_kind(value, right, how)
     if (
         fault
-        and fault.verdict.code.startswith(_OF_FORM)
+        and fault.verdict.code in _OF_FORM
         and not (fault.verdict.review or fault.verdict.credit)
         and is_repackaged(value, right, how.tolerance)
     ):
