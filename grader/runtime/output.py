@@ -1,4 +1,4 @@
-"""Collecting what cells show, within bounds."""
+"""Collect what cells print and display, within size limits."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""Reading an axis: where it says that a number, a date or a label lies."""
+"""Find where an axis puts a number, a date or a label."""
 
 import contextlib
 import datetime

@@ -1,4 +1,4 @@
-"""Judging line charts and bar charts by the numbers that they show."""
+"""Judge line charts and bar charts by the numbers that they show."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -47,7 +47,9 @@ def require_values(
     if is_shown(plots, shows, values, what, with_values(mistakes)):
         return
     if not any(map(ink.has_ink, plots)):
-        raise Wrong(f"The plot does not show {what}.", help="Draw with `plot` or `bar`.")
+        raise Wrong(
+            f"The plot does not show {what}.", help="Draw with `plot` or `bar`.", code="not-drawn"
+        )
     if values.any() and any(shows(Picture(plot), 100 * values) for plot in plots):
         raise Unsure(f"The plot has {what} times 100, as for percentages.")
     if (numbers := coerce.as_numbers(labels)) is not None:
@@ -55,7 +57,11 @@ def require_values(
             for xy, *_ in strands.series_of(Picture(plot)):
                 swapped = Readings(xy[:, 1], xy[:, 1], xy[:, 0], axes_of(plot)[1])
                 if _holds(swapped, numbers.ravel(), values.ravel()):
-                    raise Wrong(f"The plot has {what} with x and y swapped.", credit=1 / 2)
+                    raise Wrong(
+                        f"The plot has {what} with x and y swapped.",
+                        credit=1 / 2,
+                        code="x-and-y-swapped",
+                    )
     for plot in plots if len(np.unique(values)) > 1 else ():
         for readings in _readings(Picture(plot)):
             if len(readings.value) <= 8 * len(labels) and _holds(readings, None, values.ravel()):
@@ -64,10 +70,15 @@ def require_values(
                     f"The plot has {what}, but at other places or labels than they belong to.",
                     help="Pass the positions or labels along with the values, in the same order.",
                     credit=1 / 2,
+                    code="values-misplaced",
                 )
     if any(_has_named_shapes(plot, len(labels)) for plot in plots):
         raise Unsure("The plot has a labelled shape for each value, as a pie chart has.")
-    raise Wrong(f"No line, markers or bars of the plot show all of {what}.", named=False)
+    raise Wrong(
+        f"No line, markers or bars of the plot show all of {what}.",
+        named=False,
+        code="other-values",
+    )
 
 
 def _has_named_shapes(plot: Plot, count: int) -> bool:

@@ -1,4 +1,4 @@
-"""Judging whether a plot shows the graph of a function."""
+"""Judge whether a plot shows the graph of a function."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -46,20 +46,26 @@ def require_curve(
     if is_shown(plots, _shows, graph, what, wrong):
         return
     if not any(map(ink.has_ink, plots)):
-        raise Wrong(f"The plot does not show {what}.", help="Draw it with `plot`.")
+        raise Wrong(
+            f"The plot does not show {what}.", help="Draw it with `plot`.", code="not-drawn"
+        )
     pictures = [Picture(plot) for plot in plots]
     if any(_shows(picture, graph, in_order=False) for picture in pictures):
         raise Wrong(
             f"The line joins points of {what} out of order, and so goes back and forth.",
             help="Sort the points by x first.",
             credit=1 / 2,
+            code="line-unsorted",
         )
     if any(_shows(picture, graph, least=0.1) for picture in pictures):
-        raise Wrong(f"The plot shows {what} over less than half of the range.")
+        raise Wrong(
+            f"The plot shows {what} over less than half of the range.", code="range-too-short"
+        )
     raise Wrong(
         f"No line of the plot follows {what}.",
         help="Compare what is on each axis with the question.",
         named=False,
+        code="other-curve",
     )
 
 
@@ -67,7 +73,10 @@ def numbers_from(values: Any, count: int) -> np.ndarray:
     """Take what a function gave for `count` places as one number for each."""
     found = coerce.as_numbers(values)
     if found is None or found.size not in (count, 1):
-        raise Wrong("The plot cannot be judged: its model or function gives no number per point.")
+        raise Wrong(
+            "The plot cannot be judged: its model or function gives no number per point.",
+            code="model-unusable",
+        )
     return np.resize(found, count).astype(float)
 
 

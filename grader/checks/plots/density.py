@@ -1,4 +1,4 @@
-"""Recognising a picture of how densely some points lie: bins of any shape, or a smooth estimate."""
+"""Recognise a picture of how densely some points lie: bins of any shape, or a smooth estimate."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Picking out the plots that belong to one answer."""
+"""Pick out the plots that belong to one answer."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Continuing ink that has no ends, such as that of `axvline`, on axes that hold nothing else.
+"""Continue ink that has no ends, such as that of `axvline`, on axes that hold nothing else.
 
 Such ink does not move the limits along its length, so they are no statement about where it holds.
 """

@@ -25,10 +25,18 @@ class PlotExpectation:
         return _Chosen(self.value, (*self._selections, selection.not_labelled(pattern)))
 
     def shows_matrix(
-        self, *matrices: Any, x: Any = None, y: Any = None, mistakes: Mistakes = ()
+        self,
+        *matrices: Any,
+        x: Any = None,
+        y: Any = None,
+        ascending: bool = False,
+        mistakes: Mistakes = (),
     ) -> None:
-        """Require a heat map of one of these. `x` and `y` are what columns and rows stand for."""
-        self._require("the heat map", images.require_matrix, matrices, x, y, mistakes)
+        """Require a heat map of one of these. `x` and `y` are what columns and rows stand for.
+
+        With `ascending`, `x` must grow to the right and `y` upwards, as on a graph.
+        """
+        self._require("the heat map", images.require_matrix, matrices, x, y, ascending, mistakes)
 
     def uses_colormap(self, name: str) -> None:
         """Require that values are coloured by this colormap."""
@@ -103,6 +111,7 @@ class PlotExpectation:
                     raise Wrong(
                         f"The plot draws {what} alike, so they cannot be told apart.",
                         help="Give each a colour or a line style of its own.",
+                        code="drawn-alike",
                     )
 
     def _require(self, what: str, require: Callable[..., None], *arguments: Any) -> None:
@@ -115,9 +124,13 @@ class PlotExpectation:
                 raise Unsure(f"The plot could not be read in full: it has {unread[0]}.") from None
             for at in reversed(range(len(chosen))):
                 if _passes(require, _selected(plots, chosen[:at]), *arguments):
-                    raise Wrong(chosen[at].reason(what), help=chosen[at].help) from None
+                    raise Wrong(
+                        chosen[at].reason(what), help=chosen[at].help, code=chosen[at].code
+                    ) from None
             if plots and not _selected(plots, chosen):
-                raise Wrong(f"Nothing is drawn in the panel for {what}.") from None
+                raise Wrong(
+                    f"Nothing is drawn in the panel for {what}.", code="empty-panel"
+                ) from None
             raise
 
 
@@ -142,4 +155,8 @@ def _passes(require: Callable[..., object], *arguments: Any) -> bool:
 
 def _require_labels(plots: Sequence[Plot]) -> None:
     if not any(plot.xlabel.strip() and plot.ylabel.strip() for plot in plots):
-        raise Wrong("The plot's axes are not both labelled.", help="Use `xlabel` and `ylabel`.")
+        raise Wrong(
+            "The plot's axes are not both labelled.",
+            help="Use `xlabel` and `ylabel`.",
+            code="axes-unlabelled",
+        )

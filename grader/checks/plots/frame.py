@@ -1,4 +1,4 @@
-"""Measuring places as shares of a box, as the eye does on linear or logarithmic axes."""
+"""Convert data coordinates to fractions of a box, on linear or logarithmic axes."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Judging histograms, whether they are drawn as bars, as steps or as a value for each bin."""
+"""Judge histograms, whether they are drawn as bars, as steps or as a value for each bin."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -35,15 +35,21 @@ def require_histogram(
         return
     pictures = [Picture(plot) for plot in plots]
     if bins and any(shows(picture, values, None) for picture in pictures):
-        raise Wrong("The histogram has another number of bins than was asked for.", credit=1 / 2)
+        raise Wrong(
+            "The histogram has another number of bins than was asked for.",
+            credit=1 / 2,
+            code="other-bins",
+        )
     if any(shows(picture, values, None, shift) for picture in pictures for shift in (0.5, -0.5)):
         raise Unsure("The histogram has the right counts, drawn half a bin to one side.")
     bars = [each for picture in pictures for each in bars_of(picture)]
     if any(each.axis.ticks and each.value.sum() == np.size(values) for each in bars):
         raise Unsure("The bars count as many values as there are, in bins that could not be read.")
     if not bars:
-        raise Wrong(f"The plot has no histogram of {what}.", help="Draw one with `hist`.")
-    raise Wrong(f"The bars are not a histogram of {what}.", named=False)
+        raise Wrong(
+            f"The plot has no histogram of {what}.", help="Draw one with `hist`.", code="not-drawn"
+        )
+    raise Wrong(f"The bars are not a histogram of {what}.", named=False, code="other-histogram")
 
 
 def _profiles(picture: Picture) -> Iterator[Readings]:

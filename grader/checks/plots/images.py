@@ -1,4 +1,4 @@
-"""Judging heat maps by the numbers that they show, and by what their axes say of them."""
+"""Judge heat maps by the numbers that they show, and by what their axes say of them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from grader.checks import coerce
 from grader.checks.plots import ink
 from grader.checks.plots.axes import Axis, axes_of, places_of
 from grader.checks.plots.picture import FAINT, Obstacle, Picture, is_shown
-from grader.checks.verdict import Mistake, Unsure, Wrong
+from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.plots import Image, Plot
 
 _NO_IMAGE = "No heat map is drawn.", "Draw one with `imshow`."
@@ -25,15 +25,30 @@ class _HeatMap(NamedTuple):
 
 
 def require_matrix(
-    plots: Sequence[Plot], matrices: Sequence[Any], x: Any, y: Any, mistakes: Sequence[Mistake]
+    plots: Sequence[Plot],
+    matrices: Sequence[Any],
+    x: Any,
+    y: Any,
+    ascending: bool,
+    mistakes: Sequence[Mistake],
 ) -> None:
     """Require a heat map of one of the matrices, with its columns at `x` and its rows at `y`."""
+    if ascending and x is None and y is None:
+        raise CheckFault("shows_matrix needs `x` or `y` to tell whether they are ascending.")
     images = [image for plot in plots for image in plot.images]
     wanted = [each for each in map(coerce.as_numbers, matrices) if each is not None]
     if not images:
         raise _no_image(plots, wanted[0].size if wanted else 1)
     maps = [each for plot in plots for each in _heat_maps(Picture(plot))]
-    if any(_reads_as(each, matrix, x, y) for each in maps for matrix in wanted):
+    if right := [each for each in maps if any(_reads_as(each, matrix, x, y) for matrix in wanted)]:
+        backwards = [_descending_axes(each, x, y) if ascending else [] for each in right]
+        if all(backwards):
+            raise Wrong(
+                f"The heat map's {backwards[0][0]} axis runs the other way than the question asks.",
+                help="Numbers should grow to the right and upwards. See `origin` and `extent`.",
+                credit=1 / 2,
+                code="axis-reversed",
+            )
         return
 
     def shows(picture: Picture, options: Sequence[Any]) -> bool:
@@ -44,6 +59,7 @@ def require_matrix(
         "The heat map has rows and columns swapped.",
         1 / 2,
         help="Compare it with the labels of the axes: rows run up or down, columns across.",
+        code="transposed",
     )
     wrong = ((mistake, [mistake.wrong_value()]) for mistake in (*mistakes, swapped))
     if is_shown(plots, shows, wanted, "the heat map", wrong):
@@ -51,10 +67,15 @@ def require_matrix(
         raise _against_axes(*drawn[0], x, y)
     seen = coerce.shown(images[-1].values)
     if not any(map(_is_varied, images)):
-        raise Wrong("The heat map has one colour all over.", seen=seen)
+        raise Wrong("The heat map has one colour all over.", seen=seen, code="one-colour")
     if any(not i.colormap and i.values.shape == each.shape for i in images for each in wanted):
         raise Unsure("The heat map is given as colours, from which no values could be read.")
-    raise Wrong("The heat map shows something other than the matrix.", seen=seen, named=False)
+    raise Wrong(
+        "The heat map shows something other than the matrix.",
+        seen=seen,
+        named=False,
+        code="other-matrix",
+    )
 
 
 def require_colormap(plots: Sequence[Plot], name: str) -> None:
@@ -63,16 +84,19 @@ def require_colormap(plots: Sequence[Plot], name: str) -> None:
     if not images:
         used = [colormap for plot in plots for colormap in _colormaps(plot)]
         if not used:
-            raise Wrong(_NO_IMAGE[0], help=_NO_IMAGE[1])
+            raise Wrong(_NO_IMAGE[0], help=_NO_IMAGE[1], code="no-heat-map")
     elif varied := list(filter(_is_varied, images)):
         used = [name if _looks_like(image, name) else image.colormap for image in varied]
     else:
-        raise Wrong("The heat map has one colour all over, so no colormap shows.")
+        raise Wrong(
+            "The heat map has one colour all over, so no colormap shows.", code="one-colour"
+        )
     if name not in used:
         raise Wrong(
             f"The plot does not use the `{name}` colormap.",
             seen=used[-1][:40],
             help="Name it with the `cmap` argument.",
+            code="other-colormap",
         )
 
 
@@ -82,7 +106,7 @@ def _no_image(plots: Sequence[Plot], cells: int) -> Wrong:
         tiles = sum(np.count_nonzero(each.face[:, 3]) for each in pens)
         if tiles >= cells or any(contour.filled for contour in plot.contours):
             raise Unsure("The plot has coloured shapes in place of the cells of a heat map.")
-    return Wrong(_NO_IMAGE[0], help=_NO_IMAGE[1])
+    return Wrong(_NO_IMAGE[0], help=_NO_IMAGE[1], code="no-heat-map")
 
 
 def _colormaps(plot: Plot) -> list[str]:
@@ -160,6 +184,21 @@ def _cells(labels: Any, axis: Axis, edges: np.ndarray) -> list[np.ndarray]:
     return found
 
 
+def _descending_axes(heat_map: _HeatMap, x: Any, y: Any) -> list[str]:
+    """Name the axes along which the labels fall on the page. Words rise in their given order."""
+    plot, found = heat_map.plot, []
+    sides = zip((x, y), axes_of(plot), heat_map.edges, (plot.xlim, plot.ylim), strict=True)
+    for labels, axis, edges, (start, end) in sides:
+        if labels is not None:
+            numbers = coerce.as_numbers(list(labels))
+            order = np.arange(len(edges) - 1) if numbers is None else np.argsort(numbers.ravel())
+            rises = (
+                np.diff(cells[order]) * (end - start) > 0 for cells in _cells(labels, axis, edges)
+            )
+            found += [] if any(each.all() for each in rises) else [axis.name]
+    return found
+
+
 def _against_axes(heat_map: _HeatMap, matrix: np.ndarray, x: Any, y: Any) -> Wrong:
     """Say how the axes disagree with a heat map that has the right values."""
     sides = list(zip((x, y), axes_of(heat_map.plot), heat_map.edges, strict=True))
@@ -172,14 +211,20 @@ def _against_axes(heat_map: _HeatMap, matrix: np.ndarray, x: Any, y: Any) -> Wro
             f"The heat map has the right values, but its {which} not show what they belong to.",
             help="Compare the numbers along each axis with its label. `extent` or ticks set them.",
             credit=1 / 2,
+            code="axes-mismatch",
         )
     if _reads_as(heat_map, matrix[::-1], x, y):
         return Wrong(
             "The heat map is upside down against its vertical axis.",
             help="Find the first row in the picture, and read the axis there. See `origin`.",
             credit=1 / 2,
+            code="upside-down",
         )
-    return Wrong("The heat map's cells are in another order than its axes say.", credit=1 / 2)
+    return Wrong(
+        "The heat map's cells are in another order than its axes say.",
+        credit=1 / 2,
+        code="cells-reordered",
+    )
 
 
 def _rises_with(shown: np.ndarray, wanted: np.ndarray) -> bool:

@@ -1,4 +1,4 @@
-"""Joining, picking from and measuring a plot's marks and paths."""
+"""Join, select and measure a plot's marks and paths."""
 
 from collections.abc import Sequence
 from typing import Any

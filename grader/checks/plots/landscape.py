@@ -1,4 +1,4 @@
-"""A function of x and y, worked out once on a grid so that any amount of ink can be held to it."""
+"""Evaluate a function of x and y once on a grid, and interpolate it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -74,4 +74,5 @@ def out_of_scale(plots: Sequence[Plot], over: np.ndarray) -> Wrong | None:
     return Wrong(
         "What is drawn spans coordinates far beyond the data's, and does not match it there.",
         help="A grid needs its x and y along with its values, or an `extent`.",
+        code="out-of-scale",
     )

@@ -1,4 +1,4 @@
-"""Working out the colour that filled shapes and images give to any place in a plot."""
+"""Work out the colour that filled shapes and images give to any place in a plot."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Deciding what can be seen of a plot's ink, and saying why not."""
+"""Decide which of a plot's ink is visible, and explain why the rest is not."""
 
 import enum
 from collections.abc import Callable, Iterable, Sequence
@@ -35,16 +35,19 @@ _REASONS = {
     Obstacle.LIMITS: (
         "The plot has {}, but wholly or partly outside the limits of the axes.",
         "Look at `xlim` and `ylim`.",
+        "outside-the-limits",
     ),
     Obstacle.COVER: (
         "The plot has {}, but wholly or partly covered by something that is painted later.",
         "Draw filled areas first, or give them an `alpha`.",
+        "covered",
     ),
     Obstacle.COLOUR: (
         "The plot has {}, but wholly or partly in a size or colour that cannot be seen there.",
         "Use a colour that shows against what lies beneath.",
+        "invisible",
     ),
-    Obstacle.ALL: ("The plot has {}, but wholly or partly out of sight.", ""),
+    Obstacle.ALL: ("The plot has {}, but wholly or partly out of sight.", "", "out-of-sight"),
 }
 
 
@@ -127,9 +130,9 @@ def is_shown(
     for obstacle, word in ((Obstacle.FAINTNESS, "faint"), (Obstacle.SMALLNESS, "small")):
         if any(shows(Picture(plot, obstacle), right) for plot in hidden):
             raise Unsure(f"The plot has {what}, but perhaps too {word} to be made out.")
-    for obstacle, (reason, advice) in _REASONS.items():
+    for obstacle, (reason, advice, code) in _REASONS.items():
         if any(shows(Picture(plot, obstacle), right) for plot in hidden):
-            raise Wrong(reason.format(what), help=advice)
+            raise Wrong(reason.format(what), help=advice, code=code)
     for mistake, wrong in mistakes:
         if wrong is not None and any(shows(picture, wrong) for picture in pictures):
             raise mistake.found()

@@ -1,4 +1,4 @@
-"""Judging decision regions by the colour that the plot has where each class is predicted."""
+"""Judge decision regions by the colour that the plot has where each class is predicted."""
 
 import functools
 from collections.abc import Sequence
@@ -32,7 +32,10 @@ class _Regions:
         def classes(logs: Logs) -> np.ndarray:
             labels = np.ravel(predict(Frame.around(over, logs).data(_PLACES)))
             if len(labels) != len(_PLACES):
-                raise Wrong("The plot cannot be judged: its model gives no class per point.")
+                raise Wrong(
+                    "The plot cannot be judged: its model gives no class per point.",
+                    code="model-unusable",
+                )
             return np.asarray(np.unique(labels.astype(str), return_inverse=True)[1])
 
         self.classes = classes
@@ -113,7 +116,9 @@ def require_regions(
         return
     plots = continued(plots, over)
     swapped = Mistake(
-        lambda xy: predict(xy[:, ::-1]), f"The plot has {_WHAT} with x and y swapped."
+        lambda xy: predict(xy[:, ::-1]),
+        f"The plot has {_WHAT} with x and y swapped.",
+        code="x-and-y-swapped",
     )
     wrong = ((mistake, _Regions(mistake.value, over)) for mistake in (*mistakes, swapped))
     if is_shown(plots, shows, right, _WHAT, wrong):
@@ -132,10 +137,12 @@ def _astray(colourings: Sequence[_Colouring], over: np.ndarray) -> Wrong:
     best = max(colourings, key=lambda each: each.painted.sum(), default=None)
     has_fills = any(plot.images or any(c.filled for c in plot.contours) for plot in plots)
     if not has_fills and any(each.is_outlined() for each in colourings):
-        return Wrong("The regions are outlined, but not filled.", credit=1 / 2)
+        return Wrong("The regions are outlined, but not filled.", credit=1 / 2, code="not-filled")
     if best is None or not (has_fills or best.painted.mean() > 0.5):
         return Wrong(
-            f"The plot does not show {_WHAT}.", help="Fill them with `contourf` or `pcolormesh`."
+            f"The plot does not show {_WHAT}.",
+            help="Fill them with `contourf` or `pcolormesh`.",
+            code="not-drawn",
         )
     if wrong := out_of_scale(plots, over):
         return wrong
@@ -144,9 +151,15 @@ def _astray(colourings: Sequence[_Colouring], over: np.ndarray) -> Wrong:
         return Wrong(
             f"The plot colours {share} of the area where the data lie.",
             help="The colours should reach from the smallest to the largest value of each feature.",
+            code="area-uncoloured",
         )
     if np.ptp(best.colours[best.painted], axis=0).max() < best.picture.least_contrast:
-        return Wrong("The plot has one colour across all the data, so no regions can be seen.")
+        return Wrong(
+            "The plot has one colour across all the data, so no regions can be seen.",
+            code="one-colour",
+        )
     return Wrong(
-        "The colours of the plot do not match the classes that are predicted.", named=False
+        "The colours of the plot do not match the classes that are predicted.",
+        named=False,
+        code="other-regions",
     )

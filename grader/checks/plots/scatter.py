@@ -1,4 +1,4 @@
-"""Judging scatter plots by where markers can be seen, and which of them look alike."""
+"""Judge scatter plots by where markers can be seen, and which of them look alike."""
 
 import re
 from collections.abc import Sequence
@@ -61,7 +61,9 @@ class _Scatter:
 def require_points(plots: Sequence[Plot], xy: Any, what: str, mistakes: Sequence[Mistake]) -> None:
     """Require markers on these points, of a look that no other marker has."""
     points = _rows(xy)
-    swapped = Mistake(points[:, ::-1], f"The plot has {what} with x and y swapped.")
+    swapped = Mistake(
+        points[:, ::-1], f"The plot has {what} with x and y swapped.", code="x-and-y-swapped"
+    )
     if is_shown(
         plots, _stand_out, points, f"markers for {what}", with_values((*mistakes, swapped))
     ):
@@ -70,6 +72,7 @@ def require_points(plots: Sequence[Plot], xy: Any, what: str, mistakes: Sequence
         raise Wrong(
             f"The plot does not set {what} apart by a marker, size or colour of their own.",
             help="Draw them in a way that no other point is drawn.",
+            code="not-set-apart",
         )
     raise _absent(plots, points, what)
 
@@ -91,11 +94,18 @@ def require_classes(plots: Sequence[Plot], xy: Any, labels: Any) -> None:
         misnamed.append(_is_misnamed(scatter, markers, names))
         return not misnamed[-1]
 
-    swapped = Mistake(points[:, ::-1], "The plot has the points with x and y swapped.", 1 / 2)
+    swapped = Mistake(
+        points[:, ::-1],
+        "The plot has the points with x and y swapped.",
+        1 / 2,
+        code="x-and-y-swapped",
+    )
     if is_shown(plots, shows, points, "markers for the points", with_values([swapped])):
         return
     if any(misnamed):
-        raise Wrong("The legend gives a class the name of another.", credit=1 / 2)
+        raise Wrong(
+            "The legend gives a class the name of another.", credit=1 / 2, code="classes-misnamed"
+        )
     if complete := [s for plot in plots if (s := _Scatter(Picture(plot), points)).complete]:
         alike = not any(ink.looks(s.marks.pens)[s.on_points].std() for s in complete)
         raise Wrong(
@@ -103,6 +113,7 @@ def require_classes(plots: Sequence[Plot], xy: Any, labels: Any) -> None:
             if alike
             else "Points of different classes look alike, so the classes cannot be told apart.",
             help="Give each class a colour or marker of its own, by the points' labels.",
+            code="classes-alike",
         )
     if len(plots) > 1 and all(
         any(_stand_out(Picture(plot), points[classes == at]) for plot in plots)
@@ -173,10 +184,18 @@ def _absent(plots: Sequence[Plot], points: np.ndarray, what: str) -> Wrong:
             if beside and scatter.on_points[rows].mean() < 0.5:
                 raise Unsure(f"The markers are near {what} but not on them, as after jitter.")
     if any(s.on_points.sum() > max(1, min(len(points), len(s.drawn)) / 4) for s in scatters):
-        return Wrong(f"The plot has markers on only some of {what}.", named=False)
+        return Wrong(
+            f"The plot has markers on only some of {what}.", named=False, code="points-missing"
+        )
     if any(plot.points for plot in plots):
-        return Wrong(f"The plot has markers, but does not show {what}.", named=False)
-    return Wrong(f"The plot does not show {what}.", help="Mark them, with `scatter` for example.")
+        return Wrong(
+            f"The plot has markers, but does not show {what}.", named=False, code="other-points"
+        )
+    return Wrong(
+        f"The plot does not show {what}.",
+        help="Mark them, with `scatter` for example.",
+        code="not-drawn",
+    )
 
 
 def _rows(xy: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Leaving out ink that does not count: in another panel, under another name, or of another look."""
+"""Filter a plot's ink by panel, by legend text or by line style."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +16,7 @@ class Selection(NamedTuple):
     reason: Callable[[str], str]
     """What to say of a thing that is drawn only in what was left out."""
     help: str
+    code: str
 
 
 def panel(title: str) -> Selection:
@@ -28,6 +29,7 @@ def panel(title: str) -> Selection:
         lambda plots: [p for p in plots if has_it(p.panel_titles) or not has_it(p.figure_titles)],
         lambda what: f'The plot has {what} in another panel than "{title}".',
         "Draw through that panel's own axes. `plt` draws on whichever is current.",
+        "other-panel",
     )
 
 
@@ -51,6 +53,7 @@ def not_labelled(pattern: str) -> Selection:
         lambda plots: list(map(without, plots)),
         lambda what: f"The legend gives {what} the name of something else.",
         "Compare each label with what is drawn in its colour.",
+        "legend-misnames",
     )
 
 

@@ -1,4 +1,4 @@
-"""Following a picture's ink: as places along its lines, or as series of values."""
+"""Sample points along a plot's lines, and group its ink into series."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

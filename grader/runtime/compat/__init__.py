@@ -1,1 +1,1 @@
-"""Letting a notebook that was written for Colab or a laptop run here unchanged."""
+"""Let a notebook that was written for Colab or a laptop run here unchanged."""

@@ -1,4 +1,4 @@
-"""Making random numbers the same at every grading."""
+"""Seed the random generators, so that every grading draws the same numbers."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""Letting joblib and multiprocessing work inside the sandbox."""
+"""Let joblib and multiprocessing work inside the sandbox."""
 
 import ctypes
 import mmap

@@ -1,4 +1,4 @@
-"""Progress bars that leave no thread or shared lock behind, so that a process can be forked."""
+"""Keep tqdm from starting a thread or a shared lock, so that a process can be forked."""
 
 import importlib
 import threading

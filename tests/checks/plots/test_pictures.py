@@ -55,6 +55,7 @@ def judged(check, code, **names):
     try:
         check(expect(drawn(code, **names)))
     except Wrong as wrong:
+        assert wrong.verdict.code
         return wrong.verdict.credit, wrong.verdict.reason
     except Unsure as unsure:
         return UNSURE, unsure.verdict.review
@@ -73,9 +74,13 @@ CHECKS = {
     "dates": lambda plots: plots.shows_values(days, x[:5] ** 2),
     "histogram": lambda plots: plots.shows_histogram(X[:, 0], bins=6),
     "matrix": lambda plots: plots.shows_matrix(M, x=[1, 10, 100, 1000], y=towns),
+    "graph": lambda plots: plots.shows_matrix(M, x=[3, 2, 1, 0], y=[0, 1, 2], ascending=True),
+    "slope": lambda plots: plots.shows_isolevels(lambda xy: xy @ [1, 1] - 1, over=X, levels=[0]),
     "colormap": lambda plots: plots.uses_colormap("hot"),
 }
 TOWNS = "ax.set_yticks(range(3), towns)"
+RINGS = "ax.contour(u, v, F, np.arange(-2, 4) / 10"
+LINES = "for k in np.arange({}) / 5: ax.plot(x, 1 + k - x, 'k')"
 BESIDE = "ax.set_title('Wave'); other = figure.add_subplot(122)"
 ROWS = [
     ("curve", "for k in range(39): ax.plot(x[k : k + 2], wave(x[k : k + 2]))", RIGHT, ""),
@@ -110,6 +115,20 @@ ROWS = [
     ("level", "ax.contour(u, v, F.T, [0])", 0, "swapped"),
     ("level", "ax.contour(F, [0])", 0, "coordinates"),
     ("level", "ax.scatter(*G.T)", 0, "does not show"),
+    ("level", f"{RINGS})", 0, "cannot be picked out"),
+    ("level", f"{RINGS}, colors='k')", 0, "cannot be picked out"),
+    ("level", f"ax.clabel({RINGS}))", UNSURE, "labels or shading"),
+    ("level", "ax.contourf(u, v, F, np.arange(-4, 7) / 10)", UNSURE, "labels or shading"),
+    ("level", f"{RINGS}, linewidths=[1, 1, 3, 1, 1, 1])", RIGHT, ""),
+    ("level", f"{RINGS}, colors=list('bbkrrr'))", RIGHT, ""),
+    ("level", f"{RINGS}); ax.contour(u, v, F, [0], colors='r')", RIGHT, ""),
+    ("level", "ax.contourf(u, v, F, 20); ax.contour(u, v, F, [0], colors='w')", RIGHT, ""),
+    ("level", "ax.contour(u, v, F, [-0.1, 0, 0.1], colors='k')", RIGHT, ""),
+    ("level", "ax.contour(u, v, F > 0)", RIGHT, ""),
+    ("level", "ax.contourf(u, v, F > 0)", RIGHT, ""),
+    ("slope", LINES.format("-1, 2"), RIGHT, ""),
+    ("slope", LINES.format("-3, 4"), 0, "cannot be picked out"),
+    ("slope", "for k in range(-3, 4): ax.plot(x, 1 + k / 5 - x)", RIGHT, ""),
     ("any level", "ax.contourf(u, v, F)", RIGHT, ""),
     ("any level", "ax.contourf(u, v, F, 40)", RIGHT, ""),
     ("any level", "ax.contourf(u, v, u * v, 40)", 0, "No line"),
@@ -161,6 +180,16 @@ ROWS = [
     ("matrix", f"ax.imshow(M[::-1]); {TOWNS}", 0.5, "upside down"),
     ("matrix", f"ax.imshow(M, extent=(5, 9, 2.5, -0.5)); {TOWNS}", 0.5, "horizontal axis"),
     ("matrix", f"ax.imshow(M, vmax=-1, vmin=-2); {TOWNS}", 0, "one colour"),
+    ("graph", "ax.imshow(M[:, ::-1], origin='lower')", RIGHT, ""),
+    ("graph", "ax.imshow(M[::-1, ::-1]); ax.set_yticks(range(3), '210')", RIGHT, ""),
+    ("graph", "ax.imshow(M[:, ::-1])", 0.5, "vertical axis runs the other way"),
+    ("graph", "ax.imshow(M, origin='lower', extent=(3.5, -0.5, -0.5, 2.5))", 0.5, "horizontal"),
+    (
+        "graph",
+        "ax.imshow(M[::-1, ::-1], origin='lower'); ax.set_yticks(range(3), '210')",
+        0.5,
+        "vertical",
+    ),
     ("colormap", "ax.imshow(ax.scatter([], [], c=[], cmap='hot').cmap(M / M.max()))", RIGHT, ""),
     ("colormap", "ax.imshow(M, cmap='hot_r')", 0, "does not use"),
 ]

@@ -1,1 +1,1 @@
-"""Reading matplotlib's figures."""
+"""Read matplotlib's figures."""

@@ -1,4 +1,4 @@
-"""Reading images and meshes, whose numbers a renderer never gets."""
+"""Read images and meshes, whose numbers a renderer never gets."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""Turning what is on a pair of axes into ink in the data's coordinates."""
+"""Turn what is on a pair of axes into ink in the data's coordinates."""
 
 from collections import defaultdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""Showing figures below their cell, as Jupyter does, for as long as anyone will see them."""
+"""Show figures below their cell, as Jupyter does, for as long as anyone will see them."""
 
 import base64
 import contextlib

@@ -1,4 +1,4 @@
-"""Sparing matplotlib the work that it repeats while it draws one figure. No pixel changes."""
+"""Cache the layout work that matplotlib repeats while it draws. No pixel changes."""
 
 import contextlib
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Describing one pair of axes: its words, limits and legend, around its ink."""
+"""Describe one pair of axes: its words, limits and legend, around its ink."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""A renderer that keeps what it is asked to paint.
+"""Record what an artist paints, with a renderer that draws nothing.
 
 Matplotlib reduces every artist to a few calls of its renderer, so none needs rules of its own.
 """
