@@ -56,9 +56,14 @@ def test_heat_map(student, solution, own):
     """Heat map of the errors"""
     matrix, right = own["cv_error"], solution["cv_error"]
     matrices, x, y = [matrix, upright(matrix, right), right], own["cost_range"], own["gamma_range"]
-    if any("gamma" in plot.xlabel.lower() for plot in student.plots):
+    gamma_across = any("gamma" in plot.xlabel.lower() for plot in student.plots)
+    if gamma_across:
         matrices, x, y = [np.transpose(each) for each in matrices], y, x
-    expect(student.plots).in_panel("Cross-validation error").shows_matrix(*matrices, x=x, y=y)
+    panel = expect(student.plots).in_panel("Cross-validation error")
+    panel.shows_matrix(*matrices, x=x, y=y, ascending=True)
+    # A matrix that is itself transposed has been charged for in 1a.
+    if gamma_across and upright(matrix, right) is matrix:
+        raise Wrong("Gamma runs across the heat map. The question asks for cost.", credit=1 / 2)
 
 
 @check("q1c", points=1)
