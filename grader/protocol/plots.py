@@ -1,4 +1,4 @@
-"""Figures as data: three kinds of ink, in the data's coordinates, whichever call drew them.
+"""Describe figures as three kinds of ink in the data's coordinates, whichever call drew them.
 
 The kinds are `Marks`, `Paths` and `Image`. A `Plot` also offers them sorted into points, lines,
 contours and bars, for checks that read a plot themselves.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grader.checks import coerce
-from grader.checks.plots import ink, strands
+from grader.checks.plots import ink, sampling
 from grader.checks.plots.axes import Axis, axes_of, places_of
-from grader.checks.plots.picture import Picture, is_shown, with_values
+from grader.checks.plots.visibility import Picture, is_shown, with_values
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.plots import Plot, is_rectangle
 
@@ -54,7 +54,7 @@ def require_values(
         raise Unsure(f"The plot has {what} times 100, as for percentages.")
     if (numbers := coerce.as_numbers(labels)) is not None:
         for plot in plots:
-            for xy, *_ in strands.series_of(Picture(plot)):
+            for xy, *_ in sampling.series_of(Picture(plot)):
                 swapped = Readings(xy[:, 1], xy[:, 1], xy[:, 0], axes_of(plot)[1])
                 if _holds(swapped, numbers.ravel(), values.ravel()):
                     raise Wrong(
@@ -120,13 +120,13 @@ def _readings(picture: Picture) -> Iterator[Readings]:
         # In a group, bars stand beside their label.
         middles = (bars.start + bars.end) / 2
         yield bars._replace(start=middles, end=middles, aside=0.45)
-    for series in strands.series_of(picture):
+    for series in sampling.series_of(picture):
         if not picture.has_room_for(series.xy):
             continue
         x, y = series.xy.T
         yield Readings(x, x, y, across, aside=0.3 if across.has_words else 0)
         if series.filled:  # In a stack, a value is the thickness of its layer.
-            places, low, high = strands.spans(series.xy)
+            places, low, high = sampling.spans(series.xy)
             yield Readings(places, places, high - low, across)
         if up.ticks:
             yield Readings(y, y, x, up)

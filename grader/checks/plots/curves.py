@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from grader.checks import coerce
-from grader.checks.plots import ink, strands
+from grader.checks.plots import ink, sampling
 from grader.checks.plots.frame import Frame
-from grader.checks.plots.picture import Picture, is_shown
-from grader.checks.plots.strands import Series
+from grader.checks.plots.sampling import Series
+from grader.checks.plots.visibility import Picture, is_shown
 from grader.checks.verdict import Mistake, Wrong
 from grader.protocol.plots import Plot
 
@@ -93,7 +93,7 @@ def _shows(picture: Picture, graph: _Graph, in_order: bool = True, least: float 
     body = np.c_[curve[:, 0], curve[:, 1].clip(low, high)] if low < high else curve
     frame = Frame.around(body, (across.logs[0], logs[1]))
     candidates = []
-    for xy, joined, _ in (*strands.series_of(picture), *_walked(picture, graph)):
+    for xy, joined, _ in (*sampling.series_of(picture), *_walked(picture, graph)):
         xy = xy[abs(frame.shares(xy)[:, 0] - 0.5) <= 0.5 + 1e-9]
         there_and_back = abs(np.diff(xy[:, 0])).sum() > 3 * np.ptp(xy[:, 0]) if len(xy) else False
         if len(xy) >= graph.fewest and not (joined and in_order and there_and_back):
@@ -109,7 +109,7 @@ def _walked(picture: Picture, graph: _Graph) -> Iterator[Series]:
     heights = [*plot.ylim, *([paths.xy[:, 1].min(), paths.xy[:, 1].max()] if len(paths.xy) else [])]
     box = [(x, y) for x in (graph.low, graph.high) for y in heights]
     frame = Frame.around(box, picture.frame.logs)
-    samples = strands.along(paths, frame)
+    samples = sampling.along(paths, frame)
     xy, owner = frame.data(samples.shares), paths.owner[samples.vertex]
     seen = picture.sees(xy, ink.some_pens(paths.pens, owner))
     xy, owner = xy[seen], owner[seen]

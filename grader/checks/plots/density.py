@@ -6,7 +6,7 @@ import numpy as np
 
 from grader.checks.plots import ink
 from grader.checks.plots.frame import Frame
-from grader.checks.plots.picture import Picture
+from grader.checks.plots.visibility import Picture
 
 _ALIKE = 0.85
 """The correlation from which a picture's values are taken to follow the points."""

@@ -1,11 +1,15 @@
-"""The methods of `expect` that judge `student.plots`. A new plot check is one more method here."""
+"""Define the methods of `expect` that judge plots. A new plot check is one more method here.
+
+In the student's process, each artist paints itself into a renderer that only records. That leaves
+marks, paths and images in the data's coordinates, and this package works out what they show.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from grader.checks.plots import charts, curves, histograms, images, ink, regions, scatter, selection
-from grader.checks.plots.landscape import Field
 from grader.checks.plots.levels import REACH, require_isolevels
+from grader.checks.plots.surface import Field
 from grader.checks.verdict import Mistakes, Unsure, Wrong
 from grader.protocol.plots import Plot
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.checks.plots import ink, strands
+from grader.checks.plots import ink, sampling
 from grader.checks.plots.axes import axes_of
 from grader.checks.plots.charts import Readings, bars_of
-from grader.checks.plots.picture import Picture, is_shown, with_values
+from grader.checks.plots.visibility import Picture, is_shown, with_values
 from grader.checks.verdict import Mistake, Unsure, Wrong
 from grader.protocol.plots import Plot
 
@@ -75,7 +75,7 @@ def _profiles(picture: Picture) -> Iterator[Readings]:
     for at, xy in enumerate(paths.each()):
         if len(xy) > 5 and (np.diff(xy, axis=0) == 0).any(axis=1).all():
             yield from _steps(picture, xy, at)
-    for series in strands.series_of(picture):
+    for series in sampling.series_of(picture):
         for along, axis in enumerate(axes):
             places, which = np.unique(series.xy[:, along], return_inverse=True)
             tops = np.zeros(len(places))

@@ -8,7 +8,7 @@ import numpy as np
 from grader.checks import coerce
 from grader.checks.plots import ink
 from grader.checks.plots.axes import Axis, axes_of, places_of
-from grader.checks.plots.picture import FAINT, Obstacle, Picture, is_shown
+from grader.checks.plots.visibility import FAINT, Obstacle, Picture, is_shown
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.plots import Image, Plot
 

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.checks.plots import ink, strands
-from grader.checks.plots.endless import continued
+from grader.checks.plots import ink, sampling
 from grader.checks.plots.frame import Frame, Logs, lattice
-from grader.checks.plots.landscape import Field, Landscape, out_of_scale
-from grader.checks.plots.picture import Picture, is_shown
+from grader.checks.plots.infinite_lines import continued
 from grader.checks.plots.pieces import (
     Trace,
     along_paths,
@@ -20,6 +18,8 @@ from grader.checks.plots.pieces import (
     measured,
     of_dots,
 )
+from grader.checks.plots.surface import Field, Surface, out_of_scale
+from grader.checks.plots.visibility import Picture, is_shown
 from grader.checks.verdict import Mistake, Unsure, Wrong
 from grader.protocol.plots import Pens, Plot
 
@@ -45,22 +45,22 @@ class _Levels:
         self.function, self.over, self.levels, self.reach = function, over, levels, reach
 
         @functools.cache
-        def landscape(logs: Logs) -> Landscape:
-            return Landscape(function, Frame.around(over, logs), grid)
+        def surface(logs: Logs) -> Surface:
+            return Surface(function, Frame.around(over, logs), grid)
 
-        self.landscape = landscape
+        self.surface = surface
 
     def found_in(self, picture: Picture) -> list[bool | None]:
         """Tell for each level whether it is drawn. None is for one that the data's box lacks."""
-        frame, land = (
+        frame, surface = (
             Frame.around(self.over, picture.frame.logs),
-            self.landscape(picture.frame.logs),
+            self.surface(picture.frame.logs),
         )
         if not picture.has_room_for(frame.data(np.eye(2))):
             return [False]
         pieces: list[Trace] = []
         for source in (along_paths, of_dots, between_colours):
-            for trace in measured([*source(picture, frame, self.over)], land):
+            for trace in measured([*source(picture, frame, self.over)], surface):
                 pieces += by_level(trace) if trace.loose else [trace]
             found = [self._has(level, pieces, picture, frame) for level in self.levels]
             found = found or [self._has_any(pieces, picture, frame)]
@@ -77,11 +77,11 @@ class _Levels:
         if not groups:
             return plot
         heights, crowded = self._other_levels(picture), np.zeros(len(calls), bool)
-        land, is_other = self.landscape(picture.frame.logs), np.isfinite(heights)
+        surface, is_other = self.surface(picture.frame.logs), np.isfinite(heights)
         styles = _styles(pens)
         for group in groups:
             others = group[is_other[group]]
-            steps = np.diff(np.sort(heights[others])) > 0.01 * (land.high - land.low)
+            steps = np.diff(np.sort(heights[others])) > 0.01 * (surface.high - surface.low)
             if np.count_nonzero(steps) + 1 >= _CROWD:
                 crowded[group] |= np.isin(styles[group], styles[others])
         if not crowded.any():
@@ -91,47 +91,47 @@ class _Levels:
 
     def _other_levels(self, picture: Picture) -> np.ndarray:
         """Give for each path a level that it follows, far from those asked for. NaN for none."""
-        frame, land = (
+        frame, surface = (
             Frame.around(self.over, picture.frame.logs),
-            self.landscape(picture.frame.logs),
+            self.surface(picture.frame.logs),
         )
-        wanted = np.concatenate([land.crossings(level) for level in self.levels])
+        wanted = np.concatenate([surface.crossings(level) for level in self.levels])
         heights = np.full(len(picture.paths.levels), np.nan)
         for trace in measured(
-            [p for p in along_paths(picture, frame, self.over) if not p.loose], land
+            [p for p in along_paths(picture, frame, self.over) if not p.loose], surface
         ):
             level = float(np.median(trace.heights))
             is_far = np.isinf(ink.distances(trace.places, wanted, _BROAD)).mean() > 0.5
-            if is_far and self._keeps(trace, level, land):
+            if is_far and self._keeps(trace, level, surface):
                 heights[trace.path] = level
         return heights
 
     def _has(
         self, level: float, pieces: list[Trace], picture: Picture, frame: Frame
     ) -> bool | None:
-        land = self.landscape(frame.logs)
-        wanted = land.crossings(level)
+        surface = self.surface(frame.logs)
+        wanted = surface.crossings(level)
         # Limits may leave out the rim of the data.
         if picture.in_view(frame.data(lattice(10))).mean() >= 0.5:
             wanted = wanted[picture.in_view(frame.data(wanted))]
         if len(wanted) < 3:
             return None
-        drawn = [piece.places for piece in pieces if self._keeps(piece, level, land)]
+        drawn = [piece.places for piece in pieces if self._keeps(piece, level, surface)]
         gaps = ink.distances(wanted, np.concatenate([ink.NO_XY, *drawn]), _BROAD + self.reach)
         return bool(np.isfinite(gaps).mean() >= _COVERED)
 
     def _has_any(self, pieces: list[Trace], picture: Picture, frame: Frame) -> bool | None:
-        land = self.landscape(frame.logs)
+        surface = self.surface(frame.logs)
         asked = picture.paths.levels[np.isfinite(picture.paths.levels)]
         # A poor model may never reach the levels that were asked of `contour`.
-        if len(asked) and not pieces and all(len(land.crossings(at)) < 3 for at in asked):
+        if len(asked) and not pieces and all(len(surface.crossings(at)) < 3 for at in asked):
             return None
         pieces = sorted(pieces, key=lambda piece: -len(piece.places))
         lengths = [0 if piece.loose else len(piece.places) for piece in pieces]
         # Among many lines of another function, one may keep to a level by chance.
         lacking, levels = sum(lengths) / 3, []
         for piece, length in zip(pieces, lengths, strict=True):
-            if self._keeps(piece, level := float(np.median(piece.heights)), land):
+            if self._keeps(piece, level := float(np.median(piece.heights)), surface):
                 lacking -= length
                 levels.append(level)
             if lacking <= 0 and len(levels) >= _MOST_LEVELS:
@@ -139,11 +139,11 @@ class _Levels:
         tried = levels[:_MOST_LEVELS] if lacking <= 0 else []
         return any(self._has(level, pieces, picture, frame) for level in tried)
 
-    def _keeps(self, piece: Trace, level: float, land: Landscape) -> bool:
+    def _keeps(self, piece: Trace, level: float, surface: Surface) -> bool:
         """Tell whether a piece stays close to a level, and is centred on it all along."""
         places, rise = piece.places, piece.heights - level
         # Where the function is flat, a tiny error in its value moves a level far.
-        slack = 0.4 * self.reach * (land.high - land.low)
+        slack = 0.4 * self.reach * (surface.high - surface.low)
         off = np.sign(rise) * np.maximum(abs(rise) - slack, 0) / piece.slopes
         close = abs(off) <= max(_BROAD, self.reach)
         if np.count_nonzero(close) < 0.85 * len(close):
@@ -214,7 +214,7 @@ def _require_drawn(
     plots = continued(plots, over)
     pictures = [Picture(plot) for plot in plots]
     logs, grid = pictures[0].frame.logs, _GRID
-    if right.landscape(logs).is_rough:
+    if right.surface(logs).is_rough:
         right = _Levels(function, over, levels, reach, grid := _FINE_GRID)
 
     def shows(picture: Picture, wanted: _Levels) -> bool:
@@ -253,7 +253,7 @@ def _astray(pictures: Sequence[Picture], over: np.ndarray, what: str) -> Wrong:
             code="not-drawn",
         )
     drawn = [each for each in pictures if len(each.paths.xy)]
-    inside = [strands.along(each.paths, Frame.around(over, each.frame.logs)) for each in drawn]
+    inside = [sampling.along(each.paths, Frame.around(over, each.frame.logs)) for each in drawn]
     if drawn and not any(len(samples.shares) for samples in inside):
         return Wrong(
             f"The plot does not show {what}: its lines lie outside the range of the data.",
@@ -269,14 +269,14 @@ def _astray(pictures: Sequence[Picture], over: np.ndarray, what: str) -> Wrong:
 
 def _is_shaded(picture: Picture, right: _Levels) -> bool:
     """Tell whether an image or filled contours rise and fall with the function."""
-    frame, land = Frame.around(right.over, picture.frame.logs), right.landscape(picture.frame.logs)
+    frame, surface = Frame.around(right.over, picture.frame.logs), right.surface(picture.frame.logs)
     fields = [(image.centres.reshape(-1, 2), image.values.ravel()) for image in picture.plot.images]
     if bands := [band for band in picture.plot.contours if band.filled and len(band.xy)]:
         heights = [np.full(len(band.xy), band.level) for band in bands]
         fields.append((np.concatenate([band.xy for band in bands]), np.concatenate(heights)))
     for xy, values in fields:
         kept = frame.holds(xy) & np.isfinite(values)
-        heights_there = land.heights(frame.shares(xy[kept]))
+        heights_there = surface.heights(frame.shares(xy[kept]))
         varied = len(np.unique(values[kept])) > 4 and np.ptp(heights_there) > 0
         if varied and abs(np.corrcoef(values[kept], heights_there)[0, 1]) > 0.9:
             return True

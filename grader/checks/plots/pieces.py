@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grader.checks.plots import ink, strands
+from grader.checks.plots import ink, sampling
 from grader.checks.plots.frame import Frame, lattice
-from grader.checks.plots.landscape import Landscape
 from grader.checks.plots.paint import Paint
-from grader.checks.plots.picture import CLEAR, FAINT, Obstacle, Picture
+from grader.checks.plots.surface import Surface
+from grader.checks.plots.visibility import CLEAR, FAINT, Obstacle, Picture
 
 _SHORT = 0.05
 """As a share of the data's extent."""
@@ -41,7 +41,7 @@ class Trace(NamedTuple):
 def along_paths(picture: Picture, frame: Frame, over: np.ndarray) -> Iterator[Piece]:
     """Give each stroke, each side of a filled shape, and the short ones gathered together."""
     paths = picture.paths
-    places, vertex, spacing = strands.along(paths, frame)
+    places, vertex, spacing = sampling.along(paths, frame)
     if not len(places):
         return
     owner, shares = paths.owner[vertex], frame.shares(paths.xy)
@@ -133,9 +133,9 @@ def _gathered(places: np.ndarray, looks: np.ndarray) -> Iterator[Piece]:
         yield Piece(places[rows], True)
 
 
-def measured(pieces: list[Piece], land: Landscape) -> Iterator[Trace]:
+def measured(pieces: list[Piece], surface: Surface) -> Iterator[Trace]:
     places = np.concatenate([ink.NO_XY, *(piece.places for piece in pieces)])
-    heights, slopes, start = land.heights(places), land.slopes(places), 0
+    heights, slopes, start = surface.heights(places), surface.slopes(places), 0
     for piece in pieces:
         own = slice(start, start := start + len(piece.places))
         yield Trace(*piece, heights[own], slopes[own])

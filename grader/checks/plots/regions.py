@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from grader.checks.plots import ink, strands
-from grader.checks.plots.endless import continued
+from grader.checks.plots import ink, sampling
 from grader.checks.plots.frame import Frame, Logs, lattice
-from grader.checks.plots.landscape import Field, out_of_scale
+from grader.checks.plots.infinite_lines import continued
 from grader.checks.plots.paint import Paint
-from grader.checks.plots.picture import Picture, is_shown
+from grader.checks.plots.surface import Field, out_of_scale
+from grader.checks.plots.visibility import Picture, is_shown
 from grader.checks.verdict import Mistake, Unsure, Wrong
 from grader.protocol.plots import Plot
 
@@ -84,7 +84,7 @@ class _Colouring:
         """Tell whether lines run along the boundaries between the classes."""
         paths = self.picture.paths
         paths = ink.some_paths(paths, paths.pens.edge[:, 3] > 0)
-        places, vertex, _ = strands.along(paths, self.frame)
+        places, vertex, _ = sampling.along(paths, self.frame)
         owner, boundary = paths.owner[vertex], _PLACES[self.at_boundary]
         seen = self.picture.sees(self.frame.data(places), ink.some_pens(paths.pens, owner))
         places, owner = places[seen], owner[seen]

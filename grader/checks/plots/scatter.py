@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from grader.checks.plots import ink
 from grader.checks.plots.density import shows_density
 from grader.checks.plots.frame import Frame
-from grader.checks.plots.picture import Obstacle, Picture, is_shown, with_values
+from grader.checks.plots.visibility import Obstacle, Picture, is_shown, with_values
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.plots import Marks, Pens, Plot
 

@@ -14,7 +14,7 @@ It is found by that name, and is loaded only where the library is. It may define
 - `details(value)`: for an object that stays in the notebook, give a dictionary of values to copy
   along with it, or None.
 - `watch_charts(follow)`: pass `follow` a function that describes each chart that the library makes.
-  See `runtime/charts.py`.
+  See `runtime/other_charts.py`.
 - `after_copying(original, copy)`: mend what `copy.deepcopy` leaves out of such an object.
 
 Without such a file, checks still reach the library's objects, through calls to the notebook.

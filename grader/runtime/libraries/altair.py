@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from grader.runtime.charts import Reader
 from grader.runtime.libraries.matplotlib.redrawing import Axis, Panel, Series
+from grader.runtime.other_charts import Reader
 
 _CHANNELS = {"x", "y", "color", "tooltip"}
 _COMPUTED = {"aggregate", "bin", "timeUnit", "stack", "impute", "condition"}

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from grader.runtime.charts import Reader
 from grader.runtime.libraries.matplotlib.redrawing import Axis, Panel, Series
+from grader.runtime.other_charts import Reader
 
 _FEW_POINTS = 20
 """Plotly marks the points of a shorter line, unless it is told otherwise."""

@@ -10,7 +10,7 @@ from grader import Wrong, expect
 from grader.checks.verdict import Unsure
 from grader.protocol import wire
 from grader.protocol.plots import Plot
-from grader.runtime.libraries.matplotlib import grids, ink
+from grader.runtime.libraries.matplotlib import artists, grids
 from grader.runtime.libraries.matplotlib.panels import describe_axes
 
 RIGHT, UNSURE = 1, "unsure"
@@ -233,8 +233,8 @@ def test_a_verdict_does_not_depend_on_units_or_on_the_way_the_axes_run(seed):
 @pytest.mark.parametrize(
     ("module", "limit", "check", "code"),
     [
-        (ink, "MAX_VERTICES", "classes", "ax.scatter(*X.T, c=y)"),
-        (ink, "MAX_ARTISTS", "points", "for p in X[:10]: ax.plot(*p, 'ko')"),
+        (artists, "MAX_VERTICES", "classes", "ax.scatter(*X.T, c=y)"),
+        (artists, "MAX_ARTISTS", "points", "for p in X[:10]: ax.plot(*p, 'ko')"),
         (grids, "MAX_CELLS", "matrix", f"ax.imshow(M); {TOWNS}"),
     ],
 )

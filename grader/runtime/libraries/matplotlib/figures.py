@@ -13,8 +13,8 @@ from matplotlib.figure import Figure, FigureBase
 from grader.protocol import wire
 from grader.protocol.plots import Plot, Unread
 from grader.runtime import libraries
-from grader.runtime.charts import OtherCharts
 from grader.runtime.libraries.matplotlib.panels import describe_axes, title_of, unreadable
+from grader.runtime.other_charts import OtherCharts
 
 MAX_TRACKED = 50
 """Older figures are read one last time, and let go."""

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from msgspec.structs import replace
 
 from grader.protocol.plots import LegendKey, Plot, Unread
-from grader.runtime.libraries.matplotlib.ink import read_ink, short
+from grader.runtime.libraries.matplotlib.artists import read_ink, short
 from grader.runtime.libraries.matplotlib.recorder import Recorder
 
 _MAX_TICKS = 5_000

@@ -15,7 +15,7 @@ Field = Callable[[np.ndarray], Any]
 """From rows of x and y to a number or label for each."""
 
 
-class Landscape:
+class Surface:
     """Places are shares of the frame."""
 
     def __init__(self, function: Field, frame: Frame, count: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from grader.checks.plots import ink
 from grader.checks.plots.frame import Frame
-from grader.checks.plots.picture import Picture
+from grader.checks.plots.visibility import Picture
 from grader.protocol.plots import Paths
 
 _STEP, _MOST_SAMPLES = 0.004, 60_000
