@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Mapping
 from pathlib import PurePath, PurePosixPath
 
-from grader.checks.lending import CHECKS_PACKAGE
+from grader.checks.objects.lending import CHECKS_PACKAGE
 from grader.model.rubric import Check
 from grader.notebook.statements import tree_of
 

@@ -13,7 +13,8 @@ from grader.authoring.needed_files import needed_files
 from grader.cache.outside import files_read
 from grader.cache.store import digest
 from grader.checks import coerce
-from grader.checks.conversation import UNREPEATABLE
+from grader.checks.objects.conversation import UNREPEATABLE
+from grader.checks.objects.proxy import plain
 from grader.checks.suite import Suite
 from grader.checks.view import Trace
 from grader.errors import GraderError
@@ -27,7 +28,7 @@ from grader.model.rubric import Check, is_hidden
 from grader.protocol import wire
 from grader.protocol.messages import Call, Done
 from grader.protocol.recording import Recording
-from grader.protocol.values import Builder, Describer, Unseen
+from grader.protocol.values import Builder, Describer, Unseen, is_table
 from grader.student.public_checks import PublicChecks
 
 # The limit is four times this. It goes up in tens, so that timing does not change a release.
@@ -242,10 +243,10 @@ def _form(frame: np.ndarray) -> np.ndarray:
 
 def _blank(frame: np.ndarray) -> Any:
     try:
-        value = coerce.plain(Builder(lambda tree, builder, depth: None).read(frame))
+        value = plain(Builder(lambda tree, builder, depth: None).read(frame))
     except Unseen:
         return None
-    if isinstance(value, np.ndarray) or coerce.is_table(value):
+    if isinstance(value, np.ndarray) or is_table(value):
         return np.zeros(value.shape)
     if isinstance(value, list | tuple):
         return [0.0 if coerce.as_numbers(value) is not None else ""] * len(value)

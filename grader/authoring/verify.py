@@ -15,7 +15,7 @@ from grader.authoring.public import make_public_checks
 from grader.authoring.real_kernel import kernel_faults
 from grader.authoring.release import stale_files
 from grader.authoring.rewrites import Rewrite, rewrites_of
-from grader.checks.remote import Remote
+from grader.checks.objects.proxy import Remote
 from grader.checks.view import PRINTED, Trace
 from grader.errors import GraderError
 from grader.files import identities

@@ -1,4 +1,4 @@
-"""Deciding whose fault it is when a check ends in an error of its own."""
+"""Decide whether the answer or the check is at fault when a check crashes."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from grader.checks import coerce
 from grader.checks.compare import Tolerance, is_repackaged
 from grader.checks.naming import sentence
-from grader.checks.remote import Remote
+from grader.checks.objects.proxy import Remote
 from grader.checks.verdict import Unsure, Verdict, Wrong
 from grader.checks.view import AccessLog
 

@@ -11,16 +11,13 @@ from typing import Any
 import numpy as np
 
 from grader.checks import labels
-from grader.checks.display import shown as shown
+from grader.checks.display import shown
 from grader.checks.naming import sentence
-from grader.checks.remote import Linked, Model, Remote, copy_of
-from grader.checks.remote import plain as plain
+from grader.checks.objects.proxy import Linked, Model, Remote, copy_of, plain
 from grader.checks.verdict import Unsure, Wrong
 from grader.protocol.expressions import is_expression, sympy_module
 from grader.protocol.tensors import is_tensor, torch_module
-from grader.protocol.values import is_a
-from grader.protocol.values import is_sparse as is_sparse
-from grader.protocol.values import is_table as is_table
+from grader.protocol.values import is_a, is_sparse, is_table
 
 _MAX_DENSE = 50_000_000
 _HOLD_NO_DATA = {

@@ -12,6 +12,7 @@ from grader.checks.attempt import CheckAttempt, current_attempt
 from grader.checks.mistake_codes import code_of_mistake
 from grader.checks.naming import sentence
 from grader.checks.verdict import Mistake, Wrong
+from grader.protocol.values import is_table
 
 _ENDS_THE_CHECK = ("cross_validates",)
 """The rest of a check needs what these return, so it cannot go on past their faults."""
@@ -64,7 +65,7 @@ def _has_failed(value: Any, attempt: CheckAttempt) -> bool:
 
 def _as_earned(wrong: Wrong, value: Any, name: str, attempt: CheckAttempt) -> Wrong:
     """Take back built-in credit where it is switched off, or the answer has done nothing."""
-    if coerce.is_table(value) or coerce.as_numbers(value) is not None:
+    if is_table(value) or coerce.as_numbers(value) is not None:
         arguments = attempt.arguments if name.startswith("what ") else ()
         if any(is_copy_of(value, argument) for argument in arguments):
             return does_nothing(name, "one of its arguments")
@@ -78,14 +79,14 @@ def _as_earned(wrong: Wrong, value: Any, name: str, attempt: CheckAttempt) -> Wr
 
 def _with_columns(value: Any) -> Iterator[Any]:
     yield value
-    if coerce.is_table(value) and value.ndim == 2:
+    if is_table(value) and value.ndim == 2:
         yield from (column for _, column in value.items())
 
 
 def is_copy_of(value: Any, other: Any) -> bool:
     found, start = coerce.as_numbers(value), coerce.as_numbers(other)
     if found is None or start is None:
-        return coerce.is_table(value) and coerce.is_table(other) and bool(value.equals(other))
+        return is_table(value) and is_table(other) and bool(value.equals(other))
     return np.array_equal(np.squeeze(found), np.squeeze(start), equal_nan=True)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.checks.remote import Remote, copy_of, plain
+from grader.checks.objects.proxy import Remote, copy_of, plain
 from grader.protocol.values import is_sparse, is_table
 
 _MOST_ENTRIES = 24

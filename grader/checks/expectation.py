@@ -10,9 +10,10 @@ import numpy as np
 from grader.checks import coerce, compare, functions, optimum, printed, thresholds
 from grader.checks.compare import EXACT, Tolerance
 from grader.checks.credit import with_credit_rules
+from grader.checks.display import shown
 from grader.checks.naming import name_of, sentence
+from grader.checks.objects.proxy import Model, copy_of
 from grader.checks.plots.expectation import PlotExpectation
-from grader.checks.remote import Model, copy_of
 from grader.checks.sklearn import folds, models
 from grader.checks.verdict import Mistake, Mistakes, Unsure, Wrong
 
@@ -94,14 +95,14 @@ class Expectation(PlotExpectation):
             if not compare.difference(
                 self.value, mistake.wrong_value(), self.name, Tolerance(rtol)
             ):
-                raise mistake.found(coerce.shown(self.value))
+                raise mistake.found(shown(self.value))
 
     def between(self, low: Any, high: Any) -> None:
         """Require a range, for a result that is random by nature."""
         found = coerce.require_numbers(self.value, self.name, coerce.kind_of(low))
         if not np.all((low <= found) & (found <= high)):
             reason = sentence(f"{self.name} is outside the range that a right method gives.")
-            raise Wrong(reason, seen=coerce.shown(self.value), named=False, code="out-of-range")
+            raise Wrong(reason, seen=shown(self.value), named=False, code="out-of-range")
 
     def reaches(self, credits: Mapping[float, float], *, lower_is_better: bool = False) -> None:
         """Give the credit of the best threshold that a figure reaches, and report the figure."""

@@ -1,4 +1,4 @@
-"""Judging a function by what it returns."""
+"""Compare two functions by what they return on the same inputs."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,10 +9,10 @@ from grader.checks import coerce
 from grader.checks.compare import Tolerance, difference
 from grader.checks.credit import does_nothing, is_copy_of
 from grader.checks.display import as_passed, shown
-from grader.checks.lending import stays_here
 from grader.checks.naming import sentence
-from grader.checks.raised import Raised
-from grader.checks.remote import whereabouts
+from grader.checks.objects.lending import stays_here
+from grader.checks.objects.proxy import whereabouts
+from grader.checks.objects.raised import Raised
 from grader.checks.verdict import CheckFault, Mistake, Wrong
 from grader.protocol.arguments import changeable_parts
 

@@ -1,4 +1,4 @@
-"""What to call a value in a message. `expect(student["x"])` is handed the value, not its name."""
+"""Find the variable name of a value for messages, as `expect(student["x"])` is not told it."""
 
 from dataclasses import dataclass
 from typing import TypeVar

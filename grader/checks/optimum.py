@@ -1,4 +1,4 @@
-"""Choosing the best cell of a table of scores, where any of several tied cells is right."""
+"""Check a choice of the best cell in a table of scores. Any of several tied cells is right."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from grader.checks import coerce
 from grader.checks.compare import Tolerance
+from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.verdict import Mistake, Wrong
 
@@ -26,7 +27,7 @@ def require_best(
     grids = [np.ravel(axis) for axis in axes]
     wanted = "one number" if len(grids) == 1 else f"{len(grids)} numbers"
     found = coerce.require_numbers(choice, name, wanted, size=len(grids))
-    found, seen, sign = found.ravel(), coerce.shown(choice), 1 if lowest else -1
+    found, seen, sign = found.ravel(), shown(choice), 1 if lowest else -1
     shape = tuple(map(len, grids))
     scores = [
         sign * table for table in (_usable(each, shape) for each in tables) if table is not None

@@ -1,4 +1,4 @@
-"""Finding the answer in what a notebook printed, in any wording."""
+"""Find a number in what a notebook printed, in any wording and any script."""
 
 import re
 import unicodedata

@@ -20,16 +20,17 @@ import numpy as np
 import pytest
 from _pytest.outcomes import OutcomeException
 
-from grader.checks import blame, coerce, fixtures
+from grader.checks import blame, fixtures
 from grader.checks.attempt import CheckAttempt, attempting
 from grader.checks.declare import declaration_of
+from grader.checks.display import shown
 from grader.checks.doubts import with_doubts
 from grader.checks.fixtures import INPUTS, CheckInputs
-from grader.checks.lending import CHECKS_PACKAGE
 from grader.checks.mistake_codes import Site, code_of_failure, vocabulary, words_in
 from grader.checks.naming import last_named
-from grader.checks.raised import Raised
-from grader.checks.remote import Remote
+from grader.checks.objects.lending import CHECKS_PACKAGE
+from grader.checks.objects.proxy import Remote
+from grader.checks.objects.raised import Raised
 from grader.checks.verdict import NOT_RIGHT, PASSED, CheckFault, Undecidable, Unsure, Verdict, Wrong
 from grader.errors import GraderError
 from grader.files import write_files
@@ -259,7 +260,7 @@ def _last_seen() -> str:
     name, value = last_named() or ("", None)
     if not name or callable(value) or isinstance(value, Remote):
         return ""
-    return f"{name} is {coerce.shown(value)}"
+    return f"{name} is {shown(value)}"
 
 
 def _was_last(frames: list[traceback.FrameSummary]) -> bool:

@@ -1,4 +1,4 @@
-"""Judging an open-ended task by the thresholds that its figure reaches."""
+"""Give credit for an open-ended task by the thresholds that its figure reaches."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from grader.checks import coerce
 from grader.checks.attempt import current_attempt
+from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.verdict import CheckFault, Wrong
 
@@ -21,7 +22,7 @@ def require_reached(
     found = coerce.require_numbers(value, name, "one finite number", size=1)
     if not np.isfinite(found).all():
         reason = sentence(f"{name} should be one finite number.")
-        raise Wrong(reason, seen=coerce.shown(value), code="not-finite")
+        raise Wrong(reason, seen=shown(value), code="not-finite")
     figure, sign = float(found.item()), -1 if lower_is_better else 1
     if attempt := current_attempt():
         attempt.figure = figure
@@ -32,7 +33,7 @@ def require_reached(
         goal = min((t for t in credits if credits[t] > credit), key=lambda t: sign * t)
         more = "more points" if credit else "any points"
         reason = f"{name} does not reach {goal:g}, which it takes for {more}."
-        seen = coerce.shown(figure)
+        seen = shown(figure)
         wrong = Wrong(sentence(reason), seen=seen, credit=credit, code=f"below-{goal:g}")
         wrong.verdict = replace(wrong.verdict, below_threshold=True)
         raise wrong

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from grader.checks import coerce
-from grader.checks.conversation import Ask, Conversation
 from grader.checks.naming import named
+from grader.checks.objects.conversation import Ask, Conversation
 from grader.checks.other_libraries import other_libraries
 from grader.checks.plots.drawn import plots_drawn
 from grader.checks.sklearn.fits import Fits

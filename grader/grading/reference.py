@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from grader.cache.store import Cache
-from grader.checks.conversation import UNREPEATABLE
+from grader.checks.objects.conversation import UNREPEATABLE
 from grader.checks.suite import Suite
 from grader.checks.verdict import Undecidable
 from grader.checks.view import Trace

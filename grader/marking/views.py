@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from grader.cache.store import digest
-from grader.checks.conversation import Conversation
 from grader.checks.fixtures import CheckInputs
+from grader.checks.objects.conversation import Conversation
 from grader.checks.verdict import CheckFault, Undecidable, Unsure
 from grader.checks.view import AccessLog, NotebookView, ReadPoint, Trace
 from grader.marking.outcome import Outcomes

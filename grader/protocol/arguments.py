@@ -1,4 +1,4 @@
-"""Arguments that a call changes in place. Both sides number them alike, and copy changes back."""
+"""Find the arguments that a call changes in place, and copy the changes back."""
 
 import copy
 import hashlib

@@ -1,4 +1,4 @@
-"""The part of the format of values that is for pandas: its types taken apart, and made again."""
+"""Encode and decode pandas objects."""
 
 import sys
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The part of the format of values that is for PyTorch. It is imported only if a tensor comes."""
+"""Encode and decode PyTorch tensors. PyTorch is imported only if a tensor comes."""
 
 import importlib
 import sys

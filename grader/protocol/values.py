@@ -1,4 +1,4 @@
-"""The format of values: a Python value as a tree of plain data, and the way back.
+"""Encode a Python value as a tree of plain data, and decode it.
 
 Numbers, text, containers, dates, arrays, tables and tensors are copied, and keep their type. They
 are opened by their base class's own methods, so a subclass's `__eq__` or `repr` is never called.

@@ -1,4 +1,4 @@
-"""Describing the notebook's values for the grader, and keeping the objects that are among them."""
+"""Encode the notebook's values for the grader, and keep the objects that cannot be sent."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""Reporting the notebook's variables after each step, and keeping its objects as they were then."""
+"""Report the notebook's variables after each step, and take snapshots of its objects."""
 
 import contextlib
 import hashlib

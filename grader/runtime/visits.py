@@ -1,4 +1,4 @@
-"""Doing what checks ask of the notebook's objects, and using what they pass in."""
+"""Run a check's calls on the notebook's objects, with its variables as they were at a step."""
 
 import contextlib
 import io

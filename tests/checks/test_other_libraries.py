@@ -86,7 +86,7 @@ def test_text_for_an_expression_is_never_run(room, tmp_path):
 
 def test_sympy_does_not_work_at_an_answer_for_ever(room, monkeypatch):
     mark = room.marker(one_question(SYMBOLS, "e = t", 'assert student["e"].expand().is_Symbol'))
-    monkeypatch.setattr("grader.checks.sympy_limits.MAX_CALLS", 20_000)
+    monkeypatch.setattr("grader.checks.objects.sympy_limits.MAX_CALLS", 20_000)
     assert outcome(mark({1: "e = (t + k + 1) ** 40"})) == ASKS
     assert outcome(mark()) == RIGHT
 

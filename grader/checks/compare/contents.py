@@ -9,7 +9,7 @@ import numpy as np
 
 from grader.checks import coerce, labels
 from grader.checks.compare.comparison import Tolerance
-from grader.checks.remote import Remote
+from grader.checks.objects.proxy import Remote
 from grader.protocol.values import is_sparse, is_table
 
 

@@ -14,10 +14,10 @@ from grader.checks.compare.expressions import of_expressions
 from grader.checks.compare.numbers import of_complex, of_numbers
 from grader.checks.compare.tables import Tables
 from grader.checks.display import shown
-from grader.checks.remote import Model, Remote
+from grader.checks.objects.proxy import Model, Remote
 from grader.checks.verdict import CheckFault, Mistake, Wrong
 from grader.protocol.expressions import is_expression
-from grader.protocol.values import is_table
+from grader.protocol.values import is_sparse, is_table
 
 _OF_FORM = {
     *("wrong-kind", "wrong-dimensions", "other-keys", "other-columns", "column-missing"),
@@ -116,7 +116,7 @@ def _by_kind(value: Any, right: Any, how: Comparison) -> Wrong | None:
         is_list = isinstance(value, list | tuple) and isinstance(right, list | tuple)
         if not is_list or coerce.as_numbers(value) is not None:
             return of_numbers(value, right, how)
-    elif coerce.is_sparse(right):
+    elif is_sparse(right):
         return of_numbers(value, right, how)
     value, right = _as_list(value), _as_list(right)
     if isinstance(value, set | frozenset) and not value and right in ([], ()):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grader.checks import coerce
+from grader.checks.display import shown
 from grader.checks.plots import ink
 from grader.checks.plots.axes import Axis, axes_of, places_of
 from grader.checks.plots.visibility import FAINT, Obstacle, Picture, is_shown
@@ -65,7 +66,7 @@ def require_matrix(
     if is_shown(plots, shows, wanted, "the heat map", wrong):
         drawn = [(each, matrix) for each in maps for matrix in wanted if _reads_as(each, matrix)]
         raise _against_axes(*drawn[0], x, y)
-    seen = coerce.shown(images[-1].values)
+    seen = shown(images[-1].values)
     if not any(map(_is_varied, images)):
         raise Wrong("The heat map has one colour all over.", seen=seen, code="one-colour")
     if any(not i.colormap and i.values.shape == each.shape for i in images for each in wanted):

@@ -7,8 +7,9 @@ import numpy as np
 
 from grader.checks import coerce
 from grader.checks.compare import Tolerance, difference
+from grader.checks.display import shown
 from grader.checks.naming import sentence
-from grader.checks.remote import Model, Remote
+from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.rows import fingerprints
@@ -37,7 +38,7 @@ def require_model(
     if model is None:
         raise Wrong(
             sentence(f"{name} is not the kind of model that the question asks for."),
-            seen=coerce.shown(value),
+            seen=shown(value),
             code="other-model",
         )
     for key, right in params.items():
@@ -47,7 +48,7 @@ def require_model(
         if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
             raise Wrong(
                 sentence(f"{name} has another `{key}` than the question asks for."),
-                seen=f"{key}={coerce.shown(found)}",
+                seen=f"{key}={shown(found)}",
                 code="other-setting",
             )
     if fitted and not _is_fitted(model):
@@ -95,9 +96,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
 def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mistake]) -> None:
     _require_known(value, name)
     if not isinstance(value, Model):
-        raise Wrong(
-            sentence(f"{name} should be a model."), seen=coerce.shown(value), code="no-model"
-        )
+        raise Wrong(sentence(f"{name} should be a model."), seen=shown(value), code="no-model")
     first = value.parts[0]
     if not _is_fitted(first):
         raise _not_fitted(name)

@@ -1,4 +1,4 @@
-"""One try of a check talking to one notebook's process."""
+"""Send a check's calls to a notebook's process, and decode the replies."""
 
 import contextlib
 import hashlib
@@ -13,12 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from grader.checks import lending, sympy_limits
 from grader.checks.attempt import current_attempt
-from grader.checks.mirrors import Mirrors
 from grader.checks.naming import named, sentence
-from grader.checks.raised import Raised, error_class, raised_by
-from grader.checks.remote import (
+from grader.checks.objects import lending, sympy_limits
+from grader.checks.objects.mirrors import Mirrors
+from grader.checks.objects.proxy import (
     Model,
     Remote,
     Whereabouts,
@@ -26,7 +25,8 @@ from grader.checks.remote import (
     make_remote,
     whereabouts,
 )
-from grader.checks.tensors import TensorLink
+from grader.checks.objects.raised import Raised, error_class, raised_by
+from grader.checks.objects.tensors import TensorLink
 from grader.checks.verdict import CheckFault, Undecidable, Unsure, Verdict
 from grader.protocol import expressions
 from grader.protocol.arguments import changeable_parts, state_of
@@ -172,7 +172,7 @@ class Conversation:
             before = list(map(state_of, known))
             result = lending.use(self.lent[callback.number], callback.operation, args, kwargs)
             changes = [(at, part) for at, part in enumerate(known) if state_of(part) != before[at]]
-            return lending.pickled((result, None, changes), self)
+            return self._pickled((result, None, changes))
         except Unseen as why:
             self._interrupted = Unsure(f"A value that was passed to the check {why}.")
         except (Unsure, Undecidable, CheckFault) as interruption:
@@ -183,6 +183,9 @@ class Conversation:
                 return pickle.dumps((None, next(kinds)(str(error)), []))
             return pickle.dumps((None, ValueError(str(error)), []))
         return pickle.dumps((None, RuntimeError("the grader could not answer"), []))
+
+    def _pickled(self, value: Any) -> bytes:
+        return lending.pickled(value, self.handle_of, self.lend, self.tensors)
 
     def _exchange(
         self,
@@ -196,7 +199,7 @@ class Conversation:
         self._mirrors.push()
         self.tensors.in_this_call = []
         try:
-            request = lending.pickled((function, args, kwargs), self)
+            request = self._pickled((function, args, kwargs))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise CheckFault(f"The arguments of {subject} cannot be sent: {error}") from error
         known = self._changeable(args, kwargs)

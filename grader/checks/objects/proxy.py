@@ -1,4 +1,4 @@
-"""Objects that stay in a notebook's process, as a check sees them.
+"""Proxy the objects that stay in a notebook's process.
 
 Attributes, calls, items, iteration and operators all go to the real object. Its word is not taken
 where that would give it the expected value and let it agree: see `_compare`.
@@ -11,7 +11,7 @@ import sys
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,15 +23,32 @@ from grader.protocol.tensors import as_array, is_tensor
 from grader.protocol.values import is_sparse, is_table
 from grader.runtime.objects import contents_of_object
 
-if TYPE_CHECKING:
-    from grader.checks.conversation import Conversation
+
+class Channel(Protocol):
+    """What a proxy needs of the conversation that it belongs to."""
+
+    students: bool
+    has_changed: bool
+
+    def do(
+        self,
+        where: "Whereabouts",
+        label: str,
+        function: Callable[..., Any] | None,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any: ...
+
+    def plots_of(
+        self, where: "Whereabouts", args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Plot, ...]: ...
 
 
 @dataclass(frozen=True)
 class Whereabouts:
     """All that the grader knows of one object. It is kept apart from the object's attributes."""
 
-    conversation: "Conversation"
+    conversation: Channel
     handle: Handle
     at: int
     label: str
@@ -139,7 +156,7 @@ class Model(Remote):
 
 
 def make_remote(where: Whereabouts, kind: str, methods: tuple[str, ...], details: Any) -> Remote:
-    """Make the stand-in for an object. Its class has the original's name."""
+    """Make the proxy for an object. Its class has the original's name."""
     is_model = isinstance(details, dict) and isinstance(details.get("attributes"), dict)
     known = frozenset(methods).intersection(_SPECIAL)
     remote: Remote = object.__new__(_remote_class(Model if is_model else Remote, kind, known))

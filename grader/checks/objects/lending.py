@@ -1,4 +1,4 @@
-"""What a check passes to a notebook: copies of values, and the use of what cannot be copied."""
+"""Pickle a check's arguments for a notebook, and serve its callbacks to the check's code."""
 
 import io
 import operator
@@ -6,19 +6,18 @@ import pickle
 import random
 import types
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from grader.checks.attempt import current_attempt
-from grader.checks.remote import Linked, Remote, whereabouts
+from grader.checks.objects.proxy import Linked, Remote, whereabouts
+from grader.checks.objects.tensors import TensorLink
 from grader.checks.verdict import Unsure
 from grader.protocol.arguments import copy_to_restore, overwrite
+from grader.protocol.messages import Handle
 from grader.protocol.tensors import is_tensor
 from grader.protocol.values import can_change
-
-if TYPE_CHECKING:
-    from grader.checks.conversation import Conversation
 
 CHECKS_PACKAGE = "grader_checks_"
 """How the name of each module of checks begins."""
@@ -34,30 +33,30 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
-def pickled(value: Any, conversation: "Conversation") -> bytes:
+def pickled(
+    value: Any,
+    handle_of: Callable[[Any], Handle | None],
+    lend: Callable[[Any], int],
+    tensors: TensorLink,
+) -> bytes:
     """Pickle a value for a notebook. Its own objects go by handle, and our code by number."""
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, obj: Any) -> Any:
+            return tensors.reduced(obj) if is_tensor(obj) else NotImplemented
+
+        def persistent_id(self, obj: Any) -> Any:
+            if type(obj) in (float, int, str, tuple, list):
+                return None
+            if handle := handle_of(obj):
+                return tuple(handle)
+            if not stays_here(obj):
+                return None
+            return lend(obj), [name for name in OPERATIONS if hasattr(type(obj), f"__{name}__")]
+
     file = io.BytesIO()
-    _Pickler(file, conversation).dump(value)
+    Pickler(file, protocol=4).dump(value)
     return file.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, conversation: "Conversation") -> None:
-        super().__init__(file, protocol=4)
-        self._conversation = conversation
-
-    def reducer_override(self, obj: Any) -> Any:
-        return self._conversation.tensors.reduced(obj) if is_tensor(obj) else NotImplemented
-
-    def persistent_id(self, obj: Any) -> Any:
-        if type(obj) in (float, int, str, tuple, list):
-            return None
-        if handle := self._conversation.handle_of(obj):
-            return tuple(handle)
-        if not stays_here(obj):
-            return None
-        operations = [name for name in OPERATIONS if hasattr(type(obj), f"__{name}__")]
-        return self._conversation.lend(obj), operations
 
 
 def stays_here(value: Any) -> bool:

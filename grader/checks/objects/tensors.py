@@ -1,4 +1,4 @@
-"""Tensors that have a gradient, between a check and a notebook.
+"""Pass tensors and their gradients between a check and a notebook.
 
 The check gets real tensors. `backward` on one goes on in the notebook's graph and comes back to the
 check's own tensors.
@@ -8,8 +8,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from grader.checks.mirrors import Mirrors
-from grader.checks.remote import Remote
+from grader.checks.objects.mirrors import Mirrors
+from grader.checks.objects.proxy import Remote
 from grader.protocol import tensors
 
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from grader.checks.naming import sentence
-from grader.checks.remote import loaded_class
+from grader.checks.objects.proxy import loaded_class
 from grader.checks.verdict import Verdict
 from grader.protocol.messages import Failure
 

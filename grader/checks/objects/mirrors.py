@@ -1,4 +1,4 @@
-"""Copies that are kept in step with their originals in a notebook's process.
+"""Keep a check's copies in step with their originals in a notebook's process.
 
 They are an object's lists, arrays and tables, and a module's parameters. So `layer.W[0] += 1`
 changes the layer, and an array that a check holds shows what a later call does to it.
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from grader.checks.remote import Remote
+from grader.checks.objects.proxy import Remote
 from grader.protocol.arguments import contents_of, set_contents, state_of
 
 
