@@ -98,7 +98,8 @@ def read_roster(path: Path) -> Roster:
             )
         if any("\n" in cells[index] for index in columns.values()):
             raise GraderError(
-                f"{path}, line {line}: a cell runs over several lines. Close its quote."
+                f"{path}, line {line}: a cell runs over several lines. "
+                "Close its quote, or take the line break out."
             )
         label = slug(cells[columns.get("name", columns.get("last", 0))])
         # In any language, Canvas's is the row of numbers above the students that has no id.
@@ -120,7 +121,7 @@ def read_roster(path: Path) -> Roster:
                 f'"{header[columns["graded_at"]]}" may have traded places, so no time of '
                 "submission was taken from them. Download the worksheet again, or grade with a "
                 f'copy in which you add "({header[columns["grade"]]})" to the heading of the '
-                "time of grading."
+                "time of grading. Export with the file as it came."
             )
         rows = _with_empty_due_dates_doubted(rows, columns)
     return Roster(path, kind, header, columns, _distinct(path, rows), points, doubt)
