@@ -14,7 +14,8 @@ def with_doubts(verdict: Verdict, inputs: CheckInputs) -> Verdict:
     if verdict.unsure:
         return verdict
     if doubt := _about_plots(inputs.student):
-        return replace(Unsure(doubt).verdict, diagnostics=verdict.error or verdict.diagnostics)
+        diagnostics = verdict.error or verdict.diagnostics
+        return replace(Unsure(doubt).verdict, review_code="plot-unread", diagnostics=diagnostics)
     # What the reference meets too is part of the question, such as a file that is meant to lack.
     met = inputs.student.log.conversation.limitations - inputs.solution.log.conversation.limitations
     if met and not verdict.error:

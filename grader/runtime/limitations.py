@@ -9,6 +9,7 @@ import dis
 import errno
 import functools
 import importlib.abc
+import linecache
 import os
 import socket
 import sys
@@ -22,6 +23,11 @@ from grader.protocol.limitations import Limitation
 _STUDENTS_CODE = ("<cell ", "<timed ")
 _GIVEN_CODE = "<given code "
 _RUNNERS = ("grader.runtime.shell", "grader.runtime.session")
+_GO_BETWEENS = {
+    *("grader", "importlib", "_frozen_importlib", "_frozen_importlib_external"),
+    *("os", "genericpath", "posixpath", "ntpath", "pathlib", "glob"),
+}
+"""These look only for what their caller names."""
 _ABOUT_THE_MACHINE = ("/proc/", "/sys/", "/dev/")
 _FILE_ERRORS = tuple(map(os.strerror, (errno.ENOENT, errno.EACCES)))
 _MOST_KEPT = 1000
@@ -95,7 +101,8 @@ class Limitations:
         """The calls of libraries that have missed a file."""
 
     def _behind(self, error: BaseException) -> Iterator[Limitation]:
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        places = list(traceback.walk_tb(error.__traceback__))
+        frames = [frame for frame, _ in places]
         if not self._probing.isdisjoint(map(_identity, frames)) or _quotes_a_file_error(error):
             yield Limitation.FILE
         if isinstance(error, ImportError) and not str(error.path).startswith(self._folder):
@@ -103,9 +110,20 @@ class Limitations:
         if isinstance(error, OSError):
             is_of_a_file = error.filename or isinstance(error, FileNotFoundError)
             yield Limitation.FILE if is_of_a_file else Limitation.SYSTEM
+        if places:
+            yield from self._where_raised(error, *places[-1])
+
+    def _where_raised(
+        self, error: BaseException, frame: FrameType, line: int
+    ) -> Iterator[Limitation]:
         # A check's call is made outside the loop in which Jupyter would make it.
-        if type(error) is RuntimeError and frames and _uses_asyncio(frames[-1]):
+        if type(error) is RuntimeError and _uses_asyncio(frame):
             yield Limitation.EVENT_LOOP
+        if isinstance(error, KeyError) and frame.f_globals is vars(os):  # In `os.environ`.
+            yield Limitation.SYSTEM
+        # Such as `assert x.is_cuda`, where the CPU stands in for the card.
+        if self.is_students(frame) and "cuda" in linecache.getline(frame.f_code.co_filename, line):
+            yield Limitation.GPU
 
     def _missed_package(self, name: str) -> None:
         asker = self._asker()
@@ -126,8 +144,7 @@ class Limitations:
                 break
             if code.co_name == "<module>" or code.co_filename.startswith(_GIVEN_CODE):
                 return _Asker(None, frame)
-            package = module.partition(".")[0]
-            if package != "grader" and package not in sys.stdlib_module_names:
+            if module.partition(".")[0] not in _GO_BETWEENS:
                 library = frame
         return _Asker(None, library)
 

@@ -80,6 +80,8 @@ def codes(report):
         ("total = len(input())", "no-input"),
         ("import asyncio\nslow = asyncio.create_task(asyncio.sleep(9))\ntotal = 0", "event-loop"),
         ("os.close(200)", "refused-by-system"),
+        ("total = int(os.environ['MY_TOTAL'])", "refused-by-system"),
+        ("import inspect\ninspect.stack()\ntotal = 0", None),
         ("total = lists.doubled(base)", None),
         ("total = lists.doubled(base) + 'one'", None),
         ("if not os.path.exists('out'):\n    os.mkdir('out')\ntotal = 0", None),
@@ -171,6 +173,7 @@ def test_a_question_about_the_graphics_card_counts_unless_both_answers_go_alike(
         "if not torch.cuda.device_count():\n    exit()": True,
         "has_card = torch.backends.mps.is_available()": True,
         "torch.cuda.current_device()": True,
+        "assert x.to('cuda').is_cuda": True,
     }
     steps = run_cells(sandbox, *cells).steps
     assert {cell: "no-gpu" in s.limitations for cell, s in zip(cells, steps, strict=True)} == cells
@@ -183,6 +186,16 @@ def test_cells_share_one_running_loop_and_its_settings(sandbox):
         "print(await task, asyncio.get_running_loop() is loop, np.array([1 / 3]))",
     ]
     assert printed(sandbox, *cells) == "5 True [0.33]"
+
+
+@linux_only
+def test_no_two_runs_share_a_socket_of_the_loop(sandbox):
+    given = "import glob, os, time; time.sleep(0.2)"
+    own = "print(*(os.readlink(f) for f in glob.glob('/proc/self/fd/*') if os.path.exists(f)))"
+    with sharing(sandbox, given) as run, run(given, own) as one, run(given, own) as (other, steps):
+        found = [recording.printed(1).split() for recording in (one[0], other)]
+    first, second = ({name for name in names if name.startswith("socket:")} for names in found)
+    assert (steps, len(first), first & second) == (1, 3, set())
 
 
 @linux_only

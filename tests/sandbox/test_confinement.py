@@ -239,7 +239,9 @@ def test_a_run_inherits_no_secret_and_no_open_file(confine, version):
     memory, *files = printed(sandbox, cell).splitlines()
     assert memory == "False True"
     others = [name for name in files if not re.fullmatch(r"\./.*|/proc/\d+|.*\.ttf", name)]
-    assert [re.sub(r":.*", "", name) for name in others] == ["/dev/null", "socket"]
+    # The channel to the grader, and the event loop's selector and pair of sockets.
+    kinds = sorted(re.sub(r":.*", "", name) for name in others)
+    assert kinds == ["/dev/null", "anon_inode", "socket", "socket", "socket"]
 
 
 def test_runs_do_not_share_their_place_in_an_open_font(shared):
