@@ -17,7 +17,7 @@ from grader.marking.dependencies import needs_of
 from grader.marking.faults import REST_UNSEEN, charged_once, combined
 from grader.marking.outcome import CheckOutcome, Outcomes
 from grader.marking.prepared import PreparedAssignment
-from grader.marking.rests_on import with_failed_inputs
+from grader.marking.rests_on import unchecked_failures, with_failed_inputs
 from grader.marking.spans import QuestionSpan, other_steps, span_of
 from grader.marking.views import Views
 from grader.model.rubric import Check
@@ -63,9 +63,16 @@ class Judge:
         self._steps_read: defaultdict[Check, set[int]] = defaultdict(set)
         self._on_own_results: set[Check] = set()
 
-    def run_checks(self, only: Collection[Check] | None = None) -> Outcomes:
-        """Judge every check that is not a written question. They come in the notebook's order."""
-        checks = [check for check in only or self._assignment.checks if not check.written]
+    def run_checks(
+        self, only: Collection[Check] | None = None, others: Outcomes | None = None
+    ) -> Outcomes:
+        """Judge every check that is not a written question. They come in the notebook's order.
+
+        `others` are the outcomes of earlier answers that this run does not hold.
+        """
+        self._outcomes.update(others := others or {})
+        asked = only or self._assignment.checks
+        checks = [check for check in asked if not check.written]
         checks.sort(key=lambda check: check.regions[-1])
         # Hidden checks come last: a function could keep their inputs, for a public one to show.
         for check in sorted(checks, key=lambda check: check.hidden):
@@ -76,12 +83,14 @@ class Judge:
                 steps_read=frozenset(self._steps_read[check]),
                 on_own_results=check in self._on_own_results,
             )
-        outcomes = charged_once({check: self._outcomes[check] for check in checks})
-        if self._assignment.has_reference or not self._assignment.follow_through:
-            return outcomes
-        return with_failed_inputs(
-            outcomes, needs_of(self._assignment.dependencies, self._student.recording)
-        )
+        outcomes = charged_once(others | {check: self._outcomes[check] for check in checks})
+        if self._assignment.follow_through and not self._assignment.has_reference:
+            recording = self._student.recording
+            outcomes = with_failed_inputs(
+                outcomes | unchecked_failures(asked, recording),
+                needs_of(self._assignment.dependencies, recording),
+            )
+        return {check: outcomes[check] for check in checks}
 
     def inputs(self, check: Check) -> CheckInputs:
         """Give the view that decided a check, after `run_checks`."""

@@ -1,11 +1,12 @@
 """Say that an answer rests on a failed one, where there is no reference to try it with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from grader.checks.verdict import Verdict
 from grader.marking.outcome import CheckOutcome, Outcomes
 from grader.model.rubric import Check, label_of
+from grader.protocol.recording import Recording
 
 RESTS_ON = "rests-on"
 
@@ -16,6 +17,17 @@ def with_failed_inputs(outcomes: Outcomes, needs: Sequence[frozenset[int]]) -> O
     `needs` has, for each region, those whose results it uses.
     """
     return {check: _of(check, outcomes, needs) for check in outcomes}
+
+
+def unchecked_failures(checks: Iterable[Check], recording: Recording) -> Outcomes:
+    """Find the answers that are blank or stop with an error, among those that no check ran on."""
+    failures = {}
+    for check in checks:
+        spans = [recording.plan.spans[region] for region in check.regions]
+        stopped = any(recording.steps[at].failure for span in spans for at in span.steps)
+        if check.written and not check.whole and (stopped or not all(s.steps for s in spans)):
+            failures[check] = CheckOutcome(Verdict(), unanswered=True)
+    return failures
 
 
 def _of(check: Check, outcomes: Outcomes, needs: Sequence[frozenset[int]]) -> CheckOutcome:

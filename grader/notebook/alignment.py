@@ -34,6 +34,8 @@ _RAISING_STUBS = frozenset(
     statements(f"raise NotImplementedError{call}")[0].fingerprint for call in ("", "()")
 )
 _STUBS = _RAISING_STUBS | {statements(code)[0].fingerprint for code in ("pass", "...")}
+_PLACEHOLDERS = PLACEHOLDER, PLACEHOLDER.replace("*", "_")
+"""As the starter has it, and as Markdown's formatters write it."""
 
 
 class Step(Struct, frozen=True):
@@ -254,7 +256,7 @@ def _paragraphs(lines: list[str], cell: int) -> Iterator[_Token]:
 def _outline(starter: Notebook, merged: frozenset[str]) -> _Outline:
     kept: list[_Token] = []
     opened: list[int] = []
-    regions, nested, stubs = [], set(), {PLACEHOLDER, *_STUBS}
+    regions, nested, stubs = [], set(), {*_PLACEHOLDERS, *_STUBS}
     for token in _tokens(starter, merged):
         if token.kind == "open":
             opened.append(len(kept))

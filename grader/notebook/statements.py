@@ -5,6 +5,7 @@ import contextlib
 import functools
 import gc
 import re
+import textwrap
 import threading
 import warnings
 from collections.abc import Iterator
@@ -68,7 +69,7 @@ def statements(source: str) -> tuple[Statement, ...]:
     magic = re.match(r"\s*%%(\w+)", source)
     if (magic and magic[1] != "time") or re.match(r"\n*[ \t]+[^\s#]", source):
         # A cell magic owns its body, and IPython dedents an indented cell as a whole.
-        return (Statement(0, len(lines), source.strip()),)
+        return (Statement(0, len(lines), _without_layout(source)),)
     if tree := parse(source):
         found = _of_tree(tree, 0)
         return tuple(found[1:] if magic else found)
@@ -84,7 +85,7 @@ def statements(source: str) -> tuple[Statement, ...]:
             stop, end = at + 1, starts[at + 1]
             while lines[end - 1].startswith("#") or not lines[end - 1].strip():
                 end -= 1
-            found.append(Statement(starts[at], end, "\n".join(lines[starts[at] : end])))
+            found.append(Statement(starts[at], end, _squeezed("".join(lines[starts[at] : end]))))
         at = stop
     return tuple(found)
 
@@ -103,6 +104,28 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]\w*", text))
 
 
+def _without_layout(cell: str) -> str:
+    """Give the fingerprint of a cell that has a cell magic, or is indented as a whole."""
+    first, _, rest = cell.strip().partition("\n")
+    magic, body = (first, rest) if first.startswith("%%") else ("", cell)
+    if tree := parse(textwrap.dedent(body)):
+        return _squeezed(magic) + "".join(each.fingerprint for each in _of_tree(tree, 0))
+    return _squeezed(cell)
+
+
+def _dump(statement: ast.stmt) -> str:
+    """Spell out a statement's tree, less the white space that editors change in docstrings."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Expr(ast.Constant(str(text))):
+                node.value = ast.Constant(_squeezed(text))
+    return ast.dump(statement)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
 def _unmagic(line: str) -> str:
     magic = _MAGIC.fullmatch(line) if len(line) < 2000 else None
     return f"{magic[1]}{magic[2].strip()!r}" if magic else line
@@ -114,7 +137,7 @@ def _of_tree(tree: ast.Module, offset: int) -> list[Statement]:
         first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
         start, end = offset + first - 1, offset + (node.end_lineno or first)
         try:
-            fingerprint = ast.dump(node)
+            fingerprint = _dump(node)
         except (RecursionError, ValueError):
             fingerprint = f"line {start}"
         if found and start < found[-1].end:  # Joined by a semicolon.

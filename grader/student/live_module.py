@@ -1,4 +1,4 @@
-"""A module's answers, for feedback in a live notebook: as the file is saved, not as imported."""
+"""Modules in a live notebook: check them as they are saved, and notice an import that is stale."""
 
 import contextlib
 import importlib
@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from grader.errors import GraderError
@@ -13,6 +14,44 @@ from grader.marking.prepared import PreparedAssignment
 from grader.notebook.file_set import align_files, files_of, joined, read_file
 from grader.notebook.places import is_module
 from grader.student.live_answer import LiveAnswer
+
+_NAMESPACE = vars(ModuleType)["__dict__"].__get__
+"""Gives a module's variables. Asking for an attribute would make a lazy module load."""
+
+
+class LoadedModules:
+    """The text that each module of a folder had when the notebook imported it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._specs: dict[str, object] = {}
+        self._texts: dict[Path, bytes] = {}
+        self.note_imports()
+
+    def note_imports(self) -> None:
+        """Take in what has been imported since the last call. A reload makes a new `__spec__`."""
+        for name, module in list(sys.modules.items()):
+            spec = (
+                _NAMESPACE(module).get("__spec__") if issubclass(type(module), ModuleType) else None
+            )
+            if self._specs.get(name) is spec:
+                continue
+            self._specs[name], path = spec, Path(getattr(spec, "origin", None) or "")
+            is_own = path.is_relative_to(self._folder) and "site-packages" not in path.parts
+            if is_own and path.suffix == ".py":
+                self._texts[path] = _text_of(path)
+
+    def stale(self) -> list[str]:
+        """Name the imported modules whose files have changed since."""
+        self.note_imports()
+        changed = (path for path, text in self._texts.items() if _text_of(path) != text)
+        return sorted(path.relative_to(self._folder).as_posix() for path in changed)
+
+
+def _text_of(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        return path.read_bytes()
+    return b""
 
 
 @contextlib.contextmanager
@@ -40,18 +79,9 @@ def saved_module(
                 f"`{file}` cannot be imported. Mend it, and save it.\n{said}"
             ) from None
         spans = align_files(work, prepared.starter, prepared.markers).spans
-        answer = LiveAnswer(
-            [],
-            set(),
-            found=True,
-            unwatched=False,
-            blank=not any(spans[at].steps for at in regions),
-            error="",
-            finished=True,
-            left_over=set(),
-            set_since=set(),
-        )
-        yield answer, vars(module)
+        own = [spans[at] for at in sorted(regions)]
+        code = "\n".join(dict.fromkeys(span.text for span in own))
+        yield LiveAnswer(code, blank=not any(span.steps for span in own)), vars(module)
     finally:
         forget()
         sys.modules.update(imported)

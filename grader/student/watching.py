@@ -1,4 +1,4 @@
-"""Keeping what each cell of a live notebook printed, drew and fitted, for `grader.feedback`."""
+"""Record what each cell of a live notebook printed, drew and fitted, for `grader.feedback`."""
 
 import contextlib
 import functools
@@ -11,6 +11,7 @@ from typing import Any
 
 from matplotlib.artist import Artist
 
+from grader.marking.outcome import Outcomes
 from grader.model.report import Output
 from grader.notebook.regions import marker_numbers
 from grader.protocol.messages import FitLog
@@ -34,11 +35,14 @@ class CellRun:
     plots: dict[int, Plot] = field(default_factory=dict)
     fits: list[FitLog] = field(default_factory=list)
     markers: set[str] = field(default_factory=set)
+    outcomes: Outcomes = field(default_factory=dict)
+    """What `feedback` last made of the answers in this run."""
 
 
 @dataclass(frozen=True)
 class CellError:
     kind: str
+    message: str
     line: int
     """The line of the cell that was running, counted from 1. It is 0 if the cell never began."""
 
@@ -113,7 +117,8 @@ class Watcher:
         if error is not None and result.info:
             frames = traceback.walk_tb(error.__traceback__)
             line = next((line for frame, line in frames if frame.f_globals is self._namespace), 0)
-            self.errors[result.info.raw_cell.strip()] = CellError(type(error).__name__, line)
+            stop = CellError(type(error).__name__, str(error)[:500], line)
+            self.errors[result.info.raw_cell.strip()] = stop
 
     def _collect(self) -> None:
         plots, fits = self.figures.changes(), self.fits.take()
