@@ -105,6 +105,7 @@ def make_public_checks(official: Engine) -> PublicChecks:
             reference_runs=(reference_run,),
             digest=digest(files, reference_run.key),
             call_seconds=prepared.limits.seconds or _rounded_up(prepared.call_seconds),
+            may_cache_fits=fit_cache is not None,
             has_reference=False,
         )
         _require_pass(public, reference)

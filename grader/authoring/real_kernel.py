@@ -1,39 +1,37 @@
-"""Running the reference as a student's Jupyter would: in a real kernel, in the released folder.
+"""Run the reference as a student's Jupyter would: in a real kernel, in the released folder.
 
 Grading forgives stray paths and Colab's modules, and so would hide a starter that has them.
 """
 
-import os
-import site
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-from typing import Any
+import contextlib
+from collections.abc import Mapping
 
+from grader.authoring.kernel import Kernel, KernelLost
 from grader.authoring.public import public_files
 from grader.authoring.release import CHECKS
 from grader.cache.store import Cache, code_digest, digest
-from grader.files import identities, write_files
+from grader.files import Content, identities
+from grader.grading.engine import Engine
 from grader.model.assignment import Assignment
-from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
+from grader.notebook.file import read_notebook
 from grader.notebook.file_set import by_path, write_file
-from grader.sandbox.policy import PACKAGE, import_path
+from grader.runtime.clocks import reads_a_clock
 
 CELL_SECONDS = 3600
-
-# fmt: off
-_SYSTEM = (
-    "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr", "/nix/store",
-    "/Library", "/System",
-)
-# fmt: on
-_INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "SYSTEMROOT", "COMSPEC", "WINDIR")
 _PASSED = b"passed"
 
 
+def fits_key_of(engine: Engine) -> str:
+    """Name the fit cache that a kernel may read. It has none if the reference times anything."""
+    reference = engine.released.stored
+    steps = reference.recording.plan.steps
+    is_timed = any(reads_a_clock(step.source) for step in steps)
+    has_fits = engine.released.job.fits and any(done.fits for done in reference.recording.steps)
+    return reference.key if has_fits and not is_timed else ""
+
+
 def kernel_faults(
-    assignment: Assignment, cache: Cache, cell_seconds: int = CELL_SECONDS
+    assignment: Assignment, cache: Cache, fits_key: str = "", cell_seconds: int = CELL_SECONDS
 ) -> tuple[str, ...]:
     """Run each notebook in a real kernel, and say what stopped it. A success is remembered."""
     checks = public_files(assignment.check_files)
@@ -46,80 +44,36 @@ def kernel_faults(
     files |= {name: write_file(name, each) for name, each in own.items()}
     faults: tuple[str, ...] = ()
     for name in (name for name in (*own, *assignment.given) if name.endswith(".ipynb")):
-        with tempfile.TemporaryDirectory(
-            prefix="grader-kernel-", ignore_cleanup_errors=True
-        ) as made:
-            folder = Path(made).resolve() / assignment.name
-            write_files(folder, files)
-            faults += _run(assignment, folder, name, cache.folder / "kernel-fonts", cell_seconds)
+        kernel = Kernel(assignment.name, cache, private=[assignment.course], fits_key=fits_key)
+        with contextlib.closing(kernel):
+            faults += _run(assignment, kernel, files, name, cell_seconds)
     if not faults:
         cache.write(key, _PASSED)
     return faults
 
 
 def _run(
-    assignment: Assignment, folder: Path, name: str, fonts: Path, seconds: int
+    assignment: Assignment, kernel: Kernel, files: Mapping[str, Content], name: str, seconds: int
 ) -> tuple[str, ...]:
-    import nbformat
-    from jupyter_client.kernelspec import KernelSpecManager
-    from jupyter_client.manager import AsyncKernelManager
-    from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
-    from nbconvert.preprocessors import ExecutePreprocessor
+    """Run one notebook up to its first fault."""
+    kernel.begin(files, name)
+    for number, cell in enumerate(read_notebook(bytes(files[name])).cells, 1):
+        if cell.kind == "code" and (fault := _fault_of(assignment, kernel, cell.source, seconds)):
+            place = f"{assignment.path_of(name)}, cell {number}"
+            return (f"{place} fails in a student's Jupyter: {fault}",)
+    return ()
 
-    # Our own cell comes first, so a cell's index is its number in the reference.
-    cells = (
-        _first_cell(assignment, [folder.parent, fonts]),
-        *read_notebook((folder / name).read_bytes()).cells,
-    )
-    started = [0]
 
-    def note_start(cell_index: int, **_: Any) -> None:
-        started.append(cell_index)
-
-    runner = ExecutePreprocessor(timeout=seconds, on_cell_start=note_start)
-    runner.nb = nbformat.reads(write_notebook(Notebook(cells)).decode(), 4)
-    runner.shutdown_kernel = "immediate"
-    runner.log.disabled = True
-    # With no folders to search, the kernel is this very Python, whatever the user has registered.
-    runner.km = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+def _fault_of(assignment: Assignment, kernel: Kernel, code: str, seconds: int) -> str:
+    """Run a cell. If it fails, say how, and what to do."""
     try:
-        runner.execute(
-            cwd=str((folder / name).parent), env=_environment(folder.parent, fonts), **quiet
-        )
-    except CellExecutionError as error:
-        what, repair = f"{error.ename}: {error.evalue}", _repair(error.ename, assignment)
-    except CellTimeoutError:
-        what, repair = f"still running after {seconds:,} seconds", "Make the cell quicker."
-    except DeadKernelError:
-        what, repair = "the kernel died", "Remove what ends Python, or use less memory."
-    else:
-        return ()
-    place = f"{assignment.path_of(name)}, cell {started[-1]}"
-    return (f"{place} fails in a student's Jupyter: {what[:500].rstrip('.')}. {repair}",)
-
-
-def _first_cell(assignment: Assignment, own: list[Path]) -> Cell:
-    python = [sys.prefix, sys.base_prefix, PACKAGE, *import_path([assignment.course])]
-    system = [*_SYSTEM, *filter(None, [os.environ.get("SYSTEMROOT")])]
-    shared, private = list(map(str, [*own, *python, *system])), [str(assignment.course)]
-    module = '__import__("importlib").import_module("grader.authoring.student_machine")'
-    return Cell("code", f"{module}.imitate({shared!r}, {private!r})")
-
-
-def _environment(home: Path, fonts: Path) -> dict[str, str]:
-    """Leave out the instructor's variables, home folder and IPython profile."""
-    return {
-        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
-        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(home)),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "MPLCONFIGDIR": str(fonts),
-        "OMP_NUM_THREADS": "1",
-        # `grader.feedback` does nothing, and `%pip install` leaves this Python as it is.
-        "NOTEBOOK_GRADER": "1",
-        "PIP_DRY_RUN": "1",
-        "PIP_NO_INDEX": "1",
-    }
+        result = kernel.run(code, seconds)
+    except KernelLost as lost:
+        if lost.out_of_time:
+            return f"still running after {seconds:,} seconds. Make the cell quicker."
+        return "the kernel died. Remove what ends Python, or use less memory."
+    what = f"{result.error_kind}: {result.error}"[:500].rstrip(".")
+    return f"{what}. {_repair(result.error_kind, assignment)}" if result.error_kind else ""
 
 
 def _repair(error: str, assignment: Assignment) -> str:

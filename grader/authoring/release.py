@@ -127,6 +127,11 @@ def _files(assignment: Assignment, public_checks: PublicChecks) -> dict[str, byt
     return made | starter_files(assignment, prepared) | _files_of(prepared)
 
 
+def checking_files(public_checks: PublicChecks) -> dict[str, bytes]:
+    """Give the files of a released folder that `feedback` and the notebooks need."""
+    return {FILE: pack_public_checks(public_checks), **_files_of(public_checks.prepared)}
+
+
 def _files_of(prepared: PreparedAssignment) -> dict[str, bytes]:
     """Give the data and the public checks, by their paths in the folder."""
     return {

@@ -1,16 +1,19 @@
-"""Making a kernel on the instructor's machine see only what a student's machine has too.
+"""Make a kernel on the instructor's machine see only what a student's machine has too.
 
 This runs inside that kernel. It finds mistakes in the course's own code, and is no guard.
 """
 
 import errno
 import functools
+import importlib
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
+
+from grader.student.live_module import imported_specs
 
 _READING = ("open", "os.listdir", "os.scandir", "os.chdir", "sqlite3.connect")
 
@@ -50,6 +53,42 @@ def imitate(shared: list[str], private: list[str]) -> None:
             supported.add(stat)
     os.stat = stat
     sys.addaudithook(audit)
+
+
+def start_afresh(folder: str, notebooks_folder: str) -> None:
+    """Forget the last notebook's variables, cells, figures and modules, and enter a new folder."""
+    os.chdir(notebooks_folder)
+    shell: Any = InteractiveShell.instance()
+    shell.reset()
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+    for name, spec in imported_specs().items():
+        if Path(spec.origin or "").is_relative_to(folder):
+            del sys.modules[name]
+    importlib.invalidate_caches()
+    if os.environ["NOTEBOOK_GRADER"] != "1":
+        importlib.import_module("grader.student.live").watch()
+
+
+def read_fits(cache_folder: str, key: str) -> None:
+    """Answer the reference's fits from the course's cache. `verify` runs it many times."""
+    from grader.cache.store import Cache
+    from grader.runtime.libraries.sklearn.fitcache import FitCache
+    from grader.runtime.libraries.sklearn.loops import Loops
+    from grader.student.live import watcher
+
+    store, recorder = Cache(Path(cache_folder)).fits(key), watcher().fits
+    assert store
+    cache = FitCache(recorder)
+    cache.install()
+    Loops(cache, recorder).install()
+    cache.start(lambda asked: str(store.find(asked.key, set(asked.done)) or ""), False, False)
+
+    def next_step(info: object) -> None:
+        cache.step += 1
+
+    shell: Any = InteractiveShell.instance()
+    shell.events.register("pre_run_cell", next_step)
 
 
 def _real(path: str) -> Path:

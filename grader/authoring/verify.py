@@ -1,4 +1,4 @@
-"""Testing the rubric itself."""
+"""`grader verify`: test an assignment's rubric with cases, mutants, rewrites and blanks."""
 
 import functools
 import json
@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from grader.authoring.cases import Case, CaseTable, disagreements, load_cases
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.authoring.public import make_public_checks
-from grader.authoring.real_kernel import kernel_faults
+from grader.authoring.real_kernel import fits_key_of, kernel_faults
 from grader.authoring.release import stale_files
 from grader.authoring.rewrites import Rewrite, rewrites_of
+from grader.authoring.three_ways import FEEDBACK, Compare, three_ways
+from grader.cache.store import digest
 from grader.checks.objects.proxy import Remote
 from grader.checks.view import PRINTED, Trace
 from grader.errors import GraderError
@@ -26,14 +28,15 @@ from grader.grading.pipeline import grade_submission, with_retries
 from grader.grading.prepare import prepare
 from grader.marking.outcome import CheckOutcome, MarkedNotebook, Outcomes
 from grader.marking.prepared import PreparedAssignment
-from grader.marking.report_builder import NOT_YET_MARKED, questions_of
+from grader.marking.report_builder import questions_of
 from grader.marking.spans import span_of
 from grader.model.assignment import Assignment
 from grader.model.rubric import Check
 from grader.model.submission import submission_of
 from grader.notebook.file_set import align_files
 from grader.notebook.global_names import used_names
-from grader.notebook.places import place
+from grader.notebook.places import place, place_in
+from grader.notebook.regions import fill, find_regions
 from grader.notebook.statements import words
 from grader.protocol import wire
 from grader.protocol.recording import Recording
@@ -61,14 +64,16 @@ class Verification:
         self._par = _marks_below_full(assignment, engine, outcomes)
         self.mutants = mutants_of(assignment.reference, _open_regions(engine.assignment, outcomes))
         self.rewrites = _rewrites(assignment, engine, outcomes)
+        regions = enumerate(find_regions(assignment.reference))
+        self._blanks = [None, *(at for at, region in regions if not region.written)]
         self._whole = True
 
     def __len__(self) -> int:
-        return 4 + self._whole + len(self.cases) + len(self.mutants) + len(self.rewrites)
+        return 4 + self._whole + len([*self.cases, *self.mutants, *self.rewrites, *self._blanks])
 
     def keep_only(self, texts: list[str]) -> None:
         self.cases = [case for case in self.cases if any(text in case.name for text in texts)]
-        self.mutants, self.rewrites, self._whole = [], [], False
+        self.mutants, self.rewrites, self._blanks, self._whole = [], [], [], False
         if not self.cases:
             raise GraderError(f"No case of {self._assignment.name} has {texts[0]!r} in its name.")
 
@@ -108,11 +113,15 @@ class Verification:
             limits=replace(prepared.limits, seconds=min(seconds, prepared.seconds)),
             call_seconds=prepared.call_seconds,
         )
-        with open_engine(whole, cache=engine.cache, sandbox=engine.sandbox) as doubter:
+        with (
+            open_engine(whole, cache=engine.cache, sandbox=engine.sandbox) as doubter,
+            three_ways(engine, public_checks, assignment.handed_in) as compare,
+        ):
             yield _hidden_differs(doubter, assignment)
             steady = _steady_results(doubter) if self.mutants else {}
             tasks: list[Callable[[], Result]] = [
                 *([self._try_real_kernel] if self._whole else []),
+                *(functools.partial(self._try_blank, compare, at) for at in self._blanks),
                 *(functools.partial(self._try_case, case) for case in (*ends, *self.cases)),
                 *(functools.partial(self._try_rewrite, each) for each in self.rewrites),
                 *(functools.partial(self._try_mutant, doubter, m, steady) for m in self.mutants),
@@ -120,10 +129,33 @@ class Verification:
             yield from in_parallel(lambda task: task(), tasks, jobs)
 
     def _try_real_kernel(self) -> Result:
-        faults = kernel_faults(self._assignment, self._engine.cache)
+        faults = kernel_faults(self._assignment, self._engine.cache, fits_key_of(self._engine))
         return Result(
             "rubric", "the reference runs in a real kernel, in the released folder", faults
         )
+
+    def _try_blank(self, compare: Compare, at: int | None) -> Result:
+        """Compare the three ways of checking, on the reference with a region blank or with none."""
+        reference, cache = self._assignment.reference, self._engine.cache
+        group = "blanks get the same verdicts from grading, `check` and `feedback()`"
+        if at is None:
+            group, name = "rubric", "the reference passes `grader check` and `feedback()` too"
+        else:
+            region = find_regions(reference)[at]
+            name = f"Question {region.number} blank, in {place_in(reference, region.cell)}"
+        key = digest("three ways", self._engine.assignment.digest, at)
+        found = [] if cache.read(key) else compare(fill(reference, {} if at is None else {at: ""}))
+        if not found:
+            cache.write(key, b"agree")
+            return Result(group, name)
+        if self._assignment.settings.before_each_cell and {d.way for d in found} == {FEEDBACK}:
+            note = f"{found[0]} A student's Jupyter does not run `before_each_cell`."
+            return Result("notebooks get other feedback in Jupyter", name, note=note)
+        repair = (
+            "Students would be misled. Seed what is random, and where a check reads what a later "
+            "cell makes, call `grader.feedback` below that cell in the reference."
+        )
+        return Result(group, name, (*map(str, found), repair))
 
     def _try_case(self, case: Case) -> Result:
         report = grade_submission(self._engine, case.submission)
@@ -147,7 +179,7 @@ class Verification:
         case = Case("", "", rewrite.notebook, CaseTable())
         if not (found := list(disagreements(case, report, self._par))):
             return Result("rewrites keep their marks", rewrite.text)
-        if any(concern.reason != NOT_YET_MARKED for concern in report.concerns):
+        if any(concern.code != "not-yet-marked" for concern in report.concerns):
             where = report.diagnostics.partition("\n")[0]
             repair = "" if rewrite.list_in is None else " Convert it first, with `np.asarray`."
             return Result(

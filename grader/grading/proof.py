@@ -32,7 +32,7 @@ def sound_speedups(
 
     `faults_with` runs the reference as a student's notebook. The result is kept in the cache.
     """
-    if _checks_read_a_clock(prepared):
+    if _checks_read_a_clock(prepared) or not prepared.may_cache_fits:
         log.info("A check reads a clock, so no fit comes from the cache.")
         wanted -= {"fits"}
     may_matter = "forks" in wanted or ("fits" in wanted and _makes_fits(prepared))

@@ -54,6 +54,8 @@ class PreparedAssignment(Struct, frozen=True, kw_only=True):
     """For each region, what the reference works out from the data. See `typed_in.py`."""
     hand_in: tuple[str, ...] = ()
     """The files that students hand in besides their code."""
+    may_cache_fits: bool = True
+    """False in a released folder if the fit cache was seen to change the reference's result."""
     has_reference: bool = True
     """False where the reference's code was taken out, so that it cannot answer new calls."""
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from grader.errors import GraderError, Unreadable
@@ -15,13 +16,35 @@ from grader.marking.blank import MAY_STAND_ELSEWHERE
 from grader.marking.handing_in import with_late_penalty
 from grader.marking.report_builder import questions_of, unscored
 from grader.marking.typed_in import TYPED_IN
-from grader.model.report import Report, ReviewReason
+from grader.model.report import Outcome, Report, ReviewReason
 from grader.model.rubric import label_of
 from grader.model.submission import Concern, Student, Submission, Work
 from grader.notebook.file import MAX_BYTES
 from grader.render.public_result import PublicResult, Unchecked, Why
 from grader.student.public_checks import PublicChecks
 from grader.student.starter import starter_with_feedback
+
+VERDICTS = "grader-verdicts"
+"""Names the verdicts in the metadata of what `feedback` displays."""
+
+
+class BriefVerdict(Struct, frozen=True):
+    """A check's result without its words, for programs to compare."""
+
+    outcome: Outcome
+    score: float
+    code: str
+    note_code: str
+
+
+def verdicts_of(report: Report) -> dict[str, BriefVerdict]:
+    """Give the verdict of each check that was decided, by its id."""
+    return {
+        each.id: BriefVerdict(each.outcome, each.score, each.code, each.note_code)
+        for question in report.questions
+        for each in question.checks
+        if each.outcome != "pending"
+    }
 
 
 def wanted_by(public_checks: PublicChecks) -> Wanted:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from IPython.core.getipython import get_ipython
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ from grader.model.submission import Student
 from grader.notebook.file import Notebook
 from grader.notebook.regions import whole_question
 from grader.render.public_result import PublicResult, render_card, render_text
-from grader.student.checking import decided
+from grader.student.checking import VERDICTS, decided, verdicts_of
 from grader.student.live_judge import JudgedAnswer, LiveJudge
 from grader.student.live_module import LoadedModules
 from grader.student.public_checks import PublicChecks, find_folder, read_public_checks
@@ -61,15 +62,19 @@ def show_feedback(asked: object = None) -> None:
     try:
         if shell is None:
             raise GraderError("`grader.feedback` is for a notebook. Here, use `grader check`.")
-        result = check_live(asked, shell)
+        result = _check_all(asked, shell)
     except GraderError as error:
         print(error, file=sys.stderr)
         return
     card = render_card(result, _FOOTER, pictures=True)
-    shell.display_pub.publish({"text/html": card, "text/plain": render_text(result)})
+    verdicts = None if result.report.score is None else verdicts_of(result.report)
+    shell.display_pub.publish(
+        {"text/html": card, "text/plain": render_text(result)},
+        {VERDICTS: msgspec.to_builtins(verdicts)},
+    )
 
 
-def check_live(asked: object, shell: Any) -> PublicResult:
+def _check_all(asked: object, shell: Any) -> PublicResult:
     """Check each question that is asked about. "All" leaves out those of other notebooks."""
     folder = find_folder(Path(), Path(shell.starting_dir))
     public_checks = read_public_checks(folder)

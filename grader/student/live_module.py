@@ -5,6 +5,7 @@ import importlib
 import sys
 import traceback
 from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,8 +16,17 @@ from grader.notebook.file_set import align_files, files_of, joined, read_file
 from grader.notebook.places import is_module
 from grader.student.live_answer import LiveAnswer
 
-_NAMESPACE = vars(ModuleType)["__dict__"].__get__
-"""Gives a module's variables. Asking for an attribute would make a lazy module load."""
+
+def imported_specs() -> dict[str, ModuleSpec]:
+    """Say where each imported module came from."""
+    # Asking a module for an attribute would make a lazy one load.
+    namespace_of = vars(ModuleType)["__dict__"].__get__
+    specs = {
+        name: namespace_of(module).get("__spec__")
+        for name, module in list(sys.modules.items())
+        if issubclass(type(module), ModuleType)
+    }
+    return {name: spec for name, spec in specs.items() if isinstance(spec, ModuleSpec)}
 
 
 class LoadedModules:
@@ -30,13 +40,10 @@ class LoadedModules:
 
     def note_imports(self) -> None:
         """Take in what has been imported since the last call. A reload makes a new `__spec__`."""
-        for name, module in list(sys.modules.items()):
-            spec = (
-                _NAMESPACE(module).get("__spec__") if issubclass(type(module), ModuleType) else None
-            )
+        for name, spec in imported_specs().items():
             if self._specs.get(name) is spec:
                 continue
-            self._specs[name], path = spec, Path(getattr(spec, "origin", None) or "")
+            self._specs[name], path = spec, Path(spec.origin or "")
             is_own = path.is_relative_to(self._folder) and "site-packages" not in path.parts
             if is_own and path.suffix == ".py":
                 self._texts[path] = _text_of(path)

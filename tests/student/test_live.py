@@ -113,6 +113,19 @@ SESSION = [
     CELLS[6] + "\n1 / 0",
     ("all", "grader.feedback()"),
     ("untouched", "print(half.shape, plt.get_fignums())"),
+    CELLS[2],
+    region(3, "print(half.total())"),
+    ("an error of its own", ask("q3")),
+    "half = None\n" + region(1, ""),
+    CELLS[4],
+    ("after a blank", ask("q3")),
+    "open('tools.py', 'w').write('A = 1')\nimport importlib, tools",
+    "open('tools.py', 'w').write('A = 1')",
+    ("a module saved again", ask("q2")),
+    "open('tools.py', 'w').write('A = 20')",
+    ("a changed module", ask("q2")),
+    "importlib.reload(tools)",
+    ("a reloaded module", ask("q2")),
 ]
 
 
@@ -151,6 +164,9 @@ def shown(room, tmp_path_factory):
         ("deleted", "Not yet answered."),
         ("in a cell below", "Public checks: 1 of 1 point."),
         ("an error over old values", "No points could be checked here."),
+        ("an error of its own", "The answer stops with an error (AttributeError)."),
+        ("after a blank", "This answer rests on Question 1,"),
+        ("a changed module", "<code>tools.py</code> is newer than the one"),
         ("all", "Swapped."),
         ("all", "Question 5: The cell stopped with an error (ZeroDivisionError)"),
         ("hidden", "4 points that only the hidden checks can give"),
@@ -172,6 +188,11 @@ def test_a_hidden_check_does_not_spoil_the_public_one_beside_it(shown):
     card = shown["public and hidden"][-1].data["text/html"]
     assert "✓" in card and "✗" not in card and "solid #2e9e63" in card
     assert "3 points that only the hidden checks can give" in card
+
+
+def test_a_module_that_is_up_to_date_gets_no_warning(shown):
+    for name in ("a module saved again", "a reloaded module"):
+        assert "tools.py" not in shown[name][-1].data["text/html"]
 
 
 def test_an_unknown_question_does_not_stop_the_notebook(shown):
