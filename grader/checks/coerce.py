@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import itertools
+import math
 import numbers
 from collections import deque
 from decimal import Decimal
@@ -75,9 +76,7 @@ def as_numbers(value: Any) -> np.ndarray | None:
     elif is_table(value) and not all(kind.kind in "biufcO" for kind in column_types(value)):
         return None
     if is_sparse(value):
-        return (
-            value.toarray().astype(float) if value.shape[0] * value.shape[1] < _MAX_DENSE else None
-        )
+        return value.toarray().astype(float) if math.prod(value.shape) < _MAX_DENSE else None
     if isinstance(value, Remote | dict | set | str) or _holds_objects(value):
         return None
     try:
@@ -151,7 +150,9 @@ def kind_of(value: Any) -> str:
         return "an expression"
     if isinstance(value, numbers.Number | np.generic) or getattr(value, "ndim", None) == 0:
         return "a number"
-    return "a table" if is_a(value, "pandas", "DataFrame") else "an array or list"
+    if is_a(value, "pandas", "DataFrame"):
+        return "a table"
+    return "an array or list" if shape_of(value) else "a single value"
 
 
 def wrong_kind(name: str, value: Any, like: Any) -> Wrong:
@@ -267,12 +268,15 @@ def _new_table(value: Any, like: Any) -> Any:
         table = pd.DataFrame(value)
         by_row = like.ndim == 2 and labels.match(table.columns, like.columns) is None
         return table.T if by_row and labels.match(table.columns, like.index) else table
-    if is_sparse(value) and value.shape == like.shape:
-        value = value.toarray()
+    if isinstance(value, np.matrix) or (is_sparse(value) and value.shape == like.shape):
+        value = value.toarray() if is_sparse(value) else np.asarray(value)
     if not isinstance(value, list | tuple | np.ndarray) or not shape_of(value):
         return value
-    if isinstance(value, np.ndarray) and np.squeeze(value).shape == np.squeeze(like).shape:
-        value = np.asarray(value).reshape(like.shape)
+    if isinstance(value, np.ndarray):
+        fits = np.squeeze(value).shape == np.squeeze(like).shape
+        value = value.reshape(like.shape) if fits else value
+    elif len({shape_of(row) for row in value if not isinstance(row, dict)}) > 1:
+        return value
     return pd.DataFrame(list(value) if isinstance(value, tuple) else value)
 
 

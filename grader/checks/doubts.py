@@ -1,11 +1,14 @@
 """Send a failed check to a person where the grader may have missed part of the answer."""
 
+import contextlib
 from dataclasses import replace
 
+from grader.checks.compare import has_redeclared_symbols
 from grader.checks.fixtures import CheckInputs
 from grader.checks.other_libraries import other_libraries
 from grader.checks.verdict import Unsure, Verdict
 from grader.checks.view import NotebookView
+from grader.protocol.expressions import is_expression
 from grader.protocol.limitations import Limitation
 
 
@@ -21,7 +24,18 @@ def with_doubts(verdict: Verdict, inputs: CheckInputs) -> Verdict:
     if met and not verdict.error:
         first = next(kind for kind in Limitation if kind in met)
         return replace(verdict, review=f"The answer {first.words}.", review_code=first.value)
+    if _has_other_symbols(inputs.student) and not verdict.error:
+        doubt = "The answer declares a symbol again, so that SymPy takes it for another."
+        return verdict.with_review(doubt, "symbol-declared-again")
     return verdict
+
+
+def _has_other_symbols(student: NotebookView) -> bool:
+    for value, get_right in student.log.answers.values():
+        with contextlib.suppress(Unsure):
+            if is_expression(value) and has_redeclared_symbols(value, get_right()):
+                return True
+    return False
 
 
 def _about_plots(student: NotebookView) -> str:

@@ -22,8 +22,10 @@ def is_gap(value: Any) -> bool:
     )
 
 
-def meaning(label: Any) -> Hashable:
+def meaning(label: Any) -> Any:
     """Give one form to labels that mean the same, such as a date and midnight on that date."""
+    if type(label) in (int, str):
+        return label
     if isinstance(label, tuple):
         return meaning(label[0]) if len(label) == 1 else tuple(map(meaning, label))
     if isinstance(label, np.datetime64 | np.timedelta64):
@@ -36,8 +38,7 @@ def meaning(label: Any) -> Hashable:
         return int(label) if label.is_integer() else float(f"{label:.7g}")
     if type(label) is datetime.date:
         return datetime.datetime.combine(label, datetime.time())
-    known: Hashable = label
-    return known
+    return label
 
 
 def spelling(label: Any) -> Hashable:

@@ -10,6 +10,7 @@ from grader.protocol import expressions
 from grader.runtime.copying import copied, is_faithful
 
 RIGHT, WRONG, ASKS = ([1], "graded"), ([0], "graded"), ([0], "needs_review")
+TOTALS = 'totals = pd.DataFrame(rows).groupby("town")["sold"].sum()'
 
 
 def one_question(given, answer, check, after=()):
@@ -21,9 +22,8 @@ def one_question(given, answer, check, after=()):
 @pytest.fixture(scope="module")
 def mark_totals(room):
     given = 'import pandas as pd\nrows = {"town": list("NSNE"), "sold": [1, 2, 4, 8]}'
-    answer = 'totals = pd.DataFrame(rows).groupby("town")["sold"].sum()'
     check = 'expect(student["totals"]).equals(solution["totals"])'
-    return room.marker(one_question(given, answer, check))
+    return room.marker(one_question(given, TOTALS, check))
 
 
 POLARS = "import polars as pl\ntotals = pl.DataFrame(rows)"
@@ -35,8 +35,8 @@ POLARS = "import polars as pl\ntotals = pl.DataFrame(rows)"
         (f'{POLARS}.group_by("town").sum()', RIGHT),
         (f'{POLARS}.lazy().group_by("town").agg(total=pl.col("sold").sum())', RIGHT),
         (f'{POLARS}.group_by("town").max()', WRONG),
-        ("import collections\ntotals = collections.UserDict(N=5, S=2, E=8)", RIGHT),
-        ("import types\ntotals = types.SimpleNamespace(N=5, S=2, E=8)", ASKS),
+        (f"import collections\n{TOTALS}\ntotals = collections.UserDict(totals.to_dict())", RIGHT),
+        (f"import types\n{TOTALS}\ntotals = types.SimpleNamespace(**totals)", ASKS),
         ('totals = pd.DataFrame(rows).groupby("town")["sold"].sum', WRONG),
         ("totals = ...", WRONG),
     ],
@@ -75,6 +75,11 @@ def test_a_function_of_expressions_is_called_with_the_checks_own(room):
     assert outcome(mark({1: "twice = lambda e: e.diff(t).diff(t).factor()"})) == RIGHT
     wrong = mark({1: "twice = lambda e: e.diff(t)"})
     assert outcome(wrong) == WRONG and "for (t**3 + sin(t))" in said(wrong, "q1")
+
+
+def test_a_symbol_that_is_declared_again_does_not_make_an_answer_wrong(room):
+    mark = room.marker(one_question(SYMBOLS, "e = 2 * t", 'assert student["e"] == solution["e"]'))
+    assert outcome(mark({1: 'e = 2 * sp.Symbol("t", real=True)'})) == ASKS
 
 
 def test_text_for_an_expression_is_never_run(room, tmp_path):

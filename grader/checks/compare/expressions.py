@@ -46,6 +46,14 @@ def of_expressions(value: Any, right: Any, how: Comparison) -> Wrong | None:
     return fault
 
 
+def has_redeclared_symbols(value: Any, right: Any) -> bool:
+    """Tell whether two expressions have symbols of one name that SymPy takes for different ones."""
+    if not (is_expression(value) and is_expression(right)):
+        return False
+    symbols = value.free_symbols | right.free_symbols
+    return len(set(map(str, symbols))) < len(symbols)
+
+
 def _agreement(value: Any, right: Any, signs: list[int], tolerance: Tolerance) -> list[bool]:
     """Tell for each of some points where both have a value, whether it is the same."""
     sp, draw = sympy_module(), random.Random(0)

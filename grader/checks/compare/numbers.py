@@ -69,7 +69,7 @@ def of_numbers(value: Any, right: Any, how: Comparison, place: Place = position)
 def of_complex(value: Any, right: Any, how: Comparison) -> Wrong | None:
     try:
         found, wanted = np.asarray(value, complex), np.asarray(right, complex)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return how.located(coerce.wrong_kind(how.name, value, right))
     if how.ordered is False and found.ndim == wanted.ndim == 1:
         found, wanted = (each[np.argsort(each.round(9))] for each in (found, wanted))

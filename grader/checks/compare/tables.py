@@ -120,7 +120,7 @@ class Tables:
                 with contextlib.suppress(TypeError):
                     if not self._of_cells(value.sort_index(), right.sort_index()):
                         return None
-            return None if self.how.ordered is False else in_doubt(fault, _NO_LABELS)
+            return in_doubt(fault, _NO_LABELS)
         # In one column of numbers, such as predictions, only its position says what an entry is.
         is_one_column = right.size == len(right) and coerce.as_numbers(right) is not None
         if is_one_column and self.how.ordered is not False:
@@ -156,8 +156,10 @@ class Tables:
             how = replace(how, name=f"a column of {how.name}")
         if len(wanted) and all(coerce.as_numbers(each) is not None for each in (found, wanted)):
             return of_numbers(found, wanted, how, lambda row: _place(value, (row[0], at)))
+        if found.dtype.kind in "mM" and found.array.equals(wanted.array):
+            return None
         faults = []
-        for row, (cell, right_cell) in enumerate(zip(found, wanted, strict=True)):
+        for row, (cell, right_cell) in enumerate(zip(found.tolist(), wanted.tolist(), strict=True)):
             if not (type(cell) is type(right_cell) is str and cell == right_cell):
                 entry = self.how.entry(_place(value, (row, at)))
                 if fault := self.of_entry(cell, right_cell, entry):
@@ -189,14 +191,20 @@ def _without_empty_rows(table: Any) -> Any:
     return table.iloc[np.nan_to_num(numbers).reshape(len(table), -1).any(axis=1)]
 
 
+def _text_of(cell: Any) -> str:
+    return (cell if type(cell) is str else str(labels.spelling(cell)))[:100]
+
+
 def _sorted(table: Any, with_labels: bool) -> Any:
     """Put rows in an order that depends only on what they hold."""
     columns = [table] if table.ndim == 1 else [column for _, column in table.items()]
     keys = []
     for column in [*columns, table.index] if with_labels else columns:
         numbers = coerce.as_numbers(column) if column is not table.index else None
-        if numbers is not None and numbers.ndim == 1:
+        if column.dtype.kind in "mM":
+            keys.append(column.to_numpy(f"{column.dtype.kind}8[us]"))
+        elif numbers is not None and numbers.ndim == 1:
             keys.append(numbers.astype(np.float32))  # Rounding error must not decide the order.
         else:
-            keys.append(np.array([str(labels.spelling(cell))[:100] for cell in column], str))
+            keys.append(np.array([_text_of(cell) for cell in column.tolist()], str))
     return table.iloc[np.lexsort(keys)] if keys else table

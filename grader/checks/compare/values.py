@@ -79,7 +79,8 @@ def _expected(right: Any) -> Any:
 
 
 def _difference(value: Any, right: Any, how: Comparison) -> Wrong | None:
-    if how.path and labels.is_gap(value) and labels.is_gap(right):
+    # Among entries, one way to write a gap is as good as another.
+    if labels.is_gap(value) and labels.is_gap(right) and (how.path or value is right):
         return None
     right = _expected(right)
     value = coerce.as_data(value, right)
@@ -104,8 +105,8 @@ def _by_kind(value: Any, right: Any, how: Comparison) -> Wrong | None:
             how = replace(how, ordered=False)
         return Tables(how, _difference).difference(*tables)
     if is_expression(right) or (is_expression(value) and coerce.kind_of(right) == "a number"):
-        if isinstance(value, list | tuple | np.ndarray) and np.size(value) == 1:
-            return _difference(np.ravel(value)[0], right, how)
+        if isinstance(value, list | tuple | np.ndarray) and coerce.shape_of(value)[:1] == (1,):
+            return _difference(_as_list(value)[0], right, how)
         if coerce.kind_of(value) in ("a number", "an expression", "text"):
             return of_expressions(value, right, how)
     if how.tolerance == EXACT and type(value) is type(right) is int and abs(right) > 2**52:
@@ -121,7 +122,8 @@ def _by_kind(value: Any, right: Any, how: Comparison) -> Wrong | None:
     value, right = _as_list(value), _as_list(right)
     if isinstance(value, set | frozenset) and not value and right in ([], ()):
         return None
-    if coerce.kind_of(value) != coerce.kind_of(right) or isinstance(value, set | frozenset):
+    is_unlisted = isinstance(value, set | frozenset) or is_sparse(value)
+    if is_unlisted or coerce.kind_of(value) != coerce.kind_of(right):
         return how.located(coerce.wrong_kind(how.name, value, right))
     if isinstance(right, dict):
         return _of_dictionaries(value, right, how)
@@ -129,7 +131,8 @@ def _by_kind(value: Any, right: Any, how: Comparison) -> Wrong | None:
         return _of_items(list(value), list(right), how)
     if isinstance(right, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
         value, right = labels.meaning(value), labels.meaning(right)
-    return None if (value == right) in (True, np.True_) else how.not_right(shown(value))
+    is_equal = not (labels.is_gap(value) or labels.is_gap(right)) and value == right
+    return None if is_equal else how.not_right(shown(value))
 
 
 def _is_complex(value: Any) -> bool:

@@ -5,12 +5,12 @@ import importlib
 import inspect
 import linecache
 import sys
-from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
 from grader.checks.attempt import current_attempt
 from grader.checks.verdict import Unsure
+from grader.runtime import visits
 
 MAX_CALLS = 30_000_000
 """Of SymPy's own functions in one try of a check, which take about a minute."""
@@ -65,10 +65,11 @@ def _is_harmless(text: str) -> bool:
         return False
     if text.isalnum():  # A name, as in `subs(str(symbol), 1)`.
         return True
-    return any(f'"{text}"' in source or f"'{text}'" in source for source in _callers_sources())
-
-
-def _callers_sources() -> Iterator[str]:
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        yield "".join(linecache.getlines(frame.f_code.co_filename))
+        source = "".join(linecache.getlines(frame.f_code.co_filename))
+        # In `feedback()`, the student's functions run in this process, and parse what they like.
+        is_the_answer = frame.f_globals.get("__name__") == visits.__name__
+        if is_the_answer or f'"{text}"' in source or f"'{text}'" in source:
+            return True
+    return False
