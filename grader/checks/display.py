@@ -60,10 +60,14 @@ def _array(array: np.ndarray) -> str:
         separator=", ",
         threshold=_MOST_ENTRIES,
         edgeitems=2,
-        formatter={"float_kind": "{:.6g}".format, "int_kind": str, "bool": str},
+        formatter={"float_kind": _decimal, "int_kind": str, "bool": str},
     )
     text = " ".join(text.split())
     return text if array.size <= _MOST_ENTRIES else f"shape {array.shape}: {text}"
+
+
+def _decimal(number: Any) -> str:
+    return repr(float(f"{number:.7g}"))
 
 
 def _cut(text: str) -> str:

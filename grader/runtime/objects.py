@@ -78,6 +78,12 @@ def contents_of_object(value: Any) -> Any:
     return None
 
 
+def has_arbitrary_order(value: Any) -> bool:
+    kind: type = type(value)
+    tell = libraries.hook_for(kind, "has_arbitrary_order")
+    return bool(tell and tell(value))
+
+
 def classes_of(kind: type) -> tuple[str, ...]:
     """Name a class and its bases, each as "module:name". For an error, each with its own bases."""
 

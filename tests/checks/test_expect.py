@@ -227,7 +227,7 @@ def test_a_number_that_could_be_read_as_right_goes_to_a_person(text, right):
 @pytest.mark.parametrize(
     ("value", "right", "seen"),
     [
-        (MATRIX + np.diag([0, 40, 0]), MATRIX, "entry [1, 1] is 49.5, the only one"),
+        (MATRIX + np.diag([0, 40, 0]), MATRIX, "entry [1, 1] is 49.5 (1 of 9 entries"),
         ({"b": [1, 20], "a": [3, 4]}, {"a": [3, 4], "b": [1, 77]}, "at ['b']: entry [1] is 20"),
         (["x", ["y", "no"]], ["x", ["y", "77"]], "at [1][1]: 'no'"),
         (pd.Series({"q": 2.0, "p": 5.0}), pd.Series({"p": 77.0, "q": 2.0}), "entry ['p'] is 5"),
@@ -246,6 +246,7 @@ def test_a_student_is_told_which_entry_differs_and_not_what_it_should_be(value, 
         (((1, 2), 3), "((1, 2), 3)"),
         ((1.0000001, "1"), "(1.0000001, '1')"),
         ((np.array([True, False]), np.array([3, 1])), "([True, False], [3, 1])"),
+        ((np.array([2.0, 0.5]),), "([2.0, 0.5])"),
         ((pd.Series({"b": 1, "a": 2}),), "({'b': 1, 'a': 2})"),
     ],
 )

@@ -45,6 +45,15 @@ def test_the_right_contents_count_in_any_container(mark_totals, code, expected):
     assert outcome(mark_totals({1: code})) == expected
 
 
+@pytest.mark.parametrize(("ending", "expected"), [("", RIGHT), ('.sort("n")', ([0.5], "graded"))])
+def test_the_order_of_a_polars_reference_counts_only_if_it_is_sorted(room, ending, expected):
+    given = 'import polars as pl\nrows = pl.DataFrame({"k": list("abcdea"), "n": range(6, 12)})'
+    answer = 'totals = rows.group_by("k").sum()'
+    check = 'expect(student["totals"]).equals(solution["totals"])'
+    mark = room.marker(one_question(given, answer + ending, check))
+    assert outcome(mark({1: f'{answer}.sort("k")'})) == expected
+
+
 SYMBOLS = 'import sympy as sp\nt, k = sp.Symbol("t"), sp.Symbol("k", positive=True)'
 
 

@@ -108,8 +108,8 @@ def _first_difference(found: np.ndarray, differs: np.ndarray, place: Place) -> s
     """Point at an entry that is wrong, and do not say what it should be."""
     at = tuple(map(int, np.unravel_index(np.argmax(differs), differs.shape)))
     count = int(differs.sum())
-    extent = "the only one that differs" if count == 1 else f"the first of {count} that differ"
-    return f"entry {place(at)} is {found[at]:.8g}, {extent} among {found.size}"
+    extent = f"{count} of {found.size} entries {'differs' if count == 1 else 'differ'}"
+    return f"entry {place(at)} is {found[at]:.8g} ({extent})"
 
 
 def _of_entries(found: np.ndarray, right: np.ndarray, how: Comparison, seen: str) -> Wrong:

@@ -18,6 +18,7 @@ from grader.checks.objects.proxy import Model, Remote
 from grader.checks.verdict import CheckFault, Mistake, Wrong
 from grader.protocol.expressions import is_expression
 from grader.protocol.values import is_sparse, is_table
+from grader.runtime.objects import has_arbitrary_order
 
 _OF_FORM = {
     *("wrong-kind", "wrong-dimensions", "other-keys", "other-columns", "column-missing"),
@@ -36,7 +37,7 @@ def compare(
     ordered: bool | None = None,
 ) -> None:
     """Raise `Wrong` unless `value` is as good as `right`."""
-    right = _expected(right)
+    ordered, right = _is_ordered(right, ordered), _expected(right)
     value = coerce.as_data(value, right)  # Once, as a generator can be read only once.
     if (fault := difference(value, right, name, tolerance, ordered)) is None:
         return
@@ -66,6 +67,14 @@ def _is_mistake(
     return difference(value, wrong, "", tolerance, ordered) is None
 
 
+def _is_ordered(right: Any, ordered: bool | None) -> bool | None:
+    """Take the check's word on whether order counts, or else that of the reference's library."""
+    is_object = issubclass(type(right), Remote) and hasattr(type(right), "__getitem__")
+    if ordered is None and is_object and right._whereabouts.do(has_arbitrary_order, "", right):
+        return False
+    return ordered
+
+
 def _expected(right: Any) -> Any:
     right = coerce.as_data(right, None)
     if not issubclass(type(right), Remote):
@@ -82,7 +91,7 @@ def _difference(value: Any, right: Any, how: Comparison) -> Wrong | None:
     # Among entries, one way to write a gap is as good as another.
     if labels.is_gap(value) and labels.is_gap(right) and (how.path or value is right):
         return None
-    right = _expected(right)
+    how, right = replace(how, ordered=_is_ordered(right, how.ordered)), _expected(right)
     value = coerce.as_data(value, right)
     if issubclass(type(value), Remote):
         return how.located(coerce.wrong_kind(how.name, value, right))

@@ -11,6 +11,7 @@ It is found by that name, and is loaded only where the library is. It may define
   types, which checks then get as a copy. Give `NotImplemented` for any other value.
 - `contents(value)`: the same for an object that should stay in the notebook with its methods. It is
   called only when a check compares the object. Give None for any other value.
+- `has_arbitrary_order(value)`: tell whether the order of such an object's rows means nothing.
 - `details(value)`: for an object that stays in the notebook, give a dictionary of values to copy
   along with it, or None.
 - `watch_charts(follow)`: pass `follow` a function that describes each chart that the library makes.
