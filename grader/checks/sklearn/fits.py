@@ -45,8 +45,9 @@ class Fits:
 
     def beside(self, reference: "Fits", uses_other_library: bool) -> "Fits":
         """Mark an answer's record as missing a fit, where there is a sign of one but no entry."""
-        expects_a_model = reference.has_a_fitted_model or uses_other_library
-        missing = (reference.has_a_fit and not self.has_a_fit) or (
+        only_predicts = bool(self) and not self.has_a_fit  # With a model of an earlier answer.
+        expects_a_model = uses_other_library or (reference.has_a_fitted_model and not only_predicts)
+        missing = (reference.has_a_fit and not self) or (
             expects_a_model and not self.has_a_fitted_model
         )
         return Fits(self.logs, missing)
