@@ -93,11 +93,11 @@ class _Retry:
         self._needed = names_needed(first.recording)
         self._needs = needs_of(assignment.dependencies, first.recording)
         self._results = _results_of(assignment)
-        self._differing = frozenset(
-            region
-            for region, span in enumerate(self._right.spans)
-            if span.steps and differs(self._plan, self._right, region)
-        )
+        # A fault in a region that nobody marks can only be charged to the answers that use it.
+        asked = {r for check in assignment.checks if not check.whole for r in check.regions}
+        self._answers = frozenset(r for r in asked if self._right.spans[r].steps)
+        self._differing = frozenset(r for r in self._answers if differs(self._plan, self._right, r))
+        self._by_a_person = self._differing.difference(*(each.regions for each in first.outcomes))
 
     def settle(self, check: Check) -> None:
         """Decide one check. Those before it must have been decided."""
@@ -134,12 +134,19 @@ class _Retry:
             return self._taken(check, best) if settled else _in_doubt(self._taken(check, best))
         if failed and not fair:
             return _in_doubt(own)
-        # An error that another answer caused is no true reason for the loss.
-        if fair and (own.error or own.verdict.error) and not fair[0].outcome.verdict.error:
-            same = own.error == fair[0].outcome.error and not own.verdict.error
-            if failed and not same and self._credit(check, fair[0]) == own.verdict.credit:
-                return self._taken(check, fair[0])
+        if failed and self._has_a_truer_reason(check, fair[0]):
+            return self._taken(check, fair[0])
         return own
+
+    def _has_a_truer_reason(self, check: Check, trial: _Trial) -> bool:
+        """Tell whether the error or diagnosis that an answer got came from another answer."""
+        own, tried = self.outcomes[check], trial.outcome
+        if tried.verdict.error or self._credit(check, trial) != own.verdict.credit:
+            return False
+        if own.error or own.verdict.error:
+            return own.error != tried.error or bool(own.verdict.error)
+        diagnosed = own.verdict.named and not (own.on_own_results or own.verdict.review)
+        return diagnosed and own.verdict.code != tried.verdict.code
 
     def _is_fair(self, check: Check, trial: _Trial) -> bool:
         """Tell whether a trial is evidence against an answer, and did not itself get in its way."""
@@ -162,7 +169,7 @@ class _Retry:
         what = " and ".join(labels) or "other answers"
         note = f"Marked with right values in place of the results of {what}."
         verdict = replace(tried.verdict, note=note, note_code="retried")
-        if own.error and own.error == tried.error:
+        if verdict.credit < 1 and own.error == tried.error:
             verdict = replace(verdict, seen=own.verdict.seen)
         failure = own.failure if own.error == tried.error else None
         return replace(tried, verdict=verdict, at=own.at, read=own.read, failure=failure)
@@ -245,9 +252,10 @@ class _Retry:
         return not outcome.unanswered or is_elsewhere
 
     def _failed(self) -> Regions:
-        """Give the regions with a fault, also one that was forgiven as a repeated slip."""
+        """Give the regions with a fault, also a forgiven one, and those that a person may fail."""
         faulty = (c for c, outcome in self.outcomes.items() if outcome.faulty or outcome.faults)
-        return self._differing & {region for check in faulty for region in check.regions}
+        regions = {region for check in faulty for region in check.regions}
+        return self._differing & regions | self._by_a_person
 
     def _uses(self, check: Check) -> Regions:
         """Give the regions whose results the code shows this answer to use, or that it lies in."""
@@ -283,8 +291,11 @@ class _Retry:
                 return is_module(place.file)
             return region < check.regions[-1] or place.start < until or region in self._uses(check)
 
-        code = (at for at, span in enumerate(right.spans) if span.steps and at not in check.regions)
-        return frozenset(at for at in code if runs_before(at) and not would_answer(at))
+        # In an open-ended task, all the work that is not wrong has a share in the figure.
+        is_open_ended = self.outcomes[check].verdict.below_threshold
+        among = failed - self._by_a_person if is_open_ended else self._answers
+        others = among.difference(check.regions)
+        return frozenset(at for at in others if runs_before(at) and not would_answer(at))
 
     def _shares_a_statement(self, check: Check, region: int) -> bool:
         steps = span_of(self._right, check.regions).steps

@@ -240,6 +240,33 @@ def test_a_check_of_another_regions_result_is_not_passed_by_the_reference(room):
     assert outcome(mark({1: "f = int"})) == ([1, 0], "graded")
 
 
+def test_a_region_that_nobody_marks_is_not_replaced(room):
+    cells = [region(1, "a = 1"), region(2, "b = a + 1")]
+    mark = room.marker(assignment_of(cells, compare("a", "b").split("\n", 3)[3]))
+    assert outcome(mark({1: "a = 7.3"})) == ([0], "graded")
+
+
+def test_an_open_ended_figure_is_not_raised_by_the_references_better_choices(room):
+    checks = """
+        @check("q1", points=1)
+        def test_width(student):
+            assert student["width"] > 0
+
+        @check("q2", points=1)
+        def test_score(student):
+            expect(student["score"]).reaches({0.5: 0.5, 0.9: 1})
+    """
+    cells = [region(1, "width = 10"), region(2, "score = width / 10")]
+    mark = room.marker(assignment_of(cells, checks))
+    assert outcome(mark({1: "width = 6"})) == ([1, 0.5], "graded")
+    assert outcome(mark({1: "width = -6"})) == ([0, 1], "graded")
+
+
+def test_a_diagnosis_that_another_answer_caused_is_not_given_as_the_reason(stats):
+    report = stats({1: "mean = x", 3: "gaps = twice(x - mean) ** 2"})
+    assert marks(report) == [0, 1, 0] and "same value everywhere" not in said(report, "q3")
+
+
 def test_nothing_that_an_answer_finds_in_the_unseen_run_gets_out(room):
     cells = [region(1, "def f():\n    return 'cloves'"), region(2, "b = len(f())")]
     checks = """
