@@ -140,6 +140,11 @@ CASES = {
         "asks",
     ),
     "means that may be sorted for show": (MEANS, MEANS.sort_values(), "asks"),
+    "three labels sorted the other way": (
+        pd.Series({"b": 1.5, "a": 2.5, "c": 9.0}),
+        pd.Series({"c": 9.0, "a": 2.5, "b": 1.5}),
+        "asks",
+    ),
     "means sorted for show": (MEANS.sort_values(), MEANS, "right"),
     "other predictions": (pd.Series([0, 1, 0, 1]), pd.Series([0, 0, 1, 1]), "wrong"),
     "another name for a column": (SHOPS.rename(columns={"sales": "sum"}), SHOPS, "asks"),

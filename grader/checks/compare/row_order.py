@@ -62,7 +62,9 @@ def _order_matters(
             return "yes"
         was_grouped = index.names[0] is not None  # So it was in the order of its labels once.
         is_reversed = len(index) > 2 and index.is_monotonic_decreasing
-        is_arranged = distinct > 3 or is_reversed or (was_grouped and bool(keys or exact))
+        is_opposite = any((at, -direction) in keys for at, direction in sort_keys(value))
+        is_sorted = distinct > (2 if exact or is_opposite else 3)
+        is_arranged = is_sorted or is_reversed or (was_grouped and bool(keys or exact))
         return "perhaps" if is_arranged else "no"
     if not index.is_monotonic_increasing:  # Its row numbers show that the rows were moved.
         return "yes" if distinct > 2 else "perhaps"
