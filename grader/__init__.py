@@ -46,6 +46,11 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 
+# A student's Jupyter uses the data sets and models that came with the assignment.
+if "ipykernel" in sys.modules:
+    _supplied = importlib.import_module("grader.protocol.library_data")
+    os.environ.update(_supplied.library_variables(os.getcwd()))
+
 # What a cell prints, draws and fits is gone by the time that `feedback` is asked about it.
 if "ipykernel" in sys.modules and os.environ.get("NOTEBOOK_GRADER") != "1":
     importlib.import_module("grader.student.live").watch()

@@ -107,6 +107,7 @@ def make_public_checks(official: Engine) -> PublicChecks:
             call_seconds=prepared.limits.seconds or _rounded_up(prepared.call_seconds),
             may_cache_fits=fit_cache is not None,
             has_reference=False,
+            before_each_cell="" if prepared.hide_before_each_cell else prepared.before_each_cell,
         )
         _require_pass(public, reference)
     return PublicChecks(public, second_dataset=len(prepared.reference_runs) > 1)
@@ -167,6 +168,7 @@ class _Mentions:
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.anywhere, self.beyond_student = set[str](), set[str]()
+        self._asks_for_reference = False
         for name, content in files.items():
             if name.endswith(".py"):
                 with contextlib.suppress(SyntaxError):  # pytest has imported those that matter.
@@ -176,6 +178,8 @@ class _Mentions:
         students = set[ast.AST]()
         for node in nodes:
             match node:
+                case ast.arg("solution" | "own") | ast.Constant("solution" | "own"):
+                    self._asks_for_reference = True
                 case (
                     ast.Subscript(owner, key)
                     | ast.Call(ast.Attribute(owner, "get"), [key, *_])
@@ -192,7 +196,8 @@ class _Mentions:
 
     def needs_value(self, name: str) -> bool:
         """Of a variable that is only ever read from `student`, the form is enough."""
-        return name in self.beyond_student or name not in self.anywhere
+        is_read = name in self.beyond_student or name not in self.anywhere
+        return is_read and self._asks_for_reference
 
 
 def _is_student(node: ast.AST) -> bool:

@@ -70,6 +70,7 @@ _LABELS = {
     "raw": _TEXT_LABELS,
 }
 _INLINE_CODE = re.compile(r"(?<!`)`[^`]+`(?!`)")
+IMPORT_ADVICE = " `grader import SOURCE` converts a whole assignment of nbgrader's or otter's."
 _LONGEST_LINE = 2000
 
 
@@ -91,8 +92,8 @@ def signs_in_notebook(
         if number in labelled and not is_open and holds_work(cell):
             yield (
                 f"{place}: its metadata or tags mark it as a solution or a hidden test. Put the "
-                "answer between `TODO` markers in the reference, or remove the cell. "
-                "`grader import SOURCE` converts a whole assignment."
+                "answer between `TODO` markers in the reference, or remove the cell."
+                + IMPORT_ADVICE
             )
 
 
@@ -125,8 +126,8 @@ def _messages(place: str, cell: Cell, signs: Iterator[_Sign]) -> Iterator[str]:
         if SHOWN_ON_PURPOSE not in lines[at]:
             yield (
                 f"{place}, line {at + 1}: `{lines[at].strip()[:80]}` marks {what}. "
-                f"{_REPAIRS[what]}, or convert the assignment with `grader import SOURCE`. "
-                f"If students may see it, end that line with `{allowance}`."
+                f"{_REPAIRS[what]}. If students may see it, end that line with `{allowance}`."
+                + IMPORT_ADVICE
             )
 
 

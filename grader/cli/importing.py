@@ -12,6 +12,8 @@ from grader.errors import GraderError
 if TYPE_CHECKING:
     from grader.authoring.importing.importer import Imported
 
+_MOST_FAULTS = 5
+
 
 def import_(
     source: Annotated[
@@ -44,38 +46,29 @@ def import_(
 
 
 def _report(imported: "Imported", course: Path) -> Iterator[str]:
+    from grader.authoring.importing.importer import points_line
     from grader.authoring.importing.layout import REMARKS
 
-    name, tests, allowances = imported.name, imported.tests, imported.allowances
-    manual = [question for notebook in imported.draft.notebooks for question in notebook.manual]
-    yield f"Wrote {name} into {course.resolve()}:"
-    yield from (f"  {file}" for file in imported.files if not file.startswith("data/"))
-    if imported.draft.data:
-        yield f"  data/{name}/ (files: {len(imported.draft.data)})"
-    hidden, points = sum(each.hidden for each in tests), sum(each.test.points for each in tests)
-    yield f"\nTests: {len(tests)} ({hidden} hidden), for {points:g} points."
-    yield f"Marked by a person: {len(manual)}, for {sum(q.points for q in manual):g} points."
-    weaknesses = {
-        "accepted_mutants": "Faults in the solution that no test notices",
-        "wrong_rewrites": "Other ways to write the solution that the tests refuse",
-        "starter_marks": "Questions that give points for no work",
-    }
-    sections = {
-        "These tests only work inside the student's process, which could forge their result:": [
-            ": ".join(filter(None, [each.test.file, each.test.name, each.inside_because]))
-            for each in tests
-            if each.inside_because
-        ],
-        f"Left out or changed (the text is in solutions/{name}/{REMARKS}):": [
-            remark.summary for remark in imported.draft.remarks
-        ],
-        f"Weak spots of the tests, listed in solutions/{name}/assignment.toml:": [
-            f"{words}: {count} (`{key}`)"
-            for key, words in weaknesses.items()
-            if (count := len(getattr(allowances, key)))
-        ],
-        "To mend before you use it:": imported.faults,
-    }
-    for heading, lines in sections.items():
-        yield from [f"\n{heading}", *(f"  {line}" for line in lines)] if lines else []
-    yield f"\nNext: grader {'verify' if imported.faults else 'release'} {name}"
+    name, tests, draft, faults = imported.name, imported.tests, imported.draft, imported.faults
+    manual = sum(len(notebook.manual) for notebook in draft.notebooks)
+    hidden = sum(each.hidden for each in tests)
+    yield f"Wrote {name} into {course.resolve()}."
+    yield (
+        f"Tests: {len(tests)} ({hidden} hidden). Questions for a person: {manual}. "
+        f"Data files: {len(draft.data)}."
+    )
+    if inside := sum(bool(each.inside_because) for each in tests):
+        yield f"Tests that run in the student's process, which could forge their result: {inside}."
+    if draft.remarks:
+        yield f"What was left out or changed is listed in solutions/{name}/{REMARKS}."
+    if any(vars(imported.allowances).values()):
+        yield f"Weak spots of the tests are listed in solutions/{name}/assignment.toml."
+    if faults:
+        yield "\nTo mend before you use it:"
+        causes = draft.errors[:1] if draft.faults else []
+        yield from (f"  {line}" for line in (*causes, *faults[:_MOST_FAULTS]))
+        if len(faults) > _MOST_FAULTS:
+            yield f"  And {len(faults) - _MOST_FAULTS} more: see those notes and `grader verify`."
+    else:
+        yield f"Next: grader release {name}"
+    yield f"\n{points_line(draft.points, imported.points)}"

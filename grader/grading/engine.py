@@ -17,8 +17,8 @@ from grader.grading.proof import Speedups, sound_speedups
 from grader.grading.reference import LiveReference, open_references
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
-from grader.notebook.file import Notebook
 from grader.notebook.statements import imported_modules
+from grader.protocol.library_data import LIBRARY_DATA
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.policy import PACKAGE
 from grader.sandbox.run import run_notebook
@@ -88,7 +88,7 @@ def open_engine(
         if isinstance(assignment, Assignment):
             private = [*secrets_of(assignment.course), *private]
         if sandbox is None:
-            sandbox = stack.enter_context(_sandbox(assignment.starter, cache, confine, private))
+            sandbox = stack.enter_context(_sandbox(assignment, cache, confine, private))
         if isinstance(assignment, Assignment):
             assignment = prepare(assignment, sandbox, cache, tell, strict)
         idle = stack.enter_context(contextlib.closing(IdleWork()))
@@ -155,13 +155,24 @@ def _given_code(engine: Engine) -> Iterator[dict[LiveReference, GivenCode]]:
 
 @contextlib.contextmanager
 def _sandbox(
-    starter: Notebook, cache: Cache, confine: Confine, private: Sequence[Path]
+    assignment: Assignment | PreparedAssignment,
+    cache: Cache,
+    confine: Confine,
+    private: Sequence[Path],
 ) -> Iterator[Sandbox]:
+    starter = assignment.starter
     # The starter's imports are made ahead of every run. The reference's are part of the answer.
     code = [cell.source for cell in starter.cells if cell.kind == "code"]
     own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
     imported = {name for source in code for name in imported_modules(source)}
     modules = sorted(name for name in imported if name.partition(".")[0] not in own)
+    data = (
+        assignment.data
+        if isinstance(assignment, Assignment)
+        else assignment.reference_runs[0].files
+    )
+    if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
+        modules = []  # Some libraries look for their cache once, when they are imported.
     hidden = [path for path in private if os.path.exists(path)]
     with Sandbox(cache.folder, confined=confine != "never", private=hidden, modules=modules) as box:
         if confine == "always":

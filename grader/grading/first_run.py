@@ -18,6 +18,9 @@ from grader.model.assignment import Assignment
 from grader.notebook.file_set import align_files
 from grader.notebook.places import place_below
 from grader.notebook.regions import find_regions
+from grader.notebook.statements import imported_modules
+from grader.protocol.library_data import how_to_supply
+from grader.protocol.limitations import Limitation
 from grader.protocol.recording import Recording
 from grader.protocol.wire import WireError
 from grader.sandbox.run import run_notebook
@@ -70,10 +73,17 @@ def run_reference_on(
 
 def _require_success(assignment: Assignment, recording: Recording, hidden: bool) -> None:
     where = assignment.reference_file
-    for failure in (done.failure for done in recording.steps if done.failure):
+    for done in recording.steps:
+        if not (failure := done.failure):
+            continue
         repair = "The reference must run from top to bottom."
         if failure.kind == "FileNotFoundError":
             repair = f"Put the file in data/{assignment.name}, and open it by its name alone."
+        elif {Limitation.NETWORK, Limitation.FILE} & {*done.limitations}:
+            modules = {
+                name for step in recording.plan.steps for name in imported_modules(step.source)
+            }
+            repair = how_to_supply(modules, f"data/{assignment.name}", f"data/{assignment.name}")
         elif hidden:
             repair = f"That is on the hidden data, which data/{assignment.name}/draw.py makes."
         place = f"{where}/{failure.place}" if failure.file else f"{where}, {failure.place}"

@@ -52,6 +52,7 @@ class PreparedAssignment(Struct, frozen=True, kw_only=True):
     """The time limit of all the calls that one check makes."""
     computed: tuple[dict[str, int], ...]
     """For each region, what the reference works out from the data. See `typed_in.py`."""
+    hide_before_each_cell: bool = False
     hand_in: tuple[str, ...] = ()
     """The files that students hand in besides their code."""
     may_cache_fits: bool = True

@@ -52,6 +52,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """By question, the points that the starter is known to get."""
     before_each_cell: str = ""
     """Code that grading runs before each cell, such as a line that sets a seed."""
+    hide_before_each_cell: bool = False
+    """Whether that code is a secret, which the released folder neither holds nor runs."""
     markers: tuple[str, str] | None = None
     """The course's own lines that open and close a region, if they are none of those known."""
     hand_in: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 
+from grader.protocol.library_data import library_variables
 from grader.protocol.messages import Resume, Setup
 from grader.runtime import libraries
 from grader.runtime.checkpoint import MovingFolder
@@ -23,6 +24,7 @@ class Surroundings:
         os.chdir(setup.folder)
         for name in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"):
             os.environ[name] = tempfile.tempdir = self.folder
+        os.environ.update(library_variables(setup.folder, self.folder))
         _start_temporary_names()
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)

@@ -1,5 +1,7 @@
 """What a notebook may read: Python, its packages, and the system's programs. Nothing else."""
 
+import contextlib
+import itertools
 import os
 import platform
 import sys
@@ -65,6 +67,8 @@ def _readable(private: Sequence[Path]) -> tuple[str, ...]:
     prefixes = (Path(prefix) for prefix in {sys.prefix, sys.base_prefix})
     python = [prefix / part for prefix in prefixes for part in ("bin", "lib", "pyvenv.cfg")]
     python.append(PACKAGE)
+    python += [prefix / "share" for prefix in prefixes if (prefix / "conda-meta").is_dir()]
+    python += _installed_elsewhere(import_path(private))
     found: set[str] = set()
     for named in filter(os.path.exists, (*_SYSTEM, *import_path(private), *map(str, python))):
         real = Path(named).resolve()
@@ -72,6 +76,29 @@ def _readable(private: Sequence[Path]) -> tuple[str, ...]:
         # A root made of mounts also needs the names that are links, such as /bin.
         found.update(map(str, parts), [os.path.abspath(named)] if parts == [real] else [])
     return tuple(sorted(found))
+
+
+def _installed_elsewhere(import_folders: Sequence[str]) -> list[Path]:
+    """List what packages have installed outside their own folder, as under `share/`.
+
+    All of `share/` would be too much: nbgrader keeps students' work there, and Jupyter its tokens.
+    """
+    found = set[str]()
+    for folder in import_folders:
+        for record in Path(folder).glob("*.dist-info/RECORD"):
+            with contextlib.suppress(OSError), open(record, "rb") as lines:
+                # Installers sort the lines, so those that begin with `../` come first.
+                for line in itertools.takewhile(lambda line: line[:1] in b'."', lines):
+                    parts = os.fsdecode(line).strip('"').partition(",")[0].split("/")
+                    below = [part for part in parts if part != ".."]
+                    if parts[0] == ".." and below[0] != "bin":
+                        has_own_folder = len(below) > 2 and below[0] != "etc"
+                        found.add(os.path.join(folder, *(parts[:-1] if has_own_folder else parts)))
+    outermost: list[Path] = []
+    for each in sorted(Path(os.path.normpath(path)) for path in found):
+        if not (outermost and each.is_relative_to(outermost[-1])):
+            outermost.append(each)
+    return outermost
 
 
 def _without(path: Path, private: Sequence[Path]) -> Iterator[Path]:

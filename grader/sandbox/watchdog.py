@@ -1,11 +1,13 @@
 """Limits on the sum over all of a run's processes, which the kernel does not offer."""
 
 import contextlib
+import ctypes
 import os
 import stat
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -152,11 +154,30 @@ def _waits_for_a_core(pid: int) -> dict[int, float]:
     return waits
 
 
+@contextlib.contextmanager
+def _as_owner_of(pid: int) -> Iterator[None]:
+    """Let this thread read the memory map and open files of a process that has a user of its own.
+
+    Root may do so only with CAP_SYS_PTRACE, which Docker withholds. The owner always may.
+    """
+    owner = os.stat(f"/proc/{pid}") if sys.platform == "linux" and os.geteuid() == 0 else None
+    if owner is None or owner.st_uid == 0:
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    group, user = libc.setfsgid(owner.st_gid), libc.setfsuid(owner.st_uid)
+    try:
+        yield
+    finally:
+        libc.setfsuid(user)
+        libc.setfsgid(group)
+
+
 def _own_memory(pid: int) -> int:
     """Forks share most of their pages. This is slow, so it is only asked near the limit."""
     try:
         process = psutil.Process(pid)
-        with contextlib.suppress(psutil.AccessDenied, OSError):
+        with contextlib.suppress(psutil.AccessDenied, OSError), _as_owner_of(pid):
             memory = process.memory_full_info()
             return int(getattr(memory, "pss", memory.uss))
         return process.memory_info().rss
@@ -167,7 +188,7 @@ def _own_memory(pid: int) -> int:
 def _unlinked(pid: int) -> list[tuple[int, int]]:
     """Inode and size of the files that are open but no longer in any folder."""
     found = []
-    with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
+    with contextlib.suppress(OSError), _as_owner_of(pid), os.scandir(f"/proc/{pid}/fd") as entries:
         for entry in entries:
             with contextlib.suppress(OSError):
                 status = entry.stat()

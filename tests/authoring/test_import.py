@@ -52,7 +52,6 @@ def nbgrader_cells(work, hidden=False):
         text("The same name again."),
         answer(work["again"]),
         test("### AUTOTEST pile" if hidden else "assert str(pile) == 'something else'"),
-        *([test("assert pile == 'out of date'", points=7, name="stale")] if hidden else []),
     ]
 
 
@@ -127,10 +126,11 @@ def test_work_on_nbgraders_starter_gets_nbgraders_marks(from_nbgrader):
 
 def test_the_command_lists_what_runs_inside_and_what_it_left_out(from_nbgrader):
     _, course, said = from_nbgrader
-    assert re.findall(r"(?m)^  (?:.*: )?(\w+): it uses", said) == ["uses_double"]
-    assert "stale is left out, with its 7 points" in said
-    assert "cell 8: a statement that raises ZeroDivisionError" in said
-    assert "out of date" in (course / "solutions/lab/import-notes.txt").read_text()
+    notes = (course / "solutions/lab/import-notes.txt").read_text()
+    assert re.findall(r"(\w+) runs in the student's process: it uses", notes) == ["uses_double"]
+    assert "cell 8 raises ZeroDivisionError" in notes
+    assert said.endswith("Points: 25.5 in the source, 25.5 here.\n")
+    assert len(said.splitlines()) < 10
     assert "4242" not in released_text(course)
 
 
@@ -148,7 +148,7 @@ def test_a_missing_package_is_named_and_nothing_is_written(tmp_path):
     source = write(tmp_path / "lab/lab.ipynb", *cells).parent
     done = tiny.grader("import", source, "--course", tmp_path / "course")
     assert done.returncode == 2
-    assert re.search(r"lab.ipynb, cell 1 raises .*no_such_package.*Install", done.stderr)
+    assert re.search(r"lab.ipynb, cell 1 raises .*no_such_package.*\nInstall", done.stderr)
     assert not (tmp_path / "course").exists()
 
 
@@ -177,7 +177,7 @@ def test_work_on_otters_starter_gets_otters_marks(tmp_path):
         raw("A raw cell."),
     )
     course = tmp_path / "course"
-    assert "no test notices" in import_and_verify(source, course)
+    assert "Weak spots" in import_and_verify(source, course)
     settings = tomllib.loads((course / "solutions/lab/assignment.toml").read_text())
     assert settings["starter_marks"] == {"q3": 1}
     assert any("5" in mutant for mutant in settings["accepted_mutants"])
@@ -196,7 +196,7 @@ def test_work_on_otters_starter_gets_otters_marks(tmp_path):
         {
             "right": work("np.random.randint(1000000)", "print(f'Hello {name}'); return 3"),
             "blank": work("...", "..."),
-            "public": work("1", "print('Hello Bo'); return 3"),
+            "public": work("np.random.randint(2)", "print('Hello Bo'); return 3"),
         },
     )
     assert {name: float(row["score"]) for name, row in rows.items()} == {
@@ -227,7 +227,8 @@ def test_a_solution_among_the_data_is_listed_as_something_to_mend(tmp_path):
     done = tiny.grader("import", source, cwd=tmp_path)
     assert done.returncode == 1
     assert "`grader release` refuses: data/lab/key.py" in done.stdout
-    assert "requirements.txt is left out" in done.stdout
+    assert "grader import" not in done.stdout
+    assert "requirements.txt is left" in (tmp_path / "solutions/lab/import-notes.txt").read_text()
 
 
 def test_the_students_copy_is_refused(tmp_path):

@@ -1,6 +1,7 @@
 """Reading nbgrader's and otter's notebooks, and writing their tests as checks. Nothing is run."""
 
 import json
+import re
 
 import pytest
 from other_tools import answer, block, code, graded, question, raw, saved, text, write
@@ -108,9 +109,10 @@ def test_points_are_shared_as_otter_shares_them(tmp_path, total, stated, shares)
     [
         ([code("x = 1")], "has no notebook with nbgrader's cell metadata"),
         ([answer("### BEGIN SOLUTION\nx = 1")], "cell 1: `### BEGIN SOLUTION` is never closed"),
-        ([answer(SOLVED), graded("### END HIDDEN TESTS")], "cell 2: `### END HIDDEN TESTS`"),
+        ([answer(SOLVED), code("# BEGIN SOLUTON\nx\n# END SOLUTION")], "cell 2: `# END SOLUTION`"),
+        ([answer(SOLVED), code("# Begin Solution")], "cell 2: `# Begin Solution` has no partner"),
         ([answer(SOLVED), graded("1", points="many")], "cell 2 has 'many' as its points"),
-        ([raw("# BEGIN QUESTION\nname: q1")], "cell 1: `# BEGIN QUESTION` is never closed"),
+        ([raw("# BEGIN QUESTION\nname: q1")] * 2, "cell 1: `# BEGIN QUESTION` is never closed"),
         ([raw("# BEGIN QUESTION\nname: [")], "cell 1 is not valid YAML"),
         ([raw("# BEGIN QUESTION")], "cell 1: give the question a name"),
         (block("TESTS"), "cell 1: `# BEGIN TESTS` needs `# BEGIN QUESTION`"),
@@ -123,6 +125,7 @@ def test_a_faulty_source_is_named(tmp_path, cells, words):
     with pytest.raises(GraderError, match=r"lab\.ipynb") as raised:
         read(tmp_path, *cells)
     assert words in str(raised.value)
+    assert "grader import" not in str(raised.value)
 
 
 def best_way(tmp_path, *cells):
@@ -174,3 +177,132 @@ def test_a_solution_that_looks_like_a_stub_is_kept(tmp_path):
     solution = "def f(x):\n    if x:\n        return None # SOLUTION\n    return 1"
     cells = read(tmp_path, *question("q1", solution)).notebooks[0].cells
     assert "        return None\n" in cells[-1].source
+
+
+def test_what_nbgrader_withholds_is_no_data(tmp_path):
+    (tmp_path / "nbgrader_config.py").write_text(
+        "c = get_config()\nc.CourseDirectory.ignore = ['key*']\n"
+        "c.CourseDirectory.ignore += ['staff']\nc.CourseDirectory.ignore.append('draft.ipynb')\n"
+        "c.CourseDirectory.include = ['*.csv', '*.ipynb']\n"
+    )
+    folder = write(tmp_path / "source/lab/draft.ipynb", answer("secret = 1")).parent
+    for name in ("key.csv", "in/key2.csv", "staff/marks.csv", "notes.md", "in/open.csv"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("1")
+    write(folder / "lab.ipynb", answer(SOLVED))
+    draft = read_draft(folder)
+    assert list(draft.data) == ["in/open.csv"]
+    assert [each.file for each in draft.notebooks] == ["lab.ipynb"]
+
+
+def test_a_list_of_withheld_files_that_is_computed_is_not_guessed(tmp_path):
+    (tmp_path / "nbgrader_config.py").write_text("c.CourseDirectory.ignore = secrets()")
+    with pytest.raises(GraderError, match="not known what students may get"):
+        read(tmp_path, answer(SOLVED))
+
+
+def test_tests_above_a_misspelt_opening_stay_hidden(tmp_path):
+    draft = read(tmp_path, answer(SOLVED), graded("# BEGIN HIDEN\nassert 77\n# END HIDDEN TESTS"))
+    assert "77" not in starter(draft)
+    assert draft.notebooks[0].tests[0].hidden
+
+
+def otter(tmp_path, config, *cells):
+    return read(tmp_path, raw(f"# ASSIGNMENT CONFIG\n{config}"), *cells)
+
+
+def test_the_starter_has_the_students_seed(tmp_path):
+    config = "seed: {variable: chance, autograder_value: 8642, student_value: 11}"
+    given = code("chance = 8642\nnp.random.seed(8642) # SEED")
+    draft = otter(tmp_path, config, given, *question("q1", "x = 1 # SOLUTION"))
+    assert "chance = 11" in starter(draft)
+    assert "8642" not in starter(draft)
+    assert draft.before_each_cell == "chance = 8642"
+
+
+@pytest.mark.parametrize(
+    ("each", "by_tests", "by_hand"), [("null", 6, []), (0, 0, [6]), (2, 2, [4])]
+)
+def test_a_person_gives_only_the_points_that_tests_leave(tmp_path, each, by_tests, by_hand):
+    test = saved(f'""" # BEGIN TEST CONFIG\npoints: {each}\n""" # END TEST CONFIG\nx', "1")
+    draft = read(
+        tmp_path, *question("q1", "x = 1 # SOLUTION", test, config="manual: true\npoints: 6")
+    )
+    assert draft.points == 6
+    assert draft.notebooks[0].tests[0].points == by_tests
+    assert [each.points for each in draft.notebooks[0].manual] == by_hand
+
+
+def test_points_are_scaled_to_those_possible(tmp_path):
+    cells = [
+        c
+        for n in (1, 3)
+        for c in question(f"q{n}", "x = 1 # SOLUTION", code("x"), config=f"points: {n}")
+    ]
+    draft = otter(tmp_path, "generate: {points_possible: 100}", *cells)
+    assert [test.points for test in draft.notebooks[0].tests] == [25, 75]
+    assert draft.points == 100
+
+
+def test_a_repeated_name_is_one_question_with_the_last_settings(tmp_path):
+    first = question("q1", "x = 1 # SOLUTION", code("x"), config="points: 9")
+    second = question("q1", "y = 1 # SOLUTION", code("y"), config="points: 4")
+    namesake = question("Q1", "z = 1 # SOLUTION", code("z"))[:-1]  # Nor is it closed.
+    tests = read(tmp_path, *first, *second, *namesake).notebooks[0].tests
+    assert [(test.question, test.points) for test in tests] == [("q1", 2), ("q1", 2), ("q1_2", 1)]
+
+
+@pytest.mark.parametrize(("grading", "printed"), [("1", ""), (None, "2\n")])
+def test_a_cell_that_otter_skips_runs_only_for_students(
+    tmp_path, monkeypatch, capsys, grading, printed
+):
+    skipped = code("x = 1\nx + 1") | {"metadata": {"tags": ["otter_ignore"]}}
+    cell = read(tmp_path, skipped, *question("q1", "x = 1 # SOLUTION")).notebooks[0].cells[0]
+    monkeypatch.setattr("os.environ", {"NOTEBOOK_GRADER": grading} if grading else {})
+    monkeypatch.setattr("sys.displayhook", print)
+    exec(cell.source, {})
+    assert capsys.readouterr().out == printed
+
+
+def test_otters_first_format_is_read(tmp_path):
+    def asked(words, settings):
+        return text(f"{words}\n\n```\nBEGIN QUESTION\n{settings}\n```")
+
+    draft = read(
+        tmp_path,
+        text("```\nBEGIN ASSIGNMENT\ngenerate:\n  seed: 5\n```"),
+        asked("**Question 1.**\nCount the oars.", "name: q1\npoints: 3"),
+        code("oars = 88 # SOLUTION"),
+        saved("## Test ##\noars > 0", "True"),
+        saved("# HIDDEN TEST\noars", "88"),
+        asked("Why so many?", "name: q2\nmanual: true\npoints: 2"),
+        text("**SOLUTION:** Wind."),
+        text("**SOLUTION** Tides, outside any question."),
+        text("The end."),
+    )
+    assert not re.search("88|Wind|Tides|BEGIN", starter(draft))
+    assert starter(draft).endswith("The end.")
+    assert [(t.title, t.code, t.hidden, t.points) for t in draft.notebooks[0].tests] == [
+        ("Question 1: Count the oars. (test 1)", "oars > 0", False, 1.5),
+        ("Question 1: Count the oars. (test 2)", "oars", True, 1.5),
+    ]
+    assert (draft.points, "seed(5)" in draft.before_each_cell) == (5, True)
+
+
+@pytest.mark.parametrize(
+    ("test", "output", "line"),
+    [
+        ("bool(x > 0)", "True", "assert x > 0"),
+        ("x == 1 and isinstance(x, int)", "np.True_", "assert x == 1 and isinstance(x, int)"),
+        ("x", "True", 'assert shown(x) == "True"'),
+        ("x + 1", "np.int64(2)", 'assert shown(x + 1) == "2"'),
+    ],
+)
+def test_a_doctest_becomes_a_plain_assertion(tmp_path, test, output, line):
+    way = best_way(tmp_path, *question("q1", "x = 1 # SOLUTION", saved(test, output)))
+    assert way.body.split("\n")[-1].strip() == line
+
+
+def test_a_test_is_titled_by_its_task(tmp_path):
+    cells = text("### Part 2\nDouble a number."), answer(SOLVED), graded("assert 1", name="cell-9f")
+    assert read(tmp_path, *cells).notebooks[0].tests[0].title == "Part 2: Double a number."

@@ -12,7 +12,7 @@ from grader.authoring.importing.draft import ManualQuestion
 from grader.authoring.importing.translation import VIEW, Translation
 from grader.notebook.global_names import needed_names
 
-_HELPERS = "assert_output fails_on_any_error give_points print printed_inside run_inside shown"
+_HELPERS = "assert_output give_points imported_test print printed_inside run_inside shown"
 _HEADINGS = {
     False: "Imported checks that students get.",
     True: "Imported checks that are hidden from students, wholly or in part.",
@@ -50,14 +50,13 @@ def check_function(name: str, parts: Sequence[Translation]) -> str:
     test, points = parts[0].test, sum(part.test.points for part in parts)
     place = ("" if test.region is None else f", region={test.region}") + _file_option(test.file)
     title = re.sub(r'["\\\s]+', " ", test.title).strip()
-    message = json.dumps(test.message, ensure_ascii=False) if test.message else ""
-    view = f"student.after_cell({max(test.after, 1)})" if test.keeps_place else "student"
+    options = [f"after_cell={max(test.after, 1)}"] if test.keeps_place else []
+    options += [f"message={json.dumps(test.message, ensure_ascii=False)}"] if test.message else []
     lines = [
         f'@check("{test.question}", points={round(points, 10):.10g}{place})',
-        f"@fails_on_any_error({message})",
-        f"def {name}(student):",
+        f"@imported_test({', '.join(options)})",
+        f"def {name}({VIEW}):",
         f'    """{title}"""',
-        f"    {VIEW} = {view}",
     ]
     return "\n".join([*lines, "\n\n".join(map(_commented, parts))])
 
@@ -69,7 +68,6 @@ def check_module(functions: Sequence[str], heading: str) -> bytes:
     helpers = [name for name in _HELPERS.split() if name in used]
     helpers = ["print_nothing as print" if name == "print" else name for name in helpers]
     imports = [
-        "from unittest import TestCase" * ("TestCase" in used),
         f"from grader import {', '.join(sorted(used & {'check', 'written'}))}",
         f"from .helpers import {', '.join(helpers)}" * bool(helpers),
     ]
@@ -87,7 +85,9 @@ def _checks(translations: Sequence[Translation]) -> Iterator[list[Translation]]:
             public = (part for part in parts if not part.hidden)
             yield from ([replace(part, test=replace(part.test, points=0))] for part in public)
         first = parts[0].test
-        whole = replace(first, name=first.question, title="All tests of the question", message="")
+        whole = replace(
+            first, name=first.question, title=re.sub(r" \(test \d+\)$", "", first.title), message=""
+        )
         yield [replace(parts[0], test=whole), *parts[1:]]
 
 

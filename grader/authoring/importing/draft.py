@@ -3,15 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from grader.notebook.file import Attachment, Cell, Notebook
-from grader.notebook.regions import HINT
+from grader.notebook.regions import HINT, marker
 
 NO_ANSWER = '"No model answer."'
 """Stands in a region that the source leaves empty, since a reference's region must hold code."""
 
 _STUB = re.compile(r"(?:\s*pass|\s*\.\.\.|raise NotImplementedError(?:\(\))?)\s*")
+_LABEL = re.compile(r"\w+ ?(?:\d[\w.]*|[A-Z])[.:]?(?: *\([^()]*\))?[.:]?")
 
 
 @dataclass
@@ -73,6 +75,10 @@ class DraftNotebook:
     manual: list[ManualQuestion] = field(default_factory=list)
 
     @property
+    def points(self) -> float:
+        return sum(test.points for test in self.tests) + sum(each.points for each in self.manual)
+
+    @property
     def reference(self) -> Notebook:
         return Notebook(tuple(Cell(c.kind, c.source, c.attachments) for c in self.cells))
 
@@ -92,13 +98,31 @@ class Draft:
     data: dict[str, bytes] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)
     before_each_cell: str = ""
+    """Sets the seed that the old tool kept from students."""
+    faults: list[str] = field(default_factory=list)
+    """What makes marks differ from the old tool's."""
+    errors: list[str] = field(default_factory=list)
+    """Those that the given code raises even in the solution."""
+    points: float = 0
+    """The source's total."""
+    autotests: Path | None = None
+    """nbgrader's file of templates for AUTOTEST lines."""
 
     def remark(self, summary: str, text: str = "") -> None:
         self.remarks.append(Remark(summary, text))
 
+    def leave_out(self, test: OldTest, notebook: DraftNotebook, why: str) -> None:
+        summary = (
+            f"{notebook.where}: {test.name} is left out, with its {test.points:g} points: {why}."
+        )
+        self.remark(summary, test.code)
+        if test.points:
+            self.faults.append(summary)
+
 
 def code_region(number: str, body: Sequence[str], indent: str = "", hint: str = "") -> list[str]:
     """Put markers around lines of code. They take the code's indentation, or else `indent`."""
+    body = [line for line in body if not marker(line)]
     code = [line for line in body if line.strip()[:1] not in ("", "#")]
     indent = indent_of(code[0]) if code else indent
     if all(map(_STUB.fullmatch, code)):
@@ -112,7 +136,7 @@ def text_region(number: str, body: Sequence[str]) -> list[str]:
     return [
         f"<!-- TODO (Question {number}) -->",
         "",
-        *body,
+        *(line for line in body if not marker(line)),
         "",
         f"<!-- /TODO (Question {number}) -->",
     ]
@@ -123,7 +147,9 @@ def indent_of(line: str) -> str:
 
 
 def title_in(text: str) -> str:
-    """Take a title from the first line with words in it, without its markup."""
+    """Take a title from the first words of a text. After a bare "Question 2", the next follow."""
     lines = (re.sub(r"<[^>]*>|[#*`¶\\\"]", "", line).strip(" _'\t") for line in text.split("\n"))
-    title = next((line for line in lines if re.search(r"[^\W\d_]", line)), "")
+    title, *rest = [line for line in lines if re.search(r"[^\W\d_]", line)] or [""]
+    if rest and _LABEL.fullmatch(title):
+        title = f"{title.rstrip('.:')}: {rest[0]}"
     return title if len(title) <= 88 else f"{title[:85].rpartition(' ')[0]}..."

@@ -19,6 +19,8 @@ from grader.authoring.importing.draft import (
     text_region,
     title_in,
 )
+from grader.authoring.importing.faults import require_paired_markers
+from grader.authoring.importing.nbgrader_config import Config, read_nbgrader_config
 from grader.authoring.importing.source import (
     SourceCell,
     add_data,
@@ -31,15 +33,7 @@ from grader.errors import GraderError
 from grader.notebook.file import read_notebook, write_notebook
 from grader.notebook.regions import find_regions
 
-_DELIMITERS = {
-    "begin_solution": "BEGIN SOLUTION",
-    "end_solution": "END SOLUTION",
-    "begin_test": "BEGIN HIDDEN TESTS",
-    "end_test": "END HIDDEN TESTS",
-    "begin_mark_scheme": "BEGIN MARK SCHEME",
-    "end_mark_scheme": "END MARK SCHEME",
-}
-_SET_DELIMITER = re.compile(r"""^c\.\w+\.(\w+)_delimeter *= *(["'])(.+)\2""", re.MULTILINE)
+_AUTOTESTS = "autotests.yml"
 
 
 def is_for_nbgrader(cells: Sequence[SourceCell]) -> bool:
@@ -48,25 +42,30 @@ def is_for_nbgrader(cells: Sequence[SourceCell]) -> bool:
 
 def read_nbgrader(folder: Path, notebooks: Sequence[Path]) -> Draft:
     """Read these notebooks of a folder. Its other files are the data."""
-    draft, numbers, delimiters = Draft(), itertools.count(1), _delimiters(folder)
-    for path in notebooks:
-        reader = _Reader(draft, path, numbers, delimiters)
+    draft, numbers, config = Draft(), itertools.count(1), read_nbgrader_config(folder)
+    draft.autotests = next(
+        filter(Path.is_file, (folder / _AUTOTESTS, config.root / _AUTOTESTS)), None
+    )
+    withheld = [path for path in files_in(folder) if config.withholds(path, folder)]
+    for path in withheld:
+        draft.remark(f"{path} is left out, as nbgrader withholds it.")
+    for path in (path for path in notebooks if path not in withheld):
+        reader = _Reader(draft, path, numbers, config)
         for cell in read_cells(path):
             reader.read(cell)
+        draft.points += reader.notebook.points
         _add_notebook(draft, reader.notebook)
     for notebook in draft.notebooks if len(draft.notebooks) > 1 else ():
         notebook.tests = [replace(test, file=notebook.file) for test in notebook.tests]
         notebook.manual = [replace(each, file=notebook.file) for each in notebook.manual]
     for path in files_in(folder):
-        if path in notebooks:
+        if path in (*notebooks, *withheld, draft.autotests):
             continue
         name = path.relative_to(folder).as_posix()
         if path.suffix == ".ipynb" and is_for_nbgrader(read_cells(path)):
             draft.remark(f"{path} is left out: it is a notebook with answers of its own.")
         elif path.suffix == ".ipynb":  # Without its outputs, as nbgrader releases it.
             draft.data[name] = write_notebook(read_notebook(path.read_bytes()))
-        elif path.name == "autotests.yml":
-            draft.remark(f"{path} is not read: AUTOTEST lines compare type and text.")
         else:
             add_data(draft, name, path)
     return draft
@@ -74,6 +73,7 @@ def read_nbgrader(folder: Path, notebooks: Sequence[Path]) -> Draft:
 
 def _add_notebook(draft: Draft, notebook: DraftNotebook) -> None:
     """Add a notebook to those that students work in or, with nothing to answer, to the data."""
+    require_paired_markers(notebook)
     if notebook.manual and not find_regions(notebook.reference, notebook.where):
         region = text_region(notebook.manual[-1].question.removeprefix("q"), [])
         notebook.cells.append(DraftCell("markdown", "\n".join(region), len(notebook.cells)))
@@ -82,15 +82,7 @@ def _add_notebook(draft: Draft, notebook: DraftNotebook) -> None:
         return
     draft.data[notebook.file] = write_notebook(notebook.reference)
     for test in notebook.tests:
-        what = f"{test.name} is left out, with its {test.points:g} points"
-        draft.remark(f"{notebook.where}: {what}: the notebook has no answer cell.", test.code)
-
-
-def _delimiters(folder: Path) -> dict[str, str]:
-    """Give nbgrader's delimiters, or those that the course's nbgrader_config.py sets."""
-    config = folder.resolve().parent.parent / "nbgrader_config.py"
-    text = config.read_text("utf-8", "replace") if config.is_file() else ""
-    return _DELIMITERS | {key: value for key, _, value in _SET_DELIMITER.findall(text)}
+        draft.leave_out(test, notebook, "the notebook has no answer cell")
 
 
 def _settings(cell: SourceCell) -> dict[str, Any]:
@@ -101,17 +93,15 @@ def _settings(cell: SourceCell) -> dict[str, Any]:
 class _Reader:
     """Builds one notebook of the draft. Each answer cell becomes a question."""
 
-    def __init__(
-        self, draft: Draft, path: Path, numbers: Iterator[int], delimiters: dict[str, str]
-    ) -> None:
+    def __init__(self, draft: Draft, path: Path, numbers: Iterator[int], config: Config) -> None:
         self.notebook = DraftNotebook(path.name, str(path))
-        self._draft, self._numbers, self._delimiters = draft, numbers, delimiters
-        self._heading = ""
+        self._draft, self._numbers, self._config = draft, numbers, config
+        self._heading = self._task = ""
 
     def read(self, cell: SourceCell) -> None:
         settings, self._place = _settings(cell), f"{self.notebook.where}, cell {cell.number}"
         source = self._without_mark_scheme(cell.source)
-        is_answer = settings.get("solution") or self._delimiters["begin_solution"] in source
+        is_answer = settings.get("solution") or self._config.delimiters("solution")[0] in source
         if settings.get("grade") and not settings.get("solution") and cell.kind == "code":
             self._read_test(cell, source)
             return
@@ -121,6 +111,7 @@ class _Reader:
         number = str(next(self._numbers)) if is_answer or settings.get("task") else ""
         if is_answer:
             source = self._with_regions(source, cell.kind == "code", number)
+            self._task = self._heading
         elif cell.kind == "markdown":
             self._heading = title_in(source) or self._heading
         self.notebook.cells.append(DraftCell(cell.kind, source, cell.number, cell.attachments))
@@ -140,16 +131,14 @@ class _Reader:
         public, hidden = self._without(source, "test")
         public, answers = self._without(public, "solution")
         lines = source.split("\n")
-        code = "\n".join(
-            line for line in lines if not any(text in line for text in self._delimiters.values())
-        )
+        delimiters = [*self._config.delimiters("test"), *self._config.delimiters("solution")]
+        code = "\n".join(line for line in lines if not any(text in line for text in delimiters))
         name = str(_settings(cell).get("grade_id") or f"cell {cell.number}")
         commented = re.match(r"""\s*(?:#(?!.*AUTOTEST)|"{3}|'{3})""", public)
-        named = "" if name.startswith("cell") else name.replace("_", " ").capitalize()
         self.notebook.tests.append(
             OldTest(
                 name,
-                (title_in(public) if commented else "") or named or "The test below the answer",
+                (title_in(public) if commented else "") or self._task or name,
                 code,
                 self._points(cell),
                 hidden=bool(hidden or answers),
@@ -160,8 +149,7 @@ class _Reader:
         self.notebook.cells.append(DraftCell("code", public, cell.number, test=code))
 
     def _split(self, source: str, block: str) -> list[tuple[bool, list[str]]]:
-        begin, end = (self._delimiters[f"{side}_{block}"] for side in ("begin", "end"))
-        return split_at_blocks(source, begin, end, self._place)
+        return split_at_blocks(source, *self._config.delimiters(block), self._place)
 
     def _without(self, source: str, block: str) -> tuple[str, str]:
         """Give a cell without the blocks of one kind, and their contents."""

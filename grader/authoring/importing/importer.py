@@ -6,13 +6,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from grader.authoring.importing.already_public import allow_what_was_public
 from grader.authoring.importing.autotests import expand_autotests
 from grader.authoring.importing.check_files import check_files
-from grader.authoring.importing.draft import Draft
+from grader.authoring.importing.draft import Draft, OldTest
+from grader.authoring.importing.faults import require_working_solution
 from grader.authoring.importing.from_nbgrader import is_for_nbgrader, read_nbgrader
 from grader.authoring.importing.from_otter import is_for_otter, read_otter
 from grader.authoring.importing.layout import Allowances, assignment_files
-from grader.authoring.importing.mending import allow_what_was_public, comment_out_failures
 from grader.authoring.importing.nose_tools import add_nose_stand_in
 from grader.authoring.importing.source import read_cells
 from grader.authoring.importing.translation import Translation
@@ -37,6 +38,15 @@ class Imported:
     faults: list[str]
     """What the instructor must mend before the assignment can be used."""
 
+    @property
+    def points(self) -> float:
+        manual = (each for notebook in self.draft.notebooks for each in notebook.manual)
+        return sum(each.test.points for each in self.tests) + sum(each.points for each in manual)
+
+
+def points_line(source: float, ours: float) -> str:
+    return f"Points: {round(source, 2):g} in the source, {round(ours, 2):g} here."
+
 
 def import_assignment(
     source: Path, course: Path, name: str | None, jobs: int, progress: Progress
@@ -55,30 +65,54 @@ def import_assignment(
     ):
         if sandbox.confinement and sandbox.confinement.user is not None:
             sandbox.confinement = None  # As in `verify`: the code is the user's own.
-        for notebook in draft.notebooks:
-            expand_autotests(notebook, draft, sandbox)
-            comment_out_failures(notebook, draft, sandbox)
         trial = Trial(name, seed, draft, Path(scratch).resolve(), cache, sandbox)
-        tests = trial.translate_tests()
+        try:
+            tests = _working_tests(source, trial, progress)
+        except GraderError as error:
+            ending = f"Nothing was written. {points_line(draft.points, 0)}"
+            raise GraderError(f"{error}\n{ending}") from None
         manual = [question for notebook in draft.notebooks for question in notebook.manual]
-        _require_points(source, draft, tests)
         checks = allow_what_was_public(draft, check_files(tests, manual))
         allowances, faults = trial.verify(checks, jobs, progress)
     files = assignment_files(name, seed, draft, checks, allowances)
     if not (course / "solutions").is_dir():
         _start_course(course)
     write_files(course.resolve(), files)
-    return Imported(name, list(files), draft, tests, allowances, faults)
+    return Imported(name, list(files), draft, tests, allowances, [*draft.faults, *faults])
 
 
-def _require_points(source: Path, draft: Draft, passed: list[Translation]) -> None:
-    if any(each.test.points for each in passed):
-        return
-    if any(test.points for notebook in draft.notebooks for test in notebook.tests):
+def _working_tests(source: Path, trial: Trial, progress: Progress) -> list[Translation]:
+    """Run the solution, and give the tests that it passes."""
+    draft = trial.draft
+    with progress("Running the solution and its tests", len(draft.notebooks) + 1) as advance:
+        for notebook in draft.notebooks:
+            expand_autotests(notebook, draft, trial.sandbox)
+            require_working_solution(notebook, draft, trial.sandbox)
+            advance()
+        tests = trial.translate_tests()
+        advance()
+    if not tests and any(notebook.tests for notebook in draft.notebooks):
         fault = f"{source} passes none of its own tests. Name the copy with the solutions in it."
-        raise GraderError("\n".join([fault, *(remark.summary for remark in draft.remarks)]))
-    if not any(notebook.manual for notebook in draft.notebooks):
-        raise GraderError(f"{source} gives no points. Give some to a test or a manual question.")
+        raise GraderError("\n".join([fault, *draft.errors[:1], *draft.faults[:1]]))
+    for each in (each for each in tests if each.inside_because):
+        name = ": ".join(filter(None, [each.test.file, each.test.name]))
+        draft.remark(f"{name} runs in the student's process: {each.inside_because}.")
+    return tests
+
+
+def _add_practice_checks(source: Path, draft: Draft) -> None:
+    """Give an assignment with nothing to mark a check, for no points, that each answer runs."""
+    for notebook in draft.notebooks:
+        regions = find_regions(notebook.reference)
+        for number, cell in {
+            each.number: each.cell for each in regions if not each.written
+        }.items():
+            question = f"q{number}" if number[0].isdigit() else number
+            file = notebook.file if len(draft.notebooks) > 1 else ""
+            test = OldTest(question, "The answer runs", "pass", 0, False, cell, question, file)
+            notebook.tests.append(test)
+    if not any(notebook.tests for notebook in draft.notebooks):
+        raise GraderError(f"{source} has no code to answer and no points. Give a question some.")
 
 
 def _require_free_name(course: Path, name: str) -> None:
@@ -127,5 +161,7 @@ def read_draft(source: Path) -> Draft:
     draft = read_otter(otters[0]) if otters else read_nbgrader(folder, nbgraders)
     if not any(find_regions(each.reference, each.where) for each in draft.notebooks):
         raise GraderError(f"{source} marks no solution. It may be the students' copy. {_SOURCES}")
+    if not any(notebook.tests or notebook.manual for notebook in draft.notebooks):
+        _add_practice_checks(source, draft)
     add_nose_stand_in(draft)
     return draft

@@ -45,7 +45,10 @@ def _settings(name: str, seed: int, draft: Draft, allowances: Allowances) -> str
         "# Remove this line to have one slip cost once.\nfollow_through = false",
     ]
     if draft.before_each_cell:
-        parts.append(f"# otter's seed.\nbefore_each_cell = {_toml(draft.before_each_cell)}")
+        parts.append(
+            f"# otter's secret seed.\nbefore_each_cell = {_toml(draft.before_each_cell)}\n"
+            "hide_before_each_cell = true"
+        )
     if marks := allowances.starter_marks:
         table = ", ".join(f"{_toml(question)} = {points:g}" for question, points in marks.items())
         parts.append(

@@ -52,8 +52,8 @@ def without_nose(code: str) -> str:
     for node in reversed(ast.parse(code).body):
         if isinstance(node, ast.ImportFrom) and node.module == "nose.tools":
             lines[node.lineno - 1 : node.end_lineno] = [
-                f"{alias.asname or alias.name} = TestCase().{_method(alias.name)}"
-                for alias in node.names
+                "from unittest import TestCase",
+                *(f"{a.asname or a.name} = TestCase().{_method(a.name)}" for a in node.names),
             ]
     return "\n".join(lines)
 

@@ -1,12 +1,15 @@
 """Turning otter's markers inside a code cell into regions."""
 
+import ast
 import re
 import textwrap
 from dataclasses import dataclass, field
 
+from IPython.core.inputtransformer2 import TransformerManager
+
 from grader.authoring.importing.draft import code_region, indent_of
 from grader.errors import GraderError
-from grader.notebook.statements import statements
+from grader.notebook.statements import statements, tree_of
 
 _SOLUTION_LINE = re.compile(r"(?P<code>.*?)\s*# ?SOLUTION(?P<silent> NO PROMPT)?\b.*")
 _ASSIGNMENT = re.compile(r"""\s*((?:[\w.]+(?:\[.*?\])*(?:, *)?)+) *=(?!=)""")
@@ -46,6 +49,22 @@ def without_otters_calls(source: str) -> tuple[str, str]:
     return "\n".join(lines), "\n".join(taken)
 
 
+def unless_graded(source: str) -> str:
+    """Make a cell run in a student's Jupyter, and not in grading."""
+    if source.lstrip().startswith("%%"):
+        source = TransformerManager().transform_cell(source)
+    lines = source.strip("\n").split("\n")
+    match tree_of("\n".join(lines)).body:
+        case []:
+            return source
+        case [*_, ast.Expr(ast.Constant())]:
+            pass
+        case [*_, ast.Expr(value, col_offset=0) as last]:  # Jupyter shows no value from an `if`.
+            lines[last.lineno - 1 : last.end_lineno] = [f"sys.displayhook({ast.unparse(value)})"]
+    guard = 'import os, sys\n\nif "NOTEBOOK_GRADER" not in os.environ:  # Grading skips this.\n'
+    return guard + textwrap.indent("\n".join(lines), "    ")
+
+
 def with_regions(source: str, number: str, place: str) -> str:
     """Put each run of solution lines in a region, with otter's prompt as a comment."""
     parts: list[str | _Answer] = []
@@ -68,7 +87,7 @@ def with_regions(source: str, number: str, place: str) -> str:
             if not found["silent"] and (target := _ASSIGNMENT.match(line)):
                 answer.prompt.append(f"{indent_of(line)}{target[1]} = ...")
         elif not _LABEL.fullmatch(line):
-            parts.append(re.sub(r"\s*# SEED\s*$", "", line))
+            parts.append(line)
     return "\n".join(
         part if isinstance(part, str) else "\n".join(_region(part, number)) for part in parts
     )
@@ -96,10 +115,14 @@ def _blocks(source: str, names: tuple[str, ...], place: str) -> list[tuple[str, 
             opened = "" if (side, name) == ("END", opened) else opened
         elif side == "END":
             raise GraderError(
-                f"{place}: `{line.strip()}` closes nothing. Add `# BEGIN {name}` above it."
+                f"{place}: `{line.strip()}` closes nothing. Add `# BEGIN {name}` above it, "
+                "or correct its spelling."
             )
         else:
             found.append((opened := name, [line]))
     if opened:
-        raise GraderError(f"{place}: `# BEGIN {opened}` is never closed. Add `# END {opened}`.")
+        raise GraderError(
+            f"{place}: `# BEGIN {opened}` is never closed. "
+            f"Add `# END {opened}`, or correct its spelling."
+        )
     return found

@@ -35,6 +35,8 @@ def read_tests(
     cells: Sequence[SourceCell], question: dict[str, Any], doctests: bool, after: int, where: str
 ) -> list[OldTest]:
     """Read one question's tests. They run after the reference's cell `after`."""
+    if not cells:
+        return []
     tests, stated = [], []
     for position, cell in enumerate(cells, 1):
         code, config = cell.source.lstrip("\n"), {}
@@ -47,7 +49,7 @@ def read_tests(
         tests.append(
             OldTest(
                 f"{question['name']} test {position}",
-                str(config.get("name") or f"Test {position}"),
+                str(config.get("name") or ""),
                 code if doctests else _with_its_call(code),
                 points=0,
                 hidden=bool(config.get("hidden", header)),

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from grader.authoring.importing.draft import Draft
 from grader.errors import GraderError, Unreadable
+from grader.files import is_lfs_pointer
 from grader.model.assignment import DRAW, MAX_DATA_BYTES
 from grader.notebook.file import Attachment, read_notebook
 
@@ -77,12 +78,15 @@ def add_data(draft: Draft, name: str, path: Path) -> None:
     if path.stat().st_size + sum(map(len, draft.data.values())) > MAX_DATA_BYTES:
         raise GraderError(f"{path} takes the data over {MAX_DATA_BYTES // 10**6:,} MB. Use less.")
     draft.data[name] = path.read_bytes()
+    if is_lfs_pointer(draft.data[name]):
+        raise GraderError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull`.")
 
 
 def split_at_blocks(source: str, begin: str, end: str, place: str) -> list[tuple[bool, list[str]]]:
     """Cut a cell at the lines that hold `begin` and `end`. True marks the parts between them.
 
-    A part between them starts with its opening line.
+    A part between them starts with its opening line. nbgrader accepts an `end` without a `begin`.
+    If that is the cell's first marker, its `begin` may be misspelt, so all above it is kept secret.
     """
     parts: list[tuple[bool, list[str]]] = [(False, [])]
     for line in source.split("\n"):
@@ -91,14 +95,17 @@ def split_at_blocks(source: str, begin: str, end: str, place: str) -> list[tuple
             break
         if begin in line:
             parts.append((True, [line]))
-        elif end in line and not inside:
-            raise GraderError(f"{place}: `{line.strip()}` closes nothing. Add `{begin}` above it.")
-        elif end in line:
-            parts.append((False, []))
-        else:
+        elif end not in line:
             lines.append(line)
+        elif inside:
+            parts.append((False, []))
+        elif len(parts) == 1:
+            parts = [(True, ["", *lines]), (False, [])]
     if parts[-1][0]:
-        raise GraderError(f"{place}: `{parts[-1][1][0].strip()}` is never closed. Add `{end}`.")
+        raise GraderError(
+            f"{place}: `{parts[-1][1][0].strip()}` is never closed. "
+            f"Add `{end}`, or correct its spelling."
+        )
     return parts
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from IPython.core.inputtransformer2 import TransformerManager
 
 from grader.authoring.importing.draft import DraftNotebook, OldTest
+from grader.authoring.importing.helpers import shown
 from grader.authoring.importing.names import Needs, needs_of
 from grader.authoring.importing.nose_tools import without_nose
 from grader.authoring.importing.outside import reason_to_run_inside
@@ -19,6 +20,9 @@ VIEW = "notebook"
 """What a check calls the student's notebook at the test's place."""
 
 _WRAPPING_MAGIC = re.compile(r"\A\s*%%(?:capture|time|timeit)\b.*\n")
+_PREDICATES = (
+    "all allclose any array_equal bool callable hasattr isclose isfinite isinstance issubclass"
+)
 
 
 @dataclass(frozen=True)
@@ -112,13 +116,39 @@ def _outside(test: OldTest, code: str, needs: Needs) -> str:
         opening.append('__name__ = "__main__"')
     start, last = _split_last_value(code)
     if test.output is not None and (last or test.output.strip()):
-        code = f"{start}assert_output(shown({last or None}), {_text(test.output)})"
+        code = start + _assertion(last or "None", test.output)
     elif last and _gives_points(test, last):
         code = f"{start}give_points({last}, out_of={test.points:g})"
     # A bare `except` would also catch the grader's own signal that it is unsure.
     code = re.sub(r"(?m)^(\s*)except\s*:", r"\1except Exception:", code)
     parts = filter(None, ["\n".join(opening), *needs.setup, code])
     return _indented(without_nose("\n\n".join(parts)))
+
+
+def _assertion(expression: str, output: str) -> str:
+    """Write a doctest's last line as an `assert`."""
+    expected, node = shown(output, is_text=True), ast.parse(f"({expression})", mode="eval").body
+    if expected != "True" or not _is_condition(node):
+        # A doctest takes True for 1, and False for 0.
+        also = {"1": "True", "0": "False"}.get(expected)
+        wanted = f'in ("{expected}", "{also}")' if also else f"== {_text(output)}"
+        return f"assert shown({expression}) {wanted}"
+    match node:
+        case ast.Call(ast.Name("bool"), [condition]):
+            return f"assert {ast.unparse(condition)}"
+    return f"assert {ast.unparse(node)}"
+
+
+def _is_condition(node: ast.expr) -> bool:
+    """Tell whether an expression gives a truth value, and so never a truthy `...` or text."""
+    match node:
+        case ast.Compare() | ast.UnaryOp(ast.Not()):
+            return True
+        case ast.BoolOp(_, parts):
+            return all(map(_is_condition, parts))
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
+            return name in _PREDICATES.split()
+    return False
 
 
 def _indented(code: str) -> str:
@@ -173,7 +203,7 @@ def _arguments(names: tuple[str, ...]) -> str:
 
 
 def _text(output: str) -> str:
-    text = repr(output.rstrip("\n"))
+    text = repr(shown(output, is_text=True))
     return f'"{text[1:-1]}"' if text[0] == "'" and '"' not in text else text
 
 

@@ -13,6 +13,7 @@ from grader.authoring.importing.names import place_test
 from grader.authoring.importing.translation import Translation, translations_of
 from grader.authoring.public import make_public_checks
 from grader.authoring.release import release
+from grader.authoring.solution_signs import IMPORT_ADVICE
 from grader.authoring.verify import Verification
 from grader.cache.store import Cache
 from grader.errors import GraderError
@@ -52,9 +53,24 @@ class Trial:
         for at, (test, notebook) in enumerate(tests):
             if at not in passed:
                 why = faults.get(at, "its notebook has no answer in code")
-                what = f"{test.name} is left out, with its {test.points:g} points"
-                self.draft.remark(f"{notebook.where}: {what}: {why}.", test.code)
+                self.draft.leave_out(test, notebook, why)
+        for at in self._needing_the_seed(passed):
+            passed[at] = replace(passed[at], hidden=True)
+            name = passed[at].test.name
+            self.draft.remark(f"{name} is now hidden: it passes only with the secret seed.")
         return [passed[at] for at in sorted(passed)]
+
+    def _needing_the_seed(self, ways: Mapping[int, Translation]) -> list[int]:
+        """List the public tests that a right answer would fail on the student's own computer."""
+        public = {at: way for at, way in ways.items() if not way.hidden}
+        if not (public and self.draft.before_each_cell):
+            return []
+        try:
+            return list(
+                replace(self, draft=replace(self.draft, before_each_cell=""))._failures(public)
+            )
+        except GraderError:  # The solution itself does not run without it.
+            return list(public)
 
     def verify(
         self, checks: Mapping[str, bytes], jobs: int, progress: Progress
@@ -88,7 +104,9 @@ class Trial:
             release(assignment, make_public_checks(engine), self.scratch / "released")
         except GraderError as refusal:
             lines = str(refusal).removeprefix("Nothing was written.\n").split("\n")
-            return [f"`grader release` refuses: {line}" for line in lines]
+            return [
+                f"`grader release` refuses: {line}".replace(IMPORT_ADVICE, "") for line in lines
+            ]
         return []
 
     def _failures(self, ways: Mapping[int, Translation]) -> dict[int, str]:
