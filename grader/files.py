@@ -38,6 +38,11 @@ class FileOnDisk(Struct, frozen=True):
 Content = bytes | FileOnDisk
 
 
+def is_lfs_pointer(content: Content) -> bool:
+    """Tell the few lines that Git leaves in place of a large file that was not fetched."""
+    return isinstance(content, bytes) and content.startswith(b"version https://git-lfs.")
+
+
 def digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

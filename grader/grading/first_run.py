@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from grader.cache.store import Cache, digest
 from grader.errors import GraderError
-from grader.files import bytes_or_paths, identities
+from grader.files import bytes_or_paths, identities, is_lfs_pointer
 from grader.grading.data_files import Files
 from grader.log import suppress_and_log
 from grader.marking import explain
@@ -86,6 +86,8 @@ def _require_success(assignment: Assignment, recording: Recording, hidden: bool)
             repair = how_to_supply(modules, f"data/{assignment.name}", f"data/{assignment.name}")
         elif hidden:
             repair = f"That is on the hidden data, which data/{assignment.name}/draw.py makes."
+        for name in [name for name, each in assignment.data.items() if is_lfs_pointer(each)][:1]:
+            repair += f"\n{assignment.origin_of(name)} is a Git LFS pointer. Run `git lfs pull`."
         place = f"{where}/{failure.place}" if failure.file else f"{where}, {failure.place}"
         raise GraderError(f"{place}: {explain.error_of(failure)}\n{repair}")
     for region, span in zip(find_regions(assignment.reference), recording.plan.spans, strict=True):

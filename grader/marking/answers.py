@@ -9,7 +9,7 @@ import numpy as np
 
 from grader.checks.view import Trace
 from grader.notebook.global_names import assigned_names, needed_names
-from grader.notebook.statements import tree_of
+from grader.notebook.statements import parse, tree_of
 from grader.protocol import wire
 
 _NONE = np.frombuffer(wire.encode(None), np.uint8)
@@ -63,6 +63,23 @@ def empty_functions(sources: Iterable[str]) -> set[str]:
     return empty
 
 
+def left_as_dots(sources: Sequence[str], read: frozenset[str]) -> bool:
+    """Tell whether this code is all `x = ...`, or leaves a variable that is `read` at that."""
+    code = [statement for source in sources for statement in tree_of(source).body]
+    last = dict(_bindings(sources))
+    is_untouched = bool(code) and all(map(_sets_to_dots, code))
+    return (is_untouched and all(map(parse, sources))) or any(
+        _sets_to_dots(last[name]) for name in read & last.keys()
+    )
+
+
+def _sets_to_dots(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Assign(value=value) | ast.AnnAssign(value=value) | ast.Expr(value):
+            return isinstance(value, ast.Constant) and value.value is ...
+    return False
+
+
 def overwritten_functions(sources: Iterable[str]) -> set[str]:
     """Name the functions that this code defines, and then assigns something else to."""
     defined, overwritten = set(), set()
@@ -95,4 +112,4 @@ def _is_placeholder(statement: ast.stmt) -> bool:
             return True
         case ast.Raise(ast.Name("NotImplementedError") | ast.Call(ast.Name("NotImplementedError"))):
             return True
-    return False
+    return _sets_to_dots(statement)

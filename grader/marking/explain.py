@@ -14,6 +14,12 @@ NOT_ANSWERED = Verdict(
     named=True,
     code="unanswered",
 )
+LEFT_AS_DOTS = Verdict(
+    reason="Not yet answered: `...` still stands in place of a value.",
+    help="Replace each `...` with your code.",
+    named=True,
+    code="placeholder",
+)
 EMPTY_FUNCTION = Verdict(
     reason="Not yet answered: the function has no body.",
     help="Write your code inside it, and return the result.",

@@ -175,6 +175,8 @@ class Judge:
     ) -> CheckOutcome:
         """Find the plainest true cause of an answer that earns nothing."""
         recording, review = self._student.recording, outcome.verdict.review
+        if answers.left_as_dots(self._sources(span), outcome.read) and not outcome.read_in_doubt:
+            return CheckOutcome(explain.LEFT_AS_DOTS, point.at, unanswered=True)
         if failed := [step for step in span.steps if recording.steps[step].failure]:
             step = next((at for at in failed if explain.is_own_failure(recording, at)), failed[0])
             right = self._read(check, span, span.final(step)).verdict.credit == 1

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from grader.errors import Unreadable
+from grader.files import is_lfs_pointer
 from grader.notebook.returned import ReturnedFeedback, is_returned_feedback
 
 MAX_BYTES = 100_000_000
@@ -179,6 +180,8 @@ def _what_it_is(content: bytes) -> str:
     start = content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     if not start:
         return "The file is empty."
+    if is_lfs_pointer(start):
+        return "The file is a Git LFS pointer, not the notebook: `git lfs pull` fetches that."
     if start.startswith(b"%pdf"):
         return "The file is a PDF, not a notebook."
     if start.startswith(b"<"):
