@@ -34,6 +34,7 @@ _HEADINGS = {
     "group": "group, group name, team, team name, gruppe, groupe, grupo",
     "section": "section, sections",
     "status": "status",
+    "role": "role",
     "time": "submitted at, submission time, last modified (submission)",
     "due": "due at, due date",
     "grade": "grade",
@@ -42,6 +43,7 @@ _HEADINGS = {
     "graded_at": "last modified (grade)",
 }
 _FIELDS = {slug(each): field for field, text in _HEADINGS.items() for each in text.split(",")}
+_STAFF = ("teacher", "instructor", "hta", "ta")
 _NOBODY = ("", "total", "average")
 
 Kind = Literal["canvas", "moodle", "blackboard", "brightspace", "plain"]
@@ -198,6 +200,8 @@ def _row(
         field: " ".join(unicodedata.normalize("NFC", cells[at]).split())
         for field, at in columns.items()
     }
+    if said.get("role", "").lower() in _STAFF:
+        return None
     # pandas writes the id 4021 as 4021.0 if its column has a gap.
     ids = {each: re.sub(r"^(\d+)\.0$", r"\1", said[each]) for each in ID_KINDS if said.get(each)}
     if kind == "brightspace":

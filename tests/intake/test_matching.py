@@ -11,6 +11,8 @@ from synthetic_downloads import (
     write_table,
 )
 
+from grader.intake.roster import read_roster
+
 
 def receivers(tmp_path, files, rows):
     """Give whose work each listed student gets, by name."""
@@ -88,3 +90,9 @@ def test_a_clone_is_its_users(tmp_path, start):
     rows = [["username", "first_name", "github_id"], *([u, name, "7"] for name, u in users.items())]
     files = {f"{start}{user}/line-fit.ipynb": user for user in ("ann-lee", "ann-cy", "x-lee")}
     assert receivers(tmp_path, files, rows) == {"Ann": "ann-lee", "Cy": "ann-cy"}
+
+
+def test_staff_in_a_roster_are_not_students(tmp_path):
+    rows = ["username,first_name,role", "lee,Lee,student", "cy,Cy,", "di,Di,teacher", "ed,Ed,hta"]
+    (tmp_path / "roster.csv").write_text("\n".join(rows))
+    assert [row.student.id for row in read_roster(tmp_path / "roster.csv").rows] == ["lee", "cy"]
