@@ -33,7 +33,7 @@ def wheel_name() -> str:
 
 
 def installer(assignment: Assignment, code: Iterable[str], folder: str) -> dict[str, bytes]:
-    """requirements.txt, with the files in `folder` that it names. `code` is what has to run."""
+    """requirements.txt, with the files in `folder` that go with it. `code` is what has to run."""
     modules = {name.partition(".")[0] for source in code for name in imported_modules(source)}
     modules -= {
         Path(name).parts[0].removesuffix(".py")
@@ -55,6 +55,7 @@ def installer(assignment: Assignment, code: Iterable[str], folder: str) -> dict[
     return {
         "requirements.txt": (head + tool + _pins(exact, "==")).encode(),
         constraints: (older + _pins(every - exact, "<=")).encode(),
+        f"{folder}/install.py": form("install.py"),
         f"{folder}/{wheel_name()}": wheel(),
     }
 

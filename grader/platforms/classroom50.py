@@ -1,19 +1,22 @@
 """Classroom 50: writing the bundle, and what it runs in a checkout (`python -m` this module)."""
 
+import hashlib
 import math
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from grader.authoring import packaging
 from grader.authoring.release import public_core
 from grader.errors import GraderError, Unreadable
-from grader.files import write_atomically
+from grader.files import FileOnDisk, in_memory, write_atomically
+from grader.grading.data_files import Files, with_files
 from grader.grading.engine import open_engine
 from grader.intake import choose_work
 from grader.intake.entries import inside, on_disk
@@ -22,7 +25,10 @@ from grader.model.report import Question
 from grader.render.ci import explained
 from grader.render.public_result import PublicResult, render_card, render_text
 from grader.student import checking
-from grader.student.public_checks import FILE, PublicChecks, read_public_checks
+from grader.student.public_checks import FILE, PublicChecks, pack_public_checks, read_public_checks
+
+MAX_BYTES = 10 * 2**20 - 2**16
+"""What Classroom 50 fetches of a bundle, less room for its archive's headers."""
 
 
 def write_bundle(assignment: Assignment, public_checks: PublicChecks, out: Path) -> None:
@@ -31,6 +37,13 @@ def write_bundle(assignment: Assignment, public_checks: PublicChecks, out: Path)
         "autograder.py": packaging.form("autograder.py"),
         **public_core(assignment, public_checks),
     }
+    if sum(map(len, files.values())) > MAX_BYTES:
+        files[FILE] = pack_public_checks(_with_files(public_checks, _by_digest))
+    if (size := sum(map(len, files.values()))) > MAX_BYTES:
+        raise GraderError(
+            f"Even without its data this bundle has {size / 2**20:.1f} MiB, and Classroom 50 "
+            "fetches at most 10. Have the public checks read smaller results and files."
+        )
     ours = {name.split("/")[0] for name in files}
     there = {path.name for path in out.glob("[!.]*")}
     if there and not (there == ours and (out / FILE).exists()):
@@ -39,6 +52,20 @@ def write_bundle(assignment: Assignment, public_checks: PublicChecks, out: Path)
         )
     for name, content in files.items():
         write_atomically(out / name, content)
+
+
+def _with_files(public_checks: PublicChecks, moved: Callable[[Files], Files]) -> PublicChecks:
+    return replace(public_checks, prepared=with_files(public_checks.prepared, moved))
+
+
+def _by_digest(files: Files) -> Files:
+    """Refer to the data in the student's checkout. Its README is not released as it is."""
+    return {
+        name: FileOnDisk(name, len(content), hashlib.sha256(bytes(content)).hexdigest())
+        if name.casefold() != "readme.md"
+        else content
+        for name, content in files.items()
+    }
 
 
 def result_of(public_result: PublicResult, environment: Mapping[str, str]) -> dict[str, Any]:
@@ -74,7 +101,12 @@ def _test(question: Question) -> dict[str, Any]:
 
 def main(bundle: Path) -> None:
     """The checks and data are the bundle's, whatever the student did to those in the checkout."""
-    public_checks = read_public_checks(bundle)
+    try:
+        public_checks = _with_files(read_public_checks(bundle), in_memory)
+    except OSError as error:
+        raise GraderError(
+            f"{error.filename} is missing or was changed. Restore it from the template, and push."
+        ) from None
     files = inside(on_disk(Path.cwd(), ignore={str(bundle)}))
     try:
         work = choose_work(files, checking.wanted_by(public_checks))[0]()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -13,6 +14,7 @@ import pytest
 import tiny_course as tiny
 from released import files_in
 
+from grader.authoring import packaging
 from grader.files import write_files
 from grader.model.report import Question
 from grader.platforms import classroom50
@@ -159,6 +161,41 @@ def test_classroom50_marks_a_set_of_files(tmp_path):
     result = in_classroom50(bundle, checkout)
     assert (result["score"], result["max-score"]) == (5, 6)
     assert [t["test-name"] for t in result["tests"] if not t["passed"]] == ["Question 2"]
+
+
+def test_classroom50_takes_large_data_from_the_checkout_if_it_is_unchanged(tmp_path):
+    bundle, checkout = tmp_path / "bundle", tmp_path / "checkout"
+    course = tiny.make_course(tmp_path / "course")
+    (course / "data/tiny/noise.bin").write_bytes(np.random.default_rng(0).bytes(11 * 2**20))
+    done = tiny.grader("bundle", "classroom50", "tiny", "-o", bundle, cwd=course)
+    assert done.returncode == 0, done.stderr
+    assert sum(map(len, files_in(bundle).values())) < 10 * 2**20
+    write_files(checkout, files_in(course / "data/tiny") | {"tiny.ipynb": tiny.answer({})})
+    assert in_classroom50(bundle, checkout)["score"] == 3
+    (checkout / "noise.bin").write_bytes(b"other")
+    with pytest.raises(subprocess.CalledProcessError):
+        in_classroom50(bundle, checkout)
+
+
+@pytest.mark.parametrize(
+    ("uv_status", "pins"), [(0, "torch==2.5.1\n"), (1, "torch==2.5.1\n"), (0, "")]
+)
+def test_pytorchs_cpu_build_is_installed_first(tmp_path, monkeypatch, uv_status, pins):
+    files = {"requirements.txt": f"numpy==2.1\n{pins}".encode(), "checks/constraints.txt": b""}
+    write_files(tmp_path, files | {"checks/install.py": packaging.form("install.py")})
+    calls = []
+
+    def call(command):
+        calls.append(" ".join(map(str, command)))
+        return uv_status if "--torch-backend" in command else 0
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(subprocess, "call", call)
+    with pytest.raises(SystemExit) as ended:
+        runpy.run_path("checks/install.py")
+    assert (ended.value.code, len(calls)) == (0, 3 if pins else 1)
+    assert not pins or calls[1].endswith("--torch-backend cpu torch==2.5.1")
+    assert "-r requirements.txt" in calls[-1]
 
 
 @pytest.mark.parametrize(
