@@ -19,6 +19,8 @@ from werkzeug.wrappers import Response
 TOKEN = "1234~SyntheticTokenQzXw"
 DUE = datetime(2031, 2, 3, 23, 59, 59, tzinfo=UTC)
 TEACHER, ASSISTANT = 7, 8
+STUDY_GROUP = 999
+"""Everyone is in this group, which belongs to another group set."""
 GPA_SCALE = {"4": 1.0, "3": 0.86, "2": 0.76, "1": 0.66}
 
 throttle_403 = reply_with(403, "403 Forbidden (Rate Limit Exceeded)\n")
@@ -48,6 +50,7 @@ class Person:
     seconds_late_override: int = 0
     entered: float | None = None
     grader: int | None = None
+    graded_at: datetime | None = None
     posted_at: datetime | None = None
     attempts: list = field(default_factory=list)
     comments: list = field(default_factory=list)
@@ -110,7 +113,7 @@ class StandInCanvas(Server):
             "grades_published": True,
         } | assignment
         self.people, self.files = {}, {}
-        self.percent_per_day = None
+        self.percent_per_day = self.percent_for_missing = None
         self.me, self.most_per_page = TEACHER, 50
         self.now = DUE + timedelta(days=10)
         self._ids = itertools.count(90001)
@@ -148,8 +151,18 @@ class StandInCanvas(Server):
         for member in self._with_group(person) if together else [person]:
             if member is person or not member.excused:
                 member.entered, member.grader, member.excused = points, by, False
+                member.graded_at = self.now
                 if not self.assignment["post_manually"]:
                     member.posted_at = member.posted_at or self.now
+
+    def grade_as_missing(self, person, percent=100):
+        """The course's policy grades work that is not there at the due date."""
+        self.percent_for_missing, person.graded_at = percent, person.due
+        person.entered = self.assignment["points_possible"] * (100 - percent) / 100
+
+    def set_status(self, person, status, by=ASSISTANT):
+        """Canvas names whoever changes a status as the grader, though the grade stays."""
+        person.status, person.grader = status, by
 
     def add_comment(self, person, text, by, files=(), for_group=False):
         together = next(self._ids)
@@ -191,7 +204,9 @@ class StandInCanvas(Server):
             "GET /api/v1/courses/12/users": self._users,
             "GET /api/v1/courses/12/late_policy": self._late_policy,
             "GET /api/v1/courses/12/assignments/345": self._assignment,
-            "GET /api/v1/group_categories/5/groups": self._groups,
+            # The token's owner may grade, and may not manage groups.
+            "GET /api/v1/group_categories/5/groups": lambda _: refuse(403, "user not authorized"),
+            "GET /api/v1/courses/12/groups": self._groups,
             r"GET /api/v1/groups/(\d+)/users": self._members,
             submissions: self._submissions,
             f"GET {one}": lambda request, user: as_json(self._shown(request, self.people[user])),
@@ -242,22 +257,27 @@ class StandInCanvas(Server):
         }
 
     def _late_policy(self, request):
-        if self.percent_per_day is None:
+        if self.percent_per_day is None and self.percent_for_missing is None:
             refuse(404, "The specified resource does not exist.")
         policy = {
             "late_submission_deduction_enabled": bool(self.percent_per_day),
-            "late_submission_deduction": self.percent_per_day,
+            "late_submission_deduction": self.percent_per_day or 0,
+            "missing_submission_deduction_enabled": self.percent_for_missing is not None,
+            "missing_submission_deduction": self.percent_for_missing or 0,
             "late_submission_interval": "day",
         }
         return as_json({"late_policy": policy})
 
     def _groups(self, request):
         groups = sorted({person.group for person in self.people.values()} - {None})
-        return self._paged(request, [{"id": each, "name": f"Team {each}"} for each in groups])
+        listed = [{"id": each, "name": f"Team {each}", "group_category_id": 5} for each in groups]
+        return self._paged(request, [*listed, {"id": STUDY_GROUP, "group_category_id": 6}])
 
     def _members(self, request, group):
         return self._paged(
-            request, [p for p in self.people.values() if p.group == group], self._user
+            request,
+            [p for p in self.people.values() if group in (p.group, STUDY_GROUP)],
+            self._user,
         )
 
     def _submissions(self, request):
@@ -271,6 +291,7 @@ class StandInCanvas(Server):
             "score": self.score(person),
             "entered_score": person.entered,
             "grader_id": person.grader,
+            "graded_at": person.graded_at,
             "posted_at": person.posted_at,
             "excused": person.excused or None,
             "cached_due_date": person.due,

@@ -19,6 +19,7 @@ from grader.lms.canvas.records import (
     CanvasAssignment,
     CanvasSubmission,
     Group,
+    LatePolicy,
     Record,
     User,
 )
@@ -31,11 +32,6 @@ R = TypeVar("R", bound=Record | CanvasSubmission)
 
 class NotFound(Refused):
     """Canvas has no such thing, or hides it from this token."""
-
-
-class _LatePolicy(msgspec.Struct):
-    late_submission_deduction_enabled: bool = False
-    late_submission_deduction: float = 0
 
 
 class _UploadTicket(msgspec.Struct):
@@ -80,22 +76,22 @@ class Client:
         """Give each member's group as it is now, by the member's id."""
         if assignment.group_category_id is None:
             return {}
+        # Listing a group set's own groups takes the right to manage groups. This takes none.
+        groups = self._list(Group, f"{self._course}/groups")
         return {
             member.id: group
-            for group in self._list(
-                Group, f"group_categories/{assignment.group_category_id}/groups"
-            )
+            for group in groups
+            if group.group_category_id == assignment.group_category_id
             for member in self._list(User, f"groups/{group.id}/users")
         }
 
-    def deducts_for_lateness(self) -> bool:
-        """Tell whether the course has a late policy that takes points off."""
+    def late_policy(self) -> LatePolicy:
+        """Give the course's rules for late and missing work. Without any, none is enabled."""
         try:
-            reply = self._call(dict[str, _LatePolicy], "GET", f"{self._course}/late_policy")
+            reply = self._call(dict[str, LatePolicy], "GET", f"{self._course}/late_policy")
         except NotFound:
-            return False
-        policy = reply["late_policy"]
-        return policy.late_submission_deduction_enabled and policy.late_submission_deduction > 0
+            return LatePolicy()
+        return reply["late_policy"]
 
     def submissions(self, include: str) -> dict[int, CanvasSubmission]:
         """Give the submission of each student who has the assignment, by the student's id."""

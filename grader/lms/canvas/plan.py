@@ -50,6 +50,8 @@ class Setting:
     students: Collection[int]
     """Those who are not also on the staff."""
     forced: Collection[str]
+    grade_for_missing: float | None = None
+    """What Canvas itself gives to work that is missing."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str])
     _must_take_marks(assignment)
     users = client.students()
     students = users.keys() - client.staff()
-    setting = Setting(client.address, assignment, client.deducts_for_lateness(), students, forced)
+    policy = client.late_policy()
+    for_missing = policy.grade_for_missing(assignment)
+    setting = Setting(client.address, assignment, policy.deducts, students, forced, for_missing)
     groups = {} if assignment.grade_group_students_individually else client.groups(assignment)
     everyone = client.submissions("submission_comments")
     submissions = {user: each for user, each in everyone.items() if user in users}
@@ -192,13 +196,23 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
         return ""
     if not (is_latest or forced):
         return HANDED_IN_AGAIN if submission.submitted_at else NOT_IN_CANVAS
-    by_a_person = submission.entered_score is not None and submission.grader_id is not None
+    by_a_person = submission.entered_score is not None and not _is_automatic(setting, submission)
     as_we_left_it = _has_grade(submission, sent[-1].points) if sent else not by_a_person
     if not (as_we_left_it or _has_grade(submission, float(points)) or forced):
         return GRADE_CHANGED
     if by_a_person and not submission.posted_at and not setting.assignment.post_manually:
         return HIDDEN
     return ""
+
+
+def _is_automatic(setting: Setting, submission: CanvasSubmission) -> bool:
+    """Tell the grade that Canvas gives to missing work, also once a status has named a grader."""
+    if submission.grader_id is None:
+        return True
+    graded, handed_in = submission.graded_at, submission.submitted_at
+    before_any_work = graded and handed_in and graded < handed_in and submission.attempt == 1
+    points = setting.grade_for_missing
+    return bool(before_any_work) and points is not None and _has_grade(submission, points)
 
 
 def _about_lateness(setting: Setting, mark: StudentMark, submission: CanvasSubmission) -> str:

@@ -36,6 +36,23 @@ class User(Record, frozen=True, kw_only=True):
 
 class Group(Record, frozen=True, kw_only=True):
     name: str | None = None
+    group_category_id: int | None = None
+
+
+class LatePolicy(Struct, frozen=True):
+    late_submission_deduction_enabled: bool = False
+    late_submission_deduction: float = 0
+    missing_submission_deduction_enabled: bool = False
+    missing_submission_deduction: float = 0
+
+    @property
+    def deducts(self) -> bool:
+        return self.late_submission_deduction_enabled and self.late_submission_deduction > 0
+
+    def grade_for_missing(self, assignment: CanvasAssignment) -> float | None:
+        if not self.missing_submission_deduction_enabled:
+            return None
+        return (assignment.points_possible or 0) * (100 - self.missing_submission_deduction) / 100
 
 
 class Attachment(Record, frozen=True, kw_only=True):
@@ -67,7 +84,8 @@ class CanvasSubmission(Attempt, frozen=True, kw_only=True):
     entered_score: float | None = None
     """The grade as it was given, before Canvas's late deduction."""
     grader_id: int | None = None
-    """None for the grade that Canvas itself gives to missing work."""
+    """Whoever last gave a grade or changed the status. Canvas's own grade has none till then."""
+    graded_at: datetime | None = None
     posted_at: datetime | None = None
     excused: bool | None = False
     cached_due_date: datetime | None = None

@@ -180,11 +180,24 @@ def test_a_persons_grade_stays_unless_forced(canvas, instructor, ada, ben, pushe
     assert (ada.entered, len(ada.comments)) == (10, 1)
 
 
-def test_canvass_own_zero_for_missing_work_is_replaced(instructor, ada):
-    ada.entered = 0
+@pytest.mark.parametrize(("percent", "status"), [(100, None), (100, "none"), (60, "extended")])
+def test_canvass_own_grade_for_missing_work_is_replaced(canvas, instructor, percent, status):
+    late = canvas.enrol("Lee Late")
+    canvas.grade_as_missing(late, percent)
+    canvas.hand_in(late, {"lab.ipynb": b"{}"}, at=canvas.now)
+    if status:
+        canvas.set_status(late, status)
     instructor.grade()
     instructor.push()
-    assert ada.entered == 10
+    assert late.entered == 10
+
+
+def test_a_persons_zero_is_not_taken_for_canvass_own(canvas, instructor, ada):
+    canvas.percent_for_missing = 100
+    canvas.give_grade(ada, 0)
+    instructor.grade()
+    assert "someone gave or changed the grade" in instructor.push()
+    assert ada.entered == 0
 
 
 @pytest.mark.parametrize(
