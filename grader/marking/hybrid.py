@@ -236,11 +236,22 @@ class _FileEditor:
             place = next(at for at, piece in enumerate(pieces) if piece is first) + 1
             origin, cell = first.origin, first.step.cell
         else:
-            place = sum(piece.origin < span.start for piece in pieces)
-            origin, cell = span.start - 0.5, self._cell_for(min(group), pieces, place)
+            # Without markers, the answers before it may lie in its own span.
+            earlier = (p.origin for p in pieces if self._is_before(p, min(group)))
+            origin = max([span.start - 1, *earlier]) // 1 + 0.5
+            place = sum(piece.origin <= origin for piece in pieces)
+            cell = self._cell_for(min(group), pieces, place)
         new = self._reference_pieces(min(group), origin, cell, needed - results)
         gone = set(map(id, going))
         return [each for each in (*pieces[:place], *new, *pieces[place:]) if id(each) not in gone]
+
+    def _is_before(self, piece: _Piece, region: int) -> bool:
+        if piece.source_step is not None:
+            return piece.source_step < self._right.spans[region].start and piece.origin % 1 == 0
+        return (
+            piece.origin < self._own.spans[region].end
+            and max(piece.owners, default=region) < region
+        )
 
     def _cell_for(self, region: int, pieces: list[_Piece], place: int) -> int:
         """Find the cell for an answer that is missing: that of given code, if it shares one."""

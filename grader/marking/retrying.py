@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from grader.checks.verdict import Verdict
 from grader.marking.dependencies import names_needed, needs_of
 from grader.marking.faults import charged_once
-from grader.marking.hybrid import differs, hybrid_of
+from grader.marking.given_edits import with_given_code_restored
+from grader.marking.hybrid import Hybrid, differs, hybrid_of
 from grader.marking.outcome import CheckOutcome, MarkedNotebook, Outcomes
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.rests_on import RESTS_ON
@@ -31,6 +32,8 @@ MAX_SUSPECTS = 4
 IN_DOUBT = "This may only have lost marks to a fault in another answer."
 
 Regions = frozenset[int]
+GIVEN_CODE = -1
+"""Among regions, this stands for the student's edits of the given code."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class _Retry:
         self._needed = names_needed(first.recording)
         self._needs = needs_of(assignment.dependencies, first.recording)
         self._results = _results_of(assignment)
+        self._restored = with_given_code_restored(self._plan, self._right)
         # A fault in a region that nobody marks can only be charged to the answers that use it.
         asked = {r for check in assignment.checks if not check.whole for r in check.regions}
         self._answers = frozenset(r for r in asked if self._right.spans[r].steps)
@@ -113,7 +117,7 @@ class _Retry:
             self.outcomes = charged_once(self.outcomes | {check: self._decided(check, trials)})
 
     def _trials_of(self, check: Check) -> Iterator[_Trial]:
-        """Replace the failed answers that it uses, then all others, then all the failed ones."""
+        """Replace the failed answers that it uses, then all others, then edited given code too."""
         others = self._others(check)
         failed = others & self._failed()
         if used := failed & self._uses(check):
@@ -123,6 +127,9 @@ class _Retry:
             # A right answer of the student's may differ in form from the reference's.
             if failed != used and not self._is_fair(check, trial):
                 yield self._try(check, failed)
+        until, is_open_ended = self._until(check), self.outcomes[check].verdict.below_threshold
+        if self._restored.steps[:until] != self._plan.steps[:until] and not is_open_ended:
+            yield self._try(check, others | {GIVEN_CODE})
 
     def _decided(self, check: Check, trials: list[_Trial]) -> CheckOutcome:
         """Choose between an answer's own outcome and those of its trials."""
@@ -152,6 +159,8 @@ class _Retry:
         """Tell whether a trial is evidence against an answer, and did not itself get in its way."""
         own, tried, failed = self.outcomes[check], trial.outcome, self._failed()
         verdict = tried.verdict
+        if GIVEN_CODE in trial.replaced:  # The answer may well count on the student's edit.
+            return False
         if trial.remains & failed & self._uses(check) or tried.blocked:
             return False
         if (verdict.error and not own.verdict.error) or (verdict.review and not own.verdict.review):
@@ -168,7 +177,7 @@ class _Retry:
         labels = [] if self._released else self._labels(self._culprits(check, trial), check)
         what = " and ".join(labels) or "other answers"
         note = f"Marked with right values in place of the results of {what}."
-        verdict = replace(tried.verdict, note=note, note_code="retried")
+        verdict = replace(tried.verdict, note="" if tried.unanswered else note, note_code="retried")
         if verdict.credit < 1 and own.error == tried.error:
             verdict = replace(verdict, seen=own.verdict.seen)
         failure = own.failure if own.error == tried.error else None
@@ -183,8 +192,9 @@ class _Retry:
             return same and self._credit(check, other) == self._credit(check, trial)
 
         found = trial.outcome.verdict.code, trial.outcome.error
-        suspects = trial.replaced & self._differing
-        for fewer in (suspects & self._failed(), suspects & self._uses(check)):
+        suspects = trial.replaced & (self._differing | {GIVEN_CODE})
+        for likely in ({GIVEN_CODE}, self._failed(), self._uses(check)):
+            fewer = suspects & likely
             if fewer and fewer < suspects and is_enough(fewer):
                 suspects = fewer
         if len(self._labels(suspects, check)) > MAX_SUSPECTS:
@@ -202,7 +212,8 @@ class _Retry:
             asked = [c for c in self._assignment.checks if region in c.regions and not c.whole]
             lost = [c for c in asked if c in self.outcomes and self.outcomes[c].lost]
             names += (c.question for c in lost or asked if c.question != but.question)
-        return list(map(label_of, dict.fromkeys(names)))
+        edits = ["your changes to the given code"] if GIVEN_CODE in regions else []
+        return [*edits, *map(label_of, dict.fromkeys(names))]
 
     def _try(self, check: Check, replaced: Regions) -> _Trial:
         """Run the experiment, unless that has been done. It also tries the next failed answers."""
@@ -210,20 +221,27 @@ class _Retry:
             along = [each for each in self._unsettled if self._may_share(check, each, replaced)]
             checks = (check, *along[: MAX_TOGETHER - 1])
             until = max(map(self._until, checks))
-            hybrid = hybrid_of(self._plan, self._right, replaced, self._results, until)
-            fatal = {
-                at: failure
-                for at, (origin, step) in enumerate(
-                    zip(hybrid.origins, hybrid.plan.steps, strict=True)
-                )
-                for own_step, failure in self._recording.fatal.items()
-                if origin == own_step and failure.kind == STOPPED
-                if step.given == self._plan.steps[own_step].given
-            }
+            plan = self._restored if GIVEN_CODE in replaced else self._plan
+            hybrid = hybrid_of(plan, self._right, replaced - {GIVEN_CODE}, self._results, until)
+            fatal = self._left_out(hybrid, check, replaced)
             experiment = Experiment(hybrid.plan, hybrid.steps_before(until), fatal, checks)
             for each, outcome in self._run(experiment).items():
                 self._trials[replaced, each] = _Trial(replaced, hybrid.remains, outcome)
         return self._trials[replaced, check]
+
+    def _left_out(self, hybrid: Hybrid, check: Check, replaced: Regions) -> dict[int, Failure]:
+        """Give the steps that had to be stopped. A loop that may be a helper's is tried again."""
+        stopped = {at: why for at, why in self._recording.fatal.items() if why.kind == STOPPED}
+        if replaced <= self._failed() & self._uses(check):
+            own_steps = span_of(self._plan, check.regions).steps
+            stopped = {at: why for at, why in stopped.items() if at not in own_steps}
+        return {
+            at: why
+            for at, origin in enumerate(hybrid.origins)
+            for own_step, why in stopped.items()
+            if origin == own_step
+            and not (hybrid.plan.steps[at].given or self._plan.steps[own_step].given)
+        }
 
     def _may_share(self, check: Check, other: Check, replaced: Regions) -> bool:
         """Tell whether a run for one check is likely to be the one that another needs."""

@@ -74,6 +74,8 @@ def typed_in_answers(marked: MarkedNotebook, prepared: PreparedAssignment) -> li
         if outcome := marked.outcomes.get(check):
             if not outcome.verdict.credit or outcome.verdict.review:
                 continue
+            if outcome.verdict.note_code == "retried":  # It changed with its inputs.
+                continue
             read = {WHOLE if name == PLOTS else name for name in outcome.read}
         else:  # In a released folder, what a hidden check reads is not known.
             read = {WHOLE} if check.hidden and not prepared.has_reference else set()

@@ -1,5 +1,6 @@
 """A failed answer is tried again with the reference's code for the others, before points go."""
 
+import dataclasses
 import textwrap
 
 import msgspec
@@ -7,6 +8,7 @@ import pytest
 from room import assignment_of, marks, outcome, region, said, then
 
 from grader.authoring.reshaping import RESHAPES
+from grader.model.settings import Limits
 from grader.notebook.file import Cell
 from grader.sandbox.process import Process
 
@@ -265,6 +267,37 @@ def test_an_open_ended_figure_is_not_raised_by_the_references_better_choices(roo
 def test_a_diagnosis_that_another_answer_caused_is_not_given_as_the_reason(stats):
     report = stats({1: "mean = x", 3: "gaps = twice(x - mean) ** 2"})
     assert marks(report) == [0, 1, 0] and "same value everywhere" not in said(report, "q3")
+
+
+@pytest.mark.parametrize("edit", [("seed(1)", "seed(5)"), ("size=4", "size=6")])
+def test_right_answers_keep_their_marks_on_edited_given_code(room, edit):
+    given = f"{NUMPY}\nnp.random.seed(1)\nx = np.random.normal(size=4)"
+    cells = [given, region(1, "a = x.sum()"), region(2, "b = a + 1")]
+    mark = room.marker(assignment_of(cells, compare("a", "b")))
+
+    def edited(cells):
+        return [Cell(cell.kind, cell.source.replace(*edit)) for cell in cells]
+
+    report = mark({1: "a = sum(x)"}, edited)
+    assert outcome(report) == ([1, 1], "graded")
+    assert said(report, "q2").endswith("the results of your changes to the given code.")
+    assert outcome(mark({1: "a = x.max()"}, edited)) == ([0, 1], "graded")
+
+
+def test_a_blank_between_answers_without_markers(room):
+    answers = [region(1, "a = x + 1"), region(2, "b = a * 2"), region(3, "c = b.sum()")]
+    cells = ["\n".join([NUMPY, "x = np.arange(4.0)", *answers])]
+    mark = room.marker(assignment_of(cells, compare("a", "b", "c")))
+    assert outcome(mark({2: ""}, without_markers)) == ([1, 0, 1], "graded")
+
+
+@pytest.mark.slow
+def test_a_helper_that_never_ends_costs_its_caller_nothing(room):
+    cells = [region(1, "def f():\n    return 1"), region(2, "b = f() + 1")]
+    assignment = assignment_of(cells, compare("f", "b").replace('["f"]', '["f"]()'))
+    settings = msgspec.structs.replace(assignment.settings, limits=Limits(seconds=1))
+    mark = room.marker(dataclasses.replace(assignment, settings=settings))
+    assert marks(mark({1: "def f():\n    while True: pass"})) == [0, 1]
 
 
 def test_nothing_that_an_answer_finds_in_the_unseen_run_gets_out(room):
