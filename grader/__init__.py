@@ -6,11 +6,23 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from grader.checks.asking import or_ask
     from grader.checks.declare import check, written
     from grader.checks.expectation import expect
+    from grader.checks.similar import similar
     from grader.checks.verdict import Mistake, Unsure, Wrong
 
-__all__ = ["Mistake", "Unsure", "Wrong", "check", "expect", "feedback", "written"]
+__all__ = [
+    "Mistake",
+    "Unsure",
+    "Wrong",
+    "check",
+    "expect",
+    "feedback",
+    "or_ask",
+    "similar",
+    "written",
+]
 
 # Imported on first use: the command line and notebooks' processes need none of them.
 _HOMES = {
@@ -18,6 +30,8 @@ _HOMES = {
     "Unsure": "grader.checks.verdict",
     "Wrong": "grader.checks.verdict",
     "expect": "grader.checks.expectation",
+    "or_ask": "grader.checks.asking",
+    "similar": "grader.checks.similar",
     "written": "grader.checks.declare",
 }
 

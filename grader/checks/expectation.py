@@ -14,6 +14,7 @@ from grader.checks.display import shown
 from grader.checks.naming import name_of, sentence
 from grader.checks.objects.proxy import Model, copy_of
 from grader.checks.plots.expectation import PlotExpectation
+from grader.checks.rules import RuleExpectation
 from grader.checks.sklearn import folds, models
 from grader.checks.verdict import Mistake, Mistakes, Unsure, Wrong
 
@@ -24,7 +25,7 @@ def expect(value: Any, name: str = "") -> "Expectation":
 
 
 @dataclass(frozen=True)
-class Expectation(PlotExpectation):
+class Expectation(PlotExpectation, RuleExpectation):
     value: Any
     name: str
 
@@ -134,6 +135,10 @@ class Expectation(PlotExpectation):
     def states(self, *answers: Any, atol: float = 0.0, mistakes: Mistakes = ()) -> None:
         """Require one of these numbers, in any wording. An int is exact; a float may be rounded."""
         printed.require_stated(self.value, list(map(printed.plain_number, answers)), atol, mistakes)
+
+    def prints_like(self, text: str) -> None:
+        """Require the numbers of the reference's output, or its words if it has no numbers."""
+        printed.require_like(self.value, text)
 
     # Models and functions
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.checks import coerce
-from grader.checks.verdict import Mistake, Wrong
+from grader.checks.verdict import Mistake, Unsure, Wrong
 
 MAX_RIVALS = 8
 MAX_REPEATS = 4
@@ -47,6 +47,14 @@ class _Number:
             return not self.percent and abs(self.value - right) <= atol + 1e-9 * abs(right)
         scales = (1.0, 0.01) if self.percent else (1.0,)
         return any(self._rounds_to(right / scale, atol / scale) for scale in scales)
+
+    def agrees_with(self, other: "_Number") -> bool:
+        """Tell whether two printed numbers may be the same one, each rounded in its own way."""
+        if other.step == 1 and not other.percent:
+            return self.states(round(other.value), 0)
+        scales = (1.0, 0.01) if other.percent else (1.0,)
+        slack = max(other.step / 2, 1e-6 * abs(other.value))
+        return any(self.states(other.value * scale, slack * scale) for scale in scales)
 
     def _rounds_to(self, right: float, atol: float) -> bool:
         # Rounding to one significant digit says too little to tell a right answer by.
@@ -114,6 +122,30 @@ def _other_readings(text: str) -> list[list[_Number]]:
     text = _NOISE.sub(" ", text)
     unglued = re.sub(r"([^\W\d_]{2}[._]?)(?=-?\d)", r"\1 ", text)
     return [_numbers(each)[0] for each in (_DECIMAL_COMMA.sub(".", text), unglued) if each != text]
+
+
+def require_like(text: str, right: str) -> None:
+    """Require what the reference prints. Only one number against another is ever a final fault."""
+    if _words(text) == _words(right):
+        return
+    (stated, listed), (own_stated, own_listed) = _numbers(right), _numbers(text)
+    if stated and not listed and len(own_stated) <= MAX_RIVALS + len(stated):
+        if all(any(each.agrees_with(number) for each in own_stated) for number in stated):
+            return
+        if len(stated) == len(own_stated) == 1 and not own_listed:
+            [number], [own] = stated, own_stated
+            sizes = [abs(number.value * scale) for scale in (0.01, 1, 100)]
+            if not any(abs(abs(own.value) - size) <= own.step + size / 50 for size in sizes):
+                require_stated(text, [number.value], 0.0, ())
+    wanted, found = (_read(_NOISE.sub(" ", each)) for each in (right, text))
+    labels, own_labels = ({*_words(_NUMBER.sub(" ", each))} - {"array"} for each in (right, text))
+    is_table = bool(listed) and len(wanted) == len(found) and labels <= own_labels
+    if not (is_table and all(map(_Number.agrees_with, found, wanted))):
+        raise Unsure("The answer's output is not the reference's. It may only be in another form.")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[-−]?[\w.]+", _NOISE.sub(" ", text).casefold())
 
 
 def plain_number(value: object) -> float:

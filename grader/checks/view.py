@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from grader.checks import coerce
+from grader.checks.code import Code
 from grader.checks.naming import named
 from grader.checks.objects.conversation import Ask, Conversation
 from grader.checks.other_libraries import other_libraries
@@ -146,6 +147,13 @@ class NotebookView:
         """Tell whether the answer sets a variable only to a value that is written out."""
         steps = self.trace.recording.plan.steps
         return is_typed_in(name, (steps[at].source for at in self._own_steps()))
+
+    def code(self, name: str = "") -> Code:
+        """Give the answer's code, or that of one function, class or `Class.method`, for rules."""
+        if (owner := name.partition(".")[0]) and owner not in self:
+            raise self._not_defined(owner)
+        code = Code(self.trace.recording.plan, self.point.printing, self.point.at, name)
+        return named(code, f"`{name}`" if name else "the answer")
 
     def at(self, question: str) -> "NotebookView":
         """Give the same view of another question."""

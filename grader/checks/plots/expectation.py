@@ -9,6 +9,7 @@ from typing import Any
 
 from grader.checks.plots import charts, curves, histograms, images, ink, regions, scatter, selection
 from grader.checks.plots.levels import REACH, require_isolevels
+from grader.checks.plots.likeness import require_like
 from grader.checks.plots.surface import Field
 from grader.checks.verdict import Mistakes, Unsure, Wrong
 from grader.protocol.plots import Plot
@@ -98,6 +99,10 @@ class PlotExpectation:
     ) -> None:
         """Require counts or densities, in any bins unless their number is given."""
         self._require("the histogram", histograms.require_histogram, values, bins, what, mistakes)
+
+    def shows_like(self, plots: Sequence[Plot]) -> None:
+        """Require all that the reference's plots show. A person is asked about any other plot."""
+        require_like(_selected(self.value, self._selections), plots)
 
     def has_axis_labels(self) -> None:
         """Require a label on both axes."""

@@ -1,0 +1,112 @@
+"""Judge plots by the reference's own: each line, set of markers, image and contour must show."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from grader.checks.plots import charts, curves, images, ink, regions, scatter, selection
+from grader.checks.verdict import CheckFault, Unsure, Wrong
+from grader.protocol.plots import Image, Plot
+
+_Requirement = Callable[[Sequence[Plot]], None]
+_MOST_CLASSES = 12
+_MOST_LINES = 30
+"""More than these are compared only as vertices."""
+
+
+def require_like(plots: Sequence[Plot], right: Sequence[Plot]) -> None:
+    """Require all that `right` shows. Other ink may be another right plot, so it is no fault."""
+    if not any(map(ink.has_ink, plots)):
+        raise Unsure("No plot was seen in this answer.")
+    for wanted in right:
+        own = selection.panel(wanted.title).keep(plots) if wanted.title else plots
+        for what, vertices, ways in _parts(wanted):
+            # A way that the reference's own plot fails says nothing, as where ink lies under ink.
+            if not any(_passes(way, own) for way in ways) and (
+                any(_passes(way, right) for way in ways) or not _has_vertices(own, vertices, wanted)
+            ):
+                raise Unsure(f"The plot was not seen to show the reference's {what}.")
+
+
+def _passes(requirement: _Requirement, plots: Sequence[Plot]) -> bool:
+    try:
+        requirement(plots)
+    except (Wrong, Unsure, CheckFault):
+        return False
+    return True
+
+
+def _way(require: Callable[..., None], *arguments: Any) -> _Requirement:
+    return lambda plots: require(plots, *arguments)
+
+
+def _parts(plot: Plot) -> Iterator[tuple[str, np.ndarray, list[_Requirement]]]:
+    """Give each thing that a plot shows: its name, its vertices, and other ways to show it."""
+    on_lines = {line.xy.tobytes() for line in plot.lines}
+    for line in plot.lines:
+        x, y = line.xy.T
+        ways = [_way(charts.require_values, x, y, "", ())]
+        if len(x) > 20 and np.all(np.diff(x) > 0):
+            curve = functools.partial(np.interp, xp=x, fp=y, left=np.nan, right=np.nan)
+            ways.append(_way(curves.require_curve, curve, x, "", ()))
+        if np.array_equal(x, np.arange(len(x))):  # Positions may as well count from 1.
+            ways.append(_way(charts.require_values, x + 1, y, "", ()))
+        yield "lines", line.xy, ways if len(plot.lines) <= _MOST_LINES else []
+    for marks in plot.marks:
+        kept = (marks.pens.form >= 0) & (marks.pens.size > 0)
+        xy, looks = marks.xy[kept], ink.looks(marks.pens)[kept]
+        if len(xy) and xy.tobytes() not in on_lines:
+            if 1 < len(np.unique(looks)) <= _MOST_CLASSES:
+                yield "markers", xy, [_way(scatter.require_classes, xy, looks)]
+            else:
+                yield "markers", xy, [_way(scatter.require_points, xy, "", ())]
+    for image in plot.images:
+        yield "image", _cells(image), _ways_to_show(image)
+    for contour in plot.contours:
+        yield "contours", contour.xy, []
+    named = on_lines | {contour.xy.tobytes() for contour in plot.contours}
+    if fills := [each for each in _paths(plot) if each.tobytes() not in named]:
+        yield "bars or shapes", np.concatenate(fills), []
+
+
+def _paths(plot: Plot) -> list[np.ndarray]:
+    return [xy for paths in plot.paths for xy in paths.each() if len(xy)]
+
+
+def _cells(image: Image) -> np.ndarray:
+    return np.nan_to_num(np.c_[image.centres.reshape(-1, 2), image.values.ravel()])
+
+
+def _ways_to_show(image: Image) -> list[_Requirement]:
+    centres = image.centres
+    if image.values.size > 2500 and 1 < len(np.unique(image.values)) <= _MOST_CLASSES:
+        places = centres.reshape(-1, 2)
+
+        def predict(rows: np.ndarray) -> np.ndarray:
+            return np.asarray(image.values.ravel()[ink.tree_of(places).query(rows)[1]])
+
+        inner = np.linspace(*np.percentile(places, [12, 88], axis=0), 2)
+        return [_way(regions.require_regions, predict, inner, False, ())]
+    x, y = centres[0, :, 0], centres[:, 0, 1]
+    is_plain = np.array_equal(x, np.arange(len(x)))
+    return [
+        _way(images.require_matrix, [image.values], *((None, None) if is_plain else (x, y)), ())
+    ]
+
+
+def _has_vertices(plots: Sequence[Plot], vertices: np.ndarray, wanted: Plot) -> bool:
+    """Tell whether one plot has ink at each of these places. Contours may use another grid."""
+    if vertices.shape[1] == 3:
+        cells = (_cells(image) for plot in plots for image in plot.images)
+        return any(each.shape == vertices.shape and np.allclose(each, vertices) for each in cells)
+    extent = np.abs([np.ptp(wanted.xlim), np.ptp(wanted.ylim)])
+    is_contour = any(np.array_equal(vertices, each.xy) for each in wanted.contours)
+    for plot in plots:
+        if drawn := [*_paths(plot), *(marks.xy for marks in plot.marks)]:
+            reach = 0.02 if is_contour else 0.002
+            gaps = ink.distances(vertices / extent, np.concatenate(drawn) / extent, reach)
+            if np.isfinite(gaps).all():
+                return True
+    return False
