@@ -4,7 +4,7 @@ import ast
 import copy
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -12,6 +12,8 @@ from grader.notebook.file import Notebook
 from grader.notebook.places import place_in
 from grader.notebook.regions import find_regions
 from grader.notebook.statements import parse
+
+Fault = Literal["dropped", "indices", "comparison", "extreme", "total", "constant"]
 
 _PAIRS = [("min", "max"), ("argmin", "argmax"), ("idxmin", "idxmax"), ("minimum", "maximum")]
 _NAMES = {**dict(_PAIRS), **{b: a for a, b in _PAIRS}, "mean": "sum", "sum": "mean"}
@@ -37,6 +39,9 @@ class Mutant:
     text: str
     """Where it is and what was changed."""
     notebook: Notebook
+    region: int
+    """Its position, counted from 0."""
+    fault: Fault
 
 
 def mutants_of(reference: Notebook, unchecked: Collection[int] = ()) -> list[Mutant]:
@@ -48,7 +53,7 @@ def mutants_of(reference: Notebook, unchecked: Collection[int] = ()) -> list[Mut
         for node in _nodes(tree) if tree else ():
             if not region.opening + 1 < getattr(node, "lineno", 0) <= region.closing:
                 continue
-            for new in _changes(node):
+            for fault, new in _changes(node):
                 cells = list(reference.cells)
                 cells[region.cell - 1] = replace(cell, source=_spliced(cell.source, node, new))
                 old = ast.unparse(node).partition("\n")[0]
@@ -56,6 +61,8 @@ def mutants_of(reference: Notebook, unchecked: Collection[int] = ()) -> list[Mut
                 mutant = Mutant(
                     f"{place_in(reference, region.cell, node.lineno)}: {change}",
                     Notebook(tuple(cells)),
+                    position,
+                    fault,
                 )
                 found.setdefault(mutant.notebook, mutant)
     return list(found.values())
@@ -71,30 +78,30 @@ def _nodes(node: Any) -> Iterator[Any]:
             yield from _nodes(child)
 
 
-def _changes(node: ast.AST) -> Iterator[str]:
+def _changes(node: ast.AST) -> Iterator[tuple[Fault, str]]:
     changed: Any = copy.deepcopy(node)
     match node:
         case ast.Expr(value=ast.Constant()):
             return
         case ast.Assign() | ast.AugAssign() | ast.Expr() | ast.Return():
-            yield "pass"
+            yield "dropped", "pass"
         case ast.Subscript(slice=ast.Tuple(elts=[_, _])):
             changed.slice.elts.reverse()
-            yield ast.unparse(changed)
+            yield "indices", ast.unparse(changed)
         case ast.Compare(ops=[operator]) if type(operator) in _OPERATORS:
             changed.ops = [_OPERATORS[type(operator)]()]
-            yield ast.unparse(changed)
+            yield "comparison", ast.unparse(changed)
         case ast.Attribute(attr=name) if name in _NAMES:
             changed.attr = _NAMES[name]
-            yield ast.unparse(changed)
+            yield "total" if name in ("mean", "sum") else "extreme", ast.unparse(changed)
         case ast.Name(id="min" | "max" as name):
-            yield _NAMES[name]
+            yield "extreme", _NAMES[name]
         case ast.Constant(value=bool(value)):
-            yield repr(not value)
+            yield "constant", repr(not value)
         case ast.Constant(value=int(value)):
-            yield repr(value + 1)
+            yield "constant", repr(value + 1)
         case ast.Constant(value=float(value)):
-            yield repr(2 * value or 1.0)
+            yield "constant", repr(2 * value or 1.0)
 
 
 def _spliced(source: str, node: Any, new: str) -> str:

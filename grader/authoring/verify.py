@@ -77,6 +77,12 @@ class Verification:
         if not self.cases:
             raise GraderError(f"No case of {self._assignment.name} has {texts[0]!r} in its name.")
 
+    def try_only(self, names: set[str]) -> None:
+        """Keep only these mutants and rewrites, for a second look after the checks have changed."""
+        self.mutants = [each for each in self.mutants if each.text in names]
+        self.rewrites = [each for each in self.rewrites if each.text in names]
+        self._whole = False
+
     def results(self, jobs: int) -> Iterator[Result]:
         assignment, prepared = self._assignment, self._engine.assignment
         zeros = {
@@ -117,7 +123,7 @@ class Verification:
             open_engine(whole, cache=engine.cache, sandbox=engine.sandbox) as doubter,
             three_ways(engine, public_checks, assignment.handed_in) as compare,
         ):
-            yield _hidden_differs(doubter, assignment)
+            yield hidden_differs(doubter, assignment)
             steady = _steady_results(doubter) if self.mutants else {}
             tasks: list[Callable[[], Result]] = [
                 *([self._try_real_kernel] if self._whole else []),
@@ -277,7 +283,8 @@ def _rewrites(assignment: Assignment, engine: Engine, outcomes: Outcomes) -> lis
     return rewrites_of(assignment.reference, engine.assignment.watched or (), arrays)
 
 
-def _hidden_differs(engine: Engine, assignment: Assignment) -> Result:
+def hidden_differs(engine: Engine, assignment: Assignment) -> Result:
+    """Require that the hidden data changes each answer that could be typed in."""
     if len(engine.references) < 2:
         return Result("rubric", f"no data/{assignment.name}/draw.py, so no hidden draw to try")
     released, hidden = (reference.trace for reference in engine.references)

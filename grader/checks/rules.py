@@ -10,6 +10,7 @@ import numpy as np
 from grader.checks import coerce
 from grader.checks.code import Code, Piece
 from grader.checks.compare import EXACT, difference
+from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.verdict import CheckFault, Undecidable, Unsure, Wrong
 from grader.protocol.tensors import as_array, is_tensor
@@ -95,7 +96,7 @@ class RuleExpectation:
                 if _has_changed(after, before):
                     raise Wrong(
                         sentence(f"{self.name} changes an argument that it should leave alone."),
-                        seen=f"argument {number} is then {coerce.shown(after)}",
+                        seen=f"argument {number} is then {shown(after)}",
                         help="Work on a copy. `+=` and `x[...] = ` change an array in place.",
                         code="changes-input",
                     )

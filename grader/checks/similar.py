@@ -10,6 +10,7 @@ import numpy as np
 
 from grader.checks import coerce
 from grader.protocol.tensors import as_array, is_tensor
+from grader.protocol.values import is_table
 
 ROUNDS = 4
 
@@ -66,10 +67,10 @@ class _Variation:
             return value
         if isinstance(value, int | np.integer):
             if self._bold:
-                return type(value)(rng.integers(-2, abs(value) + 4))
+                return type(value)(rng.integers(-2, abs(int(value)) + 4))
             # An even number of neighbours would bring ties, and 0 or 1 may name an axis.
             is_fixed = value < 2 or (value in self._sizes and len(self._sizes) > 1)
-            return value if is_fixed else value + 2 * int(rng.integers(-(value > 3), 3))
+            return value if is_fixed else value + 2 * int(rng.integers(-int(value > 3), 3))
         if isinstance(value, float | np.floating):
             return type(value)(self._floats(np.array(value), alone=True))
         if isinstance(value, str):
@@ -78,7 +79,7 @@ class _Variation:
         if is_tensor(value):
             varied = sys.modules["torch"].tensor(self._array(as_array(value)), dtype=value.dtype)
             return varied.requires_grad_(value.requires_grad)
-        if coerce.is_table(value):
+        if is_table(value):
             return self._table(value)
         if type(value) is np.ndarray:
             return self._array(value)

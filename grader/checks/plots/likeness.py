@@ -76,7 +76,8 @@ def _paths(plot: Plot) -> list[np.ndarray]:
 
 
 def _cells(image: Image) -> np.ndarray:
-    return np.nan_to_num(np.c_[image.centres.reshape(-1, 2), image.values.ravel()])
+    cells = np.column_stack([image.centres.reshape(-1, 2), image.values.ravel()])
+    return np.asarray(np.nan_to_num(cells))
 
 
 def _ways_to_show(image: Image) -> list[_Requirement]:
@@ -87,12 +88,18 @@ def _ways_to_show(image: Image) -> list[_Requirement]:
         def predict(rows: np.ndarray) -> np.ndarray:
             return np.asarray(image.values.ravel()[ink.tree_of(places).query(rows)[1]])
 
-        inner = np.linspace(*np.percentile(places, [12, 88], axis=0), 2)
+        inner = np.percentile(places, [12, 88], axis=0)
         return [_way(regions.require_regions, predict, inner, False, ())]
     x, y = centres[0, :, 0], centres[:, 0, 1]
     is_plain = np.array_equal(x, np.arange(len(x)))
     return [
-        _way(images.require_matrix, [image.values], *((None, None) if is_plain else (x, y)), ())
+        _way(
+            images.require_matrix,
+            [image.values],
+            *((None, None) if is_plain else (x, y)),
+            False,
+            (),
+        )
     ]
 
 

@@ -15,7 +15,7 @@ from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.rows import fingerprints
 
 # These change how a fit is carried out, not what it is meant to find.
-_INCIDENTAL = frozenset({
+INCIDENTAL = frozenset({
     "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
     "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
     "force_int_remainder_cols", "handle_unknown", "remainder", "sparse_output", "sparse_threshold",
@@ -70,7 +70,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
             for key, setting in part.attributes.items()
             if isinstance(setting, bool | int | float | str)
             and not key.endswith("_")
-            and key not in _INCIDENTAL.union(unused)
+            and key not in INCIDENTAL.union(unused)
             and setting != "deprecated"
         }
         model = require_model(value, name, [part.kind], params, _is_fitted(part))
