@@ -1,4 +1,4 @@
-"""What one marker's decision costs, in a small class and in a large one.
+"""What one marker's decision costs in a small class and in a large one, and what an edit does.
 
 `python -m benchmarks.decisions` runs this alone. A decision is the form's way to a real
 `grader review` and the next student's page coming back. Nine tenths of each synthetic class are
@@ -11,21 +11,27 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+from msgspec.structs import replace
+
+from grader.model.attempt import Attempt
+from grader.model.facts import Enrolment, Item, Run
 from grader.model.report import CheckResult, Question, Report, ReviewReason, ShownCell
 from grader.model.submission import Student
-from grader.results.decision import Decision
-from grader.results.folder import Results
-from grader.results.journal import Journal
+from grader.results.gradebook import Gradebook
+from grader.results.placing import evidence
 
+ITEM = Item(id="vague", question="q2", title="Why", text="Names no cause", points=-1)
 SIZES = (300, 3000)
 DECISIONS = 25
+_WEB = build_opener(ProxyHandler({}))
 
 
 def measure_decisions(sizes: Sequence[int] = SIZES, decisions: int = DECISIONS) -> dict[int, float]:
@@ -40,27 +46,49 @@ def measure_decisions(sizes: Sequence[int] = SIZES, decisions: int = DECISIONS) 
     return {size: statistics.median(turn[size] for turn in turns) for size in sizes}
 
 
+def measure_edit(size: int = SIZES[-1]) -> tuple[float, float, float]:
+    """Edit an item that nearly everyone has, while another marker goes on deciding.
+
+    Gives the seconds until the edit is confirmed, those of the other marker's slowest decision,
+    and those until every feedback page has it.
+    """
+    with tempfile.TemporaryDirectory(prefix="grader-edit-") as scratch:
+        folder = _write_class(Path(scratch, "class"), size, unmarked=size // 10)
+        with _server(folder) as home, ThreadPoolExecutor(1) as editor:
+            others, waits = _decisions(home), []
+            next(others)
+            form = {"action": "edit", "id": ITEM.id, "text": "Reworded", "points": "-2", "seen": 1}
+            started = time.perf_counter()
+            confirmed = editor.submit(_timed, f"{home}rubric?question=q2", form)
+            pages = [folder / f"feedback/synthetic-{n}.html" for n in range(size // 10, size)]
+            while pages and time.perf_counter() - started < 600:
+                waits += islice(others, 1)
+                time.sleep(0.1)
+                while pages and b"Reworded" in pages[-1].read_bytes():
+                    pages.pop()
+            if pages:
+                raise SystemExit("The edit did not reach every page.")
+            return confirmed.result()[0], max(waits), time.perf_counter() - started
+
+
 def _write_class(folder: Path, size: int, unmarked: int) -> Path:
-    folder.mkdir()
-    now = datetime.now(UTC)
-    earlier = [
-        Decision(
-            student=f"synthetic-{number}",
-            question="q2",
+    (folder / "reports").mkdir(parents=True)
+    book, runs = Gradebook(folder, "synthetic"), list(map(_report, range(size)))
+    marks = (
+        replace(
+            evidence(run, run.questions[1], "Synthetic"),
             action="mark",
             score=1.0,
+            items=(ITEM.id,),
             comment=f"Comment {number % 40}",
-            at=now,
-            work=f"work-{number}",
-            points=2.0,
         )
-        for number in range(unmarked, size)
-    ]
-    journal = Journal(folder)
-    journal.append(journal.numbered("synthetic", earlier))
-    with Results(folder).writing("synthetic") as writer:
-        for number in range(size):
-            writer.add(_report(number))
+        for number, run in enumerate(runs[unmarked:])
+    )
+    with book.locked():
+        facts = ((Enrolment(r.student), Attempt(student=r.student.id), Run(1, r)) for r in runs)
+        book.add(fact for each in facts for fact in each)
+        book.save([ITEM, *marks])
+    book.write_all()
     return folder
 
 
@@ -98,16 +126,19 @@ def _server(folder: Path) -> Iterator[str]:
             server.kill()
 
 
-def _decisions(home: str) -> Iterator[float]:
-    web = build_opener(ProxyHandler({}))
-    with web.open(f"{home}mark?question=q2") as response:
+def _timed(address: str, form: Mapping[str, object] | None = None) -> tuple[float, str, str]:
+    """Give the seconds that a request takes, and the address and text of the page it ends on."""
+    started = time.perf_counter()
+    with _WEB.open(address, urlencode(form).encode() if form else None) as response:
         address, page = response.url, response.read().decode()
+    return time.perf_counter() - started, address, page
+
+
+def _decisions(home: str) -> Iterator[float]:
+    _, address, page = _timed(f"{home}mark?question=q2")
     while version := re.search(r'name="version" value="(\w+)"', page):
         form = {"action": "mark", "score": "1.5", "comment": "Nearly.", "version": version[1]}
-        started = time.perf_counter()
-        with web.open(address, urlencode(form).encode()) as response:
-            address, page = response.url, response.read().decode()
-        seconds = time.perf_counter() - started
+        seconds, address, page = _timed(address, form)
         if 'id="saved"' not in page:
             raise SystemExit("A decision was not confirmed.")
         yield seconds
@@ -118,3 +149,9 @@ if __name__ == "__main__":
     for size, seconds in costs.items():
         print(f"{size:>6,} students: {1000 * seconds:.1f} ms a decision")
     print(f"{costs[SIZES[-1]] / costs[SIZES[0]]:.2f} times as much")
+    print(
+        "An edit for {:,} students is confirmed in {:.2f} s. Another marker's slowest decision "
+        "meanwhile takes {:.2f} s. Every page has it after {:.0f} s.".format(
+            SIZES[-1] * 9 // 10, *measure_edit()
+        )
+    )

@@ -42,7 +42,7 @@ def grade(
 ) -> None:
     """Grade a class. A second run executes only what has changed."""
     from grader.model.assignment import find_course, load_assignment
-    from grader.results.recount import slip_days_kept_current
+    from grader.results.term import slip_days_kept_current
 
     assignment = load_assignment(find_course(course), name, data)
     if program := _container_program(container, elsewhere=no_sandbox or scheduler is not None):
@@ -142,7 +142,7 @@ def _follow(
             raise
         batch.writer.tidy()  # So that no student is counted under an old id too.
     batch.writer.print_summary(Console())
-    for text in (*batch.notices, *faults[:3]):
+    for text in (*batch.notices, *batch.untimed(), *faults[:3]):
         tell(f"\n{text}")
     if faults:
         raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""A class's way into a results folder."""
+"""Grade a class into a results folder."""
 
 import contextlib
 import dataclasses
@@ -18,15 +18,19 @@ from grader.grading.parallel import cores, in_parallel
 from grader.grading.pipeline import grade_submission
 from grader.intake import gather, wanted_for
 from grader.log import suppress_and_log
-from grader.marking.blank import with_doubt_of_documents
-from grader.marking.handing_in import with_late_penalty
+from grader.marking.blank import doubts_of_documents
 from grader.model.assignment import Assignment
-from grader.model.deadline import Deadline, lateness, unknown_extensions
+from grader.model.attempt import Attempt, attempt_of
+from grader.model.deadline import unknown_extensions, untimed_notice
+from grader.model.people import Listed
 from grader.model.report import Report
 from grader.model.submission import Submission, Work
 from grader.notebook.file import Notebook
-from grader.results.folder import Results, Writer
+from grader.results.contents import contents_digest
+from grader.results.folder import Results
 from grader.results.guide import read_guide
+from grader.results.writer import Writer
+from grader.store import submitted_files
 
 MAX_KEPT_BYTES = 100_000_000
 """Of one student's files, for markers to download."""
@@ -42,6 +46,12 @@ class Batch:
     writer: Writer
     notices: tuple[str, ...]
     """What the instructor should know of the download, the roster and the deadline."""
+
+    def untimed(self) -> tuple[str, ...]:
+        """Once all are graded, say how many have no time, in this run or from an earlier one."""
+        ledger = self.writer.book.ledger
+        attempts = (record.attempt for record in ledger.present().values())
+        return untimed_notice(ledger.deadline, attempts) if ledger.deadline else ()
 
 
 @contextlib.contextmanager
@@ -87,12 +97,13 @@ def open_batch(
         )
         items = written_items(assignment, engine.assignment)
         writer.prepare_marking(guide_of(engine, assignment, read_guide(out)), items)
+        writer.set_deadline(deadline)
         grade: Callable[[Submission], Report] = functools.partial(grade_submission, engine)
         if client:
             private += secrets_of(assignment.course)
             grade = enter(dask.on_cluster(client, engine, confine, private, tell))
             jobs = jobs or dask.IN_FLIGHT
-        reports = grade_class(engine, everyone, grade, writer, jobs or cores(), deadline)
+        reports = grade_class(engine, everyone, grade, writer, jobs or cores(), bool(roster))
         yield Batch(len(everyone), enter(contextlib.closing(reports)), writer, notices)
 
 
@@ -102,33 +113,35 @@ def grade_class(
     grade: Callable[[Submission], Report],
     writer: Writer,
     jobs: int,
-    deadline: Deadline | None = None,
+    with_roster: bool = False,
 ) -> Generator[Report, None, None]:
-    """Store each report as soon as it is ready, and yield it. Unchanged work is not run again."""
+    """Store each run as it ends, and yield the final report. Unchanged work is not run again."""
+    writer.expect([Listed(each.student, each.read is not None) for each in submissions])
+    book, rubric = writer.book, engine.assignment.digest
     # The members of a group share one notebook, and a corrected roster renames students.
-    owners = {row.work: row.id for row in writer.rows()}
-    settled = {row.id: row.inputs_digest for row in writer.rows()}
+    owners = {run.work_digest: own for own in book.ledger.present() if (run := book.run(own))}
 
-    def stored_or_graded(submission: Submission) -> Report | str:
-        """Give the report or, where the stored one stands as it is, only the student's id."""
-        files = _read_files(submission)
-        files_digest = writer.keep_files(files)
-        paths = tuple(each.path for each in submission.files)
-        # Without every byte, nothing can be said to be the same.
-        inputs = (
-            _inputs_of(engine, submission, files_digest, deadline)
-            if len(files) == len(paths) > 0
-            else ""
+    def attempt_and_run(submission: Submission) -> tuple[Report, Attempt]:
+        own, files = submission.student.id, _read_files(submission)
+        files_digest = submitted_files.keep(book.path, files)
+        attempt = replace(
+            attempt_of(submission), files_digest=files_digest, with_roster=with_roster
         )
-        if inputs and settled.get(submission.student.id) == inputs:
-            return submission.student.id
-        report = read_and_graded(dataclasses.replace(submission, files=()), files_digest)
-        report = with_late_penalty(report, submission, deadline)
-        inputs = inputs if _is_settled(report) else ""
-        report = replace(report, files=paths, files_digest=files_digest, inputs_digest=inputs)
-        return with_doubt_of_documents(report)
+        # Without every byte, nothing can be said to be the same.
+        inputs = digest(files_digest, rubric) if len(files) == len(attempt.files) > 0 else ""
+        stored = book.run(own)
+        if stored and inputs and stored.inputs_digest == inputs:
+            known = book.ledger.records[own].attempt
+            doubts = tuple(each for each in known.concerns if each.question)
+            run, contents = replace(stored, student=submission.student), known.contents_digest
+        else:
+            run = stored_or_graded(dataclasses.replace(submission, files=()), files_digest)
+            run = replace(run, inputs_digest=inputs if _is_settled(run) else "")
+            doubts = doubts_of_documents(replace(run, files=attempt.files))
+            contents = contents_digest(files)
+        return run, replace(attempt, concerns=attempt.concerns + doubts, contents_digest=contents)
 
-    def read_and_graded(submission: Submission, files_digest: str) -> Report:
+    def stored_or_graded(submission: Submission, files_digest: str) -> Report:
         if submission.read is None:
             return grade_submission(engine, submission)
         try:
@@ -137,22 +150,21 @@ def grade_class(
         except Unreadable:
             # A person may mark a PDF, and that mark is tied to it.
             return replace(grade_submission(engine, submission), work_digest=files_digest)
-        digests = work_digest, engine.assignment.digest
-        for owner in dict.fromkeys([submission.student.id, owners.get(work_digest)]):
-            stored = writer.stored(owner) if owner else None
-            if (
-                stored
-                and _is_settled(stored)
-                and (stored.work_digest, stored.rubric_digest) == digests
-            ):
-                return replace(stored, student=submission.student)
-        report = grade(dataclasses.replace(submission, read=lambda: work))
-        # A report without a score needs its digest too: a person's marks are tied to it.
-        return replace(report, work_digest=work_digest, rubric_digest=engine.assignment.digest)
+
+        def can_stand(run: Report | None) -> bool:
+            same = run and (run.work_digest, run.rubric_digest) == (work_digest, rubric)
+            return bool(run and same and _is_settled(run))
+
+        for owner in (submission.student.id, owners.get(work_digest, "")):
+            if can_stand(book.run(owner)) and (run := book.run(owner, True)) and can_stand(run):
+                return replace(run, student=submission.student)
+        run = grade(dataclasses.replace(submission, read=lambda: work))
+        # A run without a score needs its digest too: a person's marks are tied to it.
+        return replace(run, work_digest=work_digest, rubric_digest=rubric)
 
     # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
-    for computed in in_parallel(stored_or_graded, submissions, jobs, engine.idle.serve):
-        final = writer.keep(computed) if isinstance(computed, str) else writer.add(computed)
+    for run, attempt in in_parallel(attempt_and_run, submissions, jobs, engine.idle.serve):
+        final = writer.add(run, attempt)
         owners[final.work_digest] = final.student.id
         yield final
 
@@ -167,15 +179,6 @@ def _read_files(submission: Submission) -> dict[str, bytes]:
     return files
 
 
-def _inputs_of(
-    engine: Engine, submission: Submission, files_digest: str, deadline: Deadline | None
-) -> str:
-    """Name all that a report is made from: the files, the assignment, and who handed in when."""
-    late = lateness(deadline, submission) if deadline else None
-    told = (submission.student, submission.source, submission.submitted_at, submission.concerns)
-    return digest(files_digest, engine.assignment.digest, ascii((told, submission.origin, late)))
-
-
 def _digest_of(work: Work) -> str:
     """Name a piece of work by all of it that can change its mark: text, then any pasted images."""
     cells = work.cells().cells
@@ -186,8 +189,7 @@ def _digest_of(work: Work) -> str:
 
 def _is_settled(report: Report) -> bool:
     """Tell whether a report can stand. Trouble such as a missing package may be gone by now."""
-    doubts = [c for c in report.concerns if c.question is None and not c.of_handing_in]
-    return report.score is not None and not doubts
+    return report.score is not None and all(each.question for each in report.concerns)
 
 
 def _require_dask() -> None:

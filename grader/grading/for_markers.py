@@ -12,13 +12,14 @@ from grader.grading.pipeline import grade_submission
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.report_builder import questions_of
 from grader.model.assignment import Assignment
+from grader.model.facts import Item
 from grader.model.report import ShownCell
 from grader.model.rubric import Check
 from grader.model.submission import submission_of
 from grader.notebook.file import Notebook
 from grader.notebook.regions import PLACEHOLDER, find_regions, marker
-from grader.results import guide, store
-from grader.results.items import Item
+from grader.results import guide
+from grader.store import json_files
 
 MAX_WORDING_CELLS = 3
 """Of the Markdown cells above one region."""
@@ -44,7 +45,7 @@ def guide_of(engine: Engine, assignment: Assignment, stored: guide.Guide | None)
         },
     )
     if _is_of(made, prepared):
-        engine.cache.write(key, store.compact(made))
+        engine.cache.write(key, json_files.compact(made))
     return made
 
 

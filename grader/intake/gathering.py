@@ -16,6 +16,7 @@ from grader.intake.pulled import take_pulled
 from grader.intake.roster import Roster, RosterRow, read_roster
 from grader.intake.spelling import slug
 from grader.intake.wanted import Wanted
+from grader.model.people import lms_number
 from grader.model.submission import Concern, Student, Submission
 
 
@@ -69,14 +70,8 @@ def _latest_attempts(places: list[list[Found]], wanted: Wanted) -> list[Found]:
             student = found.student
             known = bool(student.ids) and "nbgrader" not in student.ids
             key = (student.id, None if known else number, tuple(student.ids))
-            attempts.setdefault(_lms_number(student) or key, []).append(found)
+            attempts.setdefault(lms_number(student) or key, []).append(found)
     return [own[0] if len(own) == 1 else latest(own, wanted) for own in attempts.values()]
-
-
-def _lms_number(student: Student) -> tuple[str, str] | None:
-    """Give the number that stays when a student's name changes. Moodle's may be a group's."""
-    kinds = ("canvas", "brightspace")
-    return next(((kind, student.ids[kind]) for kind in kinds if kind in student.ids), None)
 
 
 def _with_copies_joined(found: list[Found], roster: Roster, wanted: Wanted) -> list[Found]:

@@ -17,7 +17,6 @@ from grader.model.submission import Concern, Origin, Student, Submission
 
 FORMAT = 1
 LIST_NAME, ROSTER_NAME, FILES_NAME = "canvas-pull.json", "roster.csv", "files"
-EXCUSED = Concern("excused", "Excused in Canvas.")
 _NO_FILE = Entry(("a link or text entry",), "file", load=lambda size: b"")
 
 
@@ -97,17 +96,14 @@ def _submission(
     pulled: PulledStudent, address: str, entries: dict[str, Entry], wanted: Wanted
 ) -> Submission:
     origin = _origin(pulled, address)
-    excuse = (EXCUSED,) if pulled.excused else ()
     if not pulled.attempts:
-        return Submission(
-            pulled.student, None, concerns=excuse, due_at=pulled.due_at, origin=origin
-        )
+        return Submission(pulled.student, None, due_at=pulled.due_at, origin=origin)
     attempts = [
         Found(pulled.student, _files(each, entries), pulled.source, each.submitted_at, attempt=at)
         for at, each in enumerate(pulled.attempts)
     ]
     found = latest(attempts, wanted).submission(wanted)
-    concerns = excuse + found.concerns
+    concerns = found.concerns
     # Without a module that the notebook needs, the mark would be low for no fault of the student's.
     files = (file for attempt in pulled.attempts for file in attempt.files)
     if absent := [file.name for file in files if file.path not in entries]:

@@ -8,7 +8,6 @@ from msgspec.structs import replace as altered
 from grader.errors import GraderError, some
 from grader.intake.matching import match_all
 from grader.intake.roster import Roster, RosterRow
-from grader.model.report import Report
 from grader.model.submission import Student
 from grader.results.folder import Results
 
@@ -37,7 +36,7 @@ def read_marks(results: Results) -> list[FinalMark]:
             report.assignment,
             report.title,
             report.student,
-            _status(report),
+            report.status,
             report.score or 0.0,
             report.max_score,
             report.penalty,
@@ -54,14 +53,6 @@ def read_marks(results: Results) -> list[FinalMark]:
             "rubric changed between runs. Grade the whole class again."
         )
     return sorted(marks, key=lambda mark: mark.student.id)
-
-
-def _status(report: Report) -> str:
-    if report.origin.excused:
-        return "excused"
-    # A report can wait for review without a score, and must never become a zero.
-    unscored = report.score is None and report.status in ("graded", "needs_review")
-    return "error" if unscored else report.status
 
 
 def with_rows(marks: list[FinalMark], roster: Roster, notices: list[str]) -> list[FinalMark]:

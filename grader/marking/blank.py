@@ -59,9 +59,9 @@ def with_blanks_marked(
     return tuple(marked), doubts
 
 
-def with_doubt_of_documents(report: Report) -> Report:
+def doubts_of_documents(report: Report) -> tuple[ReviewReason, ...]:
     """Ask a person about the blank answers of one who also handed in a document or a photo."""
-    doubts = tuple(
+    return tuple(
         ReviewReason(
             f"`{path}` came too, and may hold this answer.",
             question.id,
@@ -71,9 +71,6 @@ def with_doubt_of_documents(report: Report) -> Report:
         for question in filter(is_blank, report.questions)
         for path in _documents(report)[:1]
     )
-    if not doubts:
-        return report
-    return replace(report, status="needs_review", concerns=report.concerns + doubts)
 
 
 def _left_blank(question: Question, with_text: tuple[int, ...]) -> Question:

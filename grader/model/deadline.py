@@ -1,15 +1,16 @@
 """The `[deadline]` table of assignment.toml, and what it costs to miss it."""
 
 import math
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from grader.model.report import Lateness
+from grader.model.attempt import Attempt
+from grader.model.people import known_as, name_key
+from grader.model.report import Lateness, ReviewReason
 from grader.model.submission import Student, Submission
 
 MAX_EXTENSION_DAYS = 1000
@@ -58,7 +59,7 @@ class Deadline(Struct, frozen=True, forbid_unknown_fields=True):
         # Looked up once per student, so a long table must not be searched each time.
         keyed: dict[str, datetime | float] = {}
         for who, extension in self.extensions.items():
-            if keyed.setdefault(_key(who), extension) != extension:
+            if keyed.setdefault(name_key(who), extension) != extension:
                 raise ValueError(f'"{who}" has two extensions. Keep one')
         force_setattr(self, "extensions", keyed)
 
@@ -72,32 +73,35 @@ class Deadline(Struct, frozen=True, forbid_unknown_fields=True):
         return _penalises(self) and self.max_slip_days != 0
 
 
-def lateness(deadline: Deadline, submission: Submission) -> tuple[Lateness | None, tuple[str, ...]]:
-    """How late the work is (None when it is not, or nobody can tell), and reasons for review."""
-    if submission.read is None:
+def lateness(
+    deadline: Deadline, attempt: Attempt, extended_to: datetime | None = None
+) -> tuple[Lateness | None, tuple[ReviewReason, ...]]:
+    """Give how late the work is (None when it is not, or nobody can tell), and any doubt of that.
+
+    A student's due time is the LMS's, or else `due`, unless an extension ends later.
+    """
+    if not attempt.handed_in:
         return None, ()
-    if submission.submitted_at is None:
-        return None, _doubts_without_time(deadline, submission)
-    if submission.unread_due and _penalises(deadline):
-        return None, (
-            f'The due date in the LMS, "{submission.unread_due}", could not be read, '
-            "so no late penalty was worked out.",
-        )
-    due = due_for(deadline, submission)
-    handed_in = _local(deadline, submission.submitted_at)
+    doubts = tuple(_doubts_of_time(attempt)) if _penalises(deadline) else ()
+    if doubts or attempt.submitted_at is None:
+        return None, doubts[:1]
+    own = attempt.due_at or deadline.due
+    due = max(_local(deadline, each) for each in (own, extended_to) if each)
+    handed_in = _local(deadline, attempt.submitted_at)
     # In UTC, since Python subtracts two times of one zone by the clock on the wall.
     seconds = (handed_in.astimezone(UTC) - due.astimezone(UTC)).total_seconds()
     # Whole minutes: work due at 23:59 is on time at 23:59:40.
     minutes = seconds // 60
     if minutes <= deadline.grace_minutes:
         return None, ()
-    return Lateness(due=due, seconds=seconds, fraction=_fraction(deadline, minutes)), ()
+    return Lateness(_with_offset(due), seconds, _fraction(deadline, minutes)), ()
 
 
-def due_for(deadline: Deadline, submission: Submission) -> datetime:
-    """Give a student's due time: the LMS's, or else `due`, unless an extension ends later."""
-    own = _local(deadline, submission.due_at or deadline.due)
-    return max([own, *_granted(deadline, submission.student)])
+def extension_of(deadline: Deadline, student: Student) -> datetime | None:
+    """Give the end of the longest extension that assignment.toml has for this student."""
+    listed = known_as(student) & deadline.extensions.keys()
+    ends = (_with_offset(_extended(deadline, deadline.extensions[who])) for who in listed)
+    return max(ends, default=None)
 
 
 def fraction_after(deadline: Deadline, seconds: float, slip_days: int) -> float:
@@ -116,7 +120,7 @@ def unknown_extensions(deadline: Deadline, submissions: Sequence[Submission]) ->
     """Notices for the parts of a deadline that do not apply as the instructor would expect."""
     holders: dict[str, list[Student]] = {who: [] for who in deadline.extensions}
     for submission in submissions:
-        for who in _names(submission.student) & holders.keys():
+        for who in known_as(submission.student) & holders.keys():
             holders[who].append(submission.student)
     notices = []
     for who, students in holders.items():
@@ -125,37 +129,39 @@ def unknown_extensions(deadline: Deadline, submissions: Sequence[Submission]) ->
                 f'The extension for "{who}" in assignment.toml names nobody in this class. '
                 "Use the `student` column of grades.csv, or an id from the roster."
             )
-        elif len(students) > 1 and any(_key(student.group) != who for student in students):
+        elif len(students) > 1 and any(name_key(student.group) != who for student in students):
             notices.append(
                 f'The extension for "{who}" in assignment.toml went to {len(students)} students: '
                 f"{', '.join(student.id for student in students)}. Use one of these ids for one."
             )
-    untimed = sum(1 for each in submissions if each.read and each.submitted_at is None)
-    if untimed and _penalises(deadline):
-        notices.append(
-            f"No late penalty was worked out for {untimed} submission(s) that came without a time. "
-            'To apply one, give a roster with a "Submitted at" column.'
-        )
     return tuple(notices)
 
 
-def _granted(deadline: Deadline, student: Student) -> list[datetime]:
-    """Give the end of each extension that assignment.toml has for this student."""
-    listed = _names(student) & deadline.extensions.keys()
-    return [_extended(deadline, deadline.extensions[who]) for who in listed]
-
-
-def _doubts_without_time(deadline: Deadline, submission: Submission) -> tuple[str, ...]:
-    if not _penalises(deadline):
+def untimed_notice(deadline: Deadline, attempts: Iterable[Attempt]) -> tuple[str, ...]:
+    """Say how much work escapes the late penalty for lack of a time."""
+    untimed = sum(each.handed_in and each.submitted_at is None for each in attempts)
+    if not (untimed and _penalises(deadline)):
         return ()
-    if submission.unread_time:
-        return (
-            f'The time of submission, "{submission.unread_time}", could not be read, '
-            "so no late penalty was worked out.",
-        )
-    if submission.marked_late:
-        return ("The LMS marks this as late but gives no time, so no penalty was worked out.",)
-    return ()
+    return (
+        f"No late penalty was worked out for {untimed} submission(s) that came without a time. "
+        'To apply one, give a roster with a "Submitted at" column.',
+    )
+
+
+def _doubts_of_time(attempt: Attempt) -> Iterator[ReviewReason]:
+    def doubt(code: str, cause: str) -> ReviewReason:
+        reason = f"{cause}, so no late penalty was worked out."
+        return ReviewReason(reason, of_handing_in=True, code=code)
+
+    if attempt.submitted_at:
+        if due := attempt.unread_due:
+            yield doubt("unread-due", f'The due date in the LMS, "{due}", could not be read')
+    elif time := attempt.unread_time:
+        yield doubt("unread-time", f'The time of submission, "{time}", could not be read')
+    elif attempt.marked_late:
+        yield doubt("late-without-time", "The LMS marks this as late but gives no time")
+    elif attempt.replaces_timed_work:
+        yield doubt("time-unknown", "This came without a time, unlike the work that it replaces")
 
 
 def _penalises(deadline: Deadline) -> bool:
@@ -183,11 +189,6 @@ def _extended(deadline: Deadline, extension: datetime | float) -> datetime:
     return _local(deadline, deadline.due) + timedelta(days=extension)
 
 
-def _names(student: Student) -> set[str]:
-    last, _, first = student.name.partition(",")
-    names = (student.id, student.name, f"{first} {last}", student.group, *student.ids.values())
-    return {_key(name) for name in names if name.strip()}
-
-
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).replace("’", "'").split()).casefold()
+def _with_offset(moment: datetime) -> datetime:
+    """Give a time as it is read back from the store, so that the two compare as equal."""
+    return datetime.fromisoformat(moment.isoformat())

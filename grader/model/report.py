@@ -11,7 +11,7 @@ from grader.notebook.places import place
 FORMAT = 1
 NOT_YET_MARKED = "A person has yet to mark this."
 
-Status = Literal["graded", "needs_review", "unreadable", "missing", "error"]
+Status = Literal["graded", "needs_review", "unreadable", "missing", "error", "excused"]
 Outcome = Literal["passed", "partial", "failed", "blocked", "pending", "error"]
 
 
@@ -78,6 +78,10 @@ class CheckResult(Struct, frozen=True):
     """Names what was found, and stays the same when `reason` is reworded."""
     note_code: str = ""
     """The same for `note`."""
+    mistake: str = ""
+    """The id of its diagnosed mistake, where that comes from an earlier run."""
+    former_mistake: str = ""
+    """The id of an edited mistake that an earlier run had in this place and that may differ."""
 
 
 class AppliedItem(Struct, frozen=True):
@@ -160,6 +164,11 @@ class ReviewReason(Struct, frozen=True):
     code: str = ""
     """Names the kind of reason, and stays the same when `reason` is reworded."""
 
+    @property
+    def key(self) -> str:
+        """Give what it is known by. Release 0.1.0 stored no codes."""
+        return self.code or self.reason
+
 
 class SlipDays(Struct, frozen=True):
     """What a course's allowance of slip days did for one late submission."""
@@ -227,8 +236,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """The paths of all that was handed in."""
     files_digest: str = ""
     """Changes when any byte of those does, and names the results folder's copy of them."""
+    contents_digest: str | None = None
+    """Changes when what a marker can see in those files does. None where that is not known."""
     inputs_digest: str = ""
-    """While this stays the same, a regrade leaves the report alone. Empty if it never does."""
+    """While this stays the same, a regrade runs nothing. Empty if it always does."""
     own_code: tuple[str, ...] = ()
     """The pieces of code that are not the starter's."""
     diagnostics: str = ""

@@ -22,14 +22,15 @@ from grader.grading.engine import Engine, open_engine
 from grader.grading.pipeline import grade_submission
 from grader.intake import choose_work
 from grader.intake.entries import inside, on_disk
-from grader.marking.handing_in import with_late_penalty
 from grader.marking.prepared import PreparedAssignment, pack, unpack_prepared
 from grader.model.assignment import Assignment
+from grader.model.attempt import attempt_of
 from grader.model.report import Question, Report
 from grader.model.submission import Student, Submission
 from grader.render.ci import explained
 from grader.render.public_result import render_text
 from grader.render.text import visible_text
+from grader.results.final import final_report
 from grader.sandbox.policy import choose_confinement
 from grader.sandbox.run import run_notebook
 from grader.student.checking import check_work, wanted_by
@@ -172,7 +173,7 @@ def grade(root: Path) -> None:
             prepared, confine="always", private=private, cache=cache, renders=False
         ) as official,
     ):
-        report = with_late_penalty(grade_submission(official, submission), submission, None)
+        report = final_report(grade_submission(official, submission), attempt_of(submission))
         results = results_of(report, visibility)
         _write(root, results)
         for concern in report.concerns:  # Standard output is for staff.

@@ -11,6 +11,7 @@ from grader.render.text import STATUS_WORDS, duration, figure, marked_by, number
 
 _SIGNS = {"passed": "✓", "partial": "◐", "failed": "✗", "blocked": "–", "pending": "…"}
 _NOT_FINAL = {
+    "excused": "You are excused from this assignment",
     "missing": "Nothing was handed in",
     "unreadable": "This submission could not be read",
     "error": "Grading failed, through no fault of yours",

@@ -10,6 +10,7 @@ STATUS_WORDS = {
     "unreadable": "unreadable",
     "missing": "missing",
     "error": "grader error",
+    "excused": "excused",
 }
 
 # C0 and C1 controls but tab and newline, direction overrides, and lone surrogates.

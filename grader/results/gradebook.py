@@ -1,266 +1,293 @@
-"""Keeps the files of a results folder in step with its reports and marks.
+"""An open results folder: its facts, the marks that follow from them, and the files that show it.
 
 A run of `grader grade` and any number of `grader review` may have one each at the same time.
-Every change is made under one short lock, after catching up with what the others have written.
+Every change is made under one short lock, after catching up with what the others have stored.
 """
 
-import hashlib
+import math
 import os
-import secrets
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-import msgspec
 from filelock import FileLock
 from msgspec.structs import replace
 
 from grader.errors import GraderError
+from grader.model.facts import (
+    ByPeople,
+    Decision,
+    Enrolment,
+    Fact,
+    Item,
+    LatePolicy,
+    Rename,
+    student_of,
+)
 from grader.model.report import Report
-from grader.render.pages import render_feedback
-from grader.results import names, recovery, row_cache, store
-from grader.results.decision import Decision
-from grader.results.items import Item
-from grader.results.journal import Journal
-from grader.results.marks import with_marks, without_marks
+from grader.results.exports import Exports, class_files, current_marks
+from grader.results.final import as_handed_in, final_report
+from grader.results.migration import FolderImport
 from grader.results.rows import Row, row_of
-from grader.results.summary import render_index
+from grader.results.slip_days import timing_of
 from grader.results.table import Table
+from grader.store.database import Database, State
+from grader.store.ledger import Ledger, Record
+from grader.store.text_copy import TextCopy
+
+DATABASE = "results.sqlite"
+TURN_SECONDS = 0.03
+"""Work on many students holds the lock this long at a time."""
+
+
+def holds_results(path: Path) -> bool:
+    return os.path.isdir(path / "reports") or os.path.isfile(path / DATABASE)
 
 
 class Gradebook:
     def __init__(self, path: Path, assignment: str = "") -> None:
         """Open the folder. Without `assignment`, it is whichever the folder holds."""
-        self.path = path
-        self.assignment = assignment
-        self.table = Table()
-        self.journal = Journal(path)
+        self.path, self.assignment = path, assignment
+        self.table, self.exports = Table(), Exports(path)
         self.recovered: set[str] = set()
-        """The students whose marks were lost from the journal, and taken from their reports."""
-        self.grades_trouble = ""
-        """Why grades.csv lacks the latest save, if it does."""
+        """The students whose marks were nowhere but in their reports."""
+        self.dropped: list[str] = []
+        """Those whose report and page had been deleted."""
+        self.trouble = ""
+        """Why the files lack the latest save, if they do."""
+        self._may_write, file = os.access(path, os.W_OK), path / DATABASE
+        self._database = Database.in_file(file if self._may_write or file.exists() else None)
+        self._underived: set[str] = set()
+        """The students whose rows in `table` are behind the facts."""
+        self._unwritten: set[str] = set()
+        """Those whose files are."""
+        self._written: State | None = None
+        """The facts that all the files were last written for."""
         self._threads = threading.RLock()
-        self._processes = FileLock(path / store.LOCK, thread_local=False)
-        self._stamps: dict[str, store.Stamp] = {}
-        self._pages: dict[str, store.Stamp] = {}
-        self._taken: dict[str, str] = {}
-        self._outdated: set[str] = set()
-        self._turn = b""
-        with self._threads, self._processes.acquire(poll_interval=0.002):
+        self._processes = FileLock(path / ".update.lock", thread_local=False)
+        with self._threads, self._other_processes_out():
             self._open()
-            for place in (path, path / "reports", path / "feedback"):
-                for draft in place.glob(f".{'[0-9a-f]' * 16}.part"):
-                    draft.unlink()
-
-    def __len__(self) -> int:
-        return len(self.table.rows)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold this for every change."""
-        with self._threads, self._processes.acquire(poll_interval=0.002):
-            if self.journal.was_replaced():
-                self._open()
+        """Hold this for every change, and to read the latest."""
+        with self._threads:
+            if self._processes.is_locked:  # By this very thread, which has caught up.
+                yield
+                return
+            with self._other_processes_out():
+                state = self._stored_state()
+                if state.token != self._state.token or state.last_fact < self._state.last_fact:
+                    self._open()
+                elif state != self._state:
+                    self._catch_up()
+                yield
+
+    def add(self, facts: Iterable[Fact]) -> None:
+        """Store facts, all or none."""
+        if facts:
+            self._database.add(self.assignment, facts, self._state.last_fact)
             self._catch_up()
-            yield
+
+    def save(self, facts: Sequence[ByPeople]) -> None:
+        """Store what a person has decided, and bring the files of those students up to date.
+
+        Those who hold a changed item are left to `write_students`.
+        """
+        self.add(replace(each, save=self.ledger.last_save + 1) for each in facts)
+        try:
+            self._copy.update(self.assignment, self.ledger.saves)
+            for own in {each.student for each in facts if isinstance(each, Decision)}:
+                self.write_student(own)
+            if not self._underived:
+                self.write_grades()
+        except GraderError as error:  # A spreadsheet may have a file open. That undoes nothing.
+            self.trouble = str(error)
+
+    def history(self, student_id: str) -> Sequence[Decision]:
+        return self.ledger.history(student_id)
+
+    def run(self, student_id: str, whole: bool = False) -> Report | None:
+        """Give what the checks found. Unless `whole`, it lacks the cells and pictures."""
+        record = self.ledger.records.get(student_id)
+        if not (record and (run := record.run)):
+            return None
+        report = self._database.whole_report(run) if whole else run.report
+        return replace(report, student=record.student)
+
+    def computed(self, student_id: str) -> Report | None:
+        """Give the report without any person's marks."""
+        run, record = self.run(student_id), self.ledger.records.get(student_id)
+        if run is None or record is None:
+            return None
+        return as_handed_in(run, record.attempt, timing_of(record, self.ledger.deadline))
+
+    def final(self, student_id: str, whole: bool = False) -> Report | None:
+        run, record = self.run(student_id, whole), self.ledger.records.get(student_id)
+        if run is None or record is None:
+            return None
+        timing = timing_of(record, self.ledger.deadline)
+        return final_report(run, record.attempt, timing, record.decisions, self.ledger.items)
+
+    def row(self, student_id: str) -> Row | None:
+        if student_id in self._underived:
+            self._derive(student_id, self.final(student_id))
+        return self.table.rows.get(student_id)
 
     def rows(self) -> list[Row]:
+        self.derive_rows()
         with self._threads:
             return self.table.in_order()
 
-    def row(self, student_id: str) -> Row | None:
-        return self.table.rows.get(student_id)
+    def derive_rows(self, seconds: float = math.inf) -> None:
+        """Bring the table up to the facts, for at most about this long."""
+        self._in_turns(self._underived, self.row, seconds)
 
-    def history(self, student_id: str) -> Sequence[Decision]:
-        return self.journal.history(student_id)
-
-    def damaged(self) -> list[str]:
-        """The files under reports/ that have no row."""
-        with self._threads:
-            strays = self._stamps.keys() - {row.stem for row in self.table.rows.values()}
-        return [f"reports/{stem}.json" for stem in sorted(strays)]
-
-    def computed(self, student_id: str) -> Report | None:
-        row = self.row(student_id)
-        report = store.read_report(self.path / f"reports/{row.stem}.json") if row else None
-        return without_marks(report) if report else None
-
-    def final(self, computed: Report) -> Report:
-        return with_marks(computed, self.history(computed.student.id), self.journal.items)
-
-    def rescan(self) -> None:
-        """Take in the reports that others have written, and mend any that a kill left behind."""
-        self._turn = store.content_of(self.path / ".turn")
-        stamps = {file.stem: store.stamp(file) for file in store.report_files(self.path)}
-        fresh = [stem for stem, stamp in stamps.items() if self._stamps.get(stem) != stamp]
-        gone = {row.stem: row.id for row in self.table.rows.values() if row.stem not in stamps}
-        holders = {row.stem: row.id for row in self.table.rows.values()} if fresh else {}
-        lost: list[Decision] = []
-        latest = 0
-        for stem in fresh:
-            self._taken[names.folded(stem)] = stem
-            if (stored := self._load(stem)) is None:
-                gone |= {stem: holders[stem]} if stem in holders else {}
-            elif stored.computed:
-                lost += recovery.lost_decisions(stored, self.journal)
-                latest = max(latest, stored.computed.save)
-        for stem, student_id in gone.items():
-            if self.table.rows[student_id].stem == stem:
-                self.table.remove(student_id)
-        if lost:
-            self.journal.append(self.journal.numbered(self.assignment, lost, after=latest))
-            self.recovered |= {mark.student for mark in lost}
-        self._stamps = stamps
-        self._follow_journal()
-        self._refresh()
-
-    def publish(self, computed: Report) -> Report:
-        """Write a student's report and page, where they differ. Returns the final report."""
-        # As it will be read back, so that an unchanged report gives the same bytes next time.
-        computed = msgspec.json.decode(store.compact(computed), type=Report)
-        final = self.final(computed)
-        stem = self._stem(computed.student.id)
-        file = self.path / f"reports/{stem}.json"
-        content = store.encoded(final)
-        if store.content_of(file) != content:
-            self._tell_others()
-            store.save(file, content)
-        self.table.put(row_of(final, stem))
-        self._stamps[stem] = store.stamp(file)
-        if not self._has_page(stem, content):
-            page = render_feedback(final).encode() + _seal(content)
-            store.save(self.path / f"feedback/{stem}.html", page)
-            self._pages[stem] = store.stamp(self.path / f"feedback/{stem}.html")
+    def write_student(self, student_id: str) -> Report | None:
+        """Write a student's report and page if they are behind. Gives the final report."""
+        is_behind = student_id in self._unwritten
+        final = self.final(student_id, whole=is_behind)
+        self._derive(student_id, final)
+        if is_behind and (name := self.ledger.file_names.get(student_id)):
+            self.exports.write_student(name, final)
+        self._unwritten.discard(student_id)
         return final
 
-    def record(self, marks: Sequence[Decision] = (), items: Sequence[Item] = ()) -> None:
-        """Store a save, all or none, and bring the reports, pages and grades.csv up to date."""
-        self._flag(store.UNFINISHED, b"")
-        self.journal.append(self.journal.numbered(self.assignment, marks, items))
-        self._catch_up()
-        try:
+    def write_students(self, seconds: float = math.inf) -> None:
+        """Bring grades.csv up to date and, for at most about this long, reports and pages."""
+        if self._unwritten:
             self.write_grades()
-        except GraderError as error:  # A spreadsheet may have it open. That undoes no decision.
-            self.grades_trouble = str(error)
-        (self.path / store.UNFINISHED).unlink(missing_ok=True)
-
-    def write_class(self) -> None:
-        """Make grades.csv, index.html and marks.json complete."""
-        self.rescan()
-        self.journal.write_copy(self._rescored())
-        self.write_grades()
-        rows = self.rows()
-        page = render_index(self.assignment, rows, self.damaged())
-        store.save(self.path / "index.html", page.encode())
-        (self.path / store.UNFINISHED).unlink(missing_ok=True)
-        known = [row_cache.Known(r, self._stamps[r.stem], self._pages.get(r.stem)) for r in rows]
-        row_cache.write_rows(self.path, store.stamp(self.journal.file), known)
+        self._in_turns(self._unwritten, self.write_student, seconds)
 
     def write_grades(self) -> None:
-        store.save(self.path / "grades.csv", self.table.grades_csv())
-        self.grades_trouble = ""
+        self.derive_rows()
+        with self.locked():
+            self.derive_rows()
+            self.exports.write_grades(self.table.grades_csv())
+            self.trouble = ""
 
-    def drop(self, row: Row) -> None:
-        self._tell_others()
-        for name in (f"feedback/{row.stem}.html", f"reports/{row.stem}.json"):
-            (self.path / name).unlink(missing_ok=True)
-        self.table.remove(row.id)
-        del self._stamps[row.stem]
+    @property
+    def has_unwritten_students(self) -> bool:
+        return bool(self._unwritten)
 
-    def _rescored(self) -> list[Decision]:
-        """Give all decisions, each of those in force with what its items now come to."""
-        marks = list(self.journal.marks)
-        for at in {(mark.student, mark.question): at for at, mark in enumerate(marks)}.values():
-            mark, row = marks[at], self.row(marks[at].student)
-            answer = row.answer(mark.question) if row and mark.follows_items else None
-            if answer and answer.marker == mark.by and set(mark.items) <= set(answer.items):
-                marks[at] = replace(mark, score=answer.score)
-        return marks
+    @property
+    def is_behind(self) -> bool:
+        """Tell whether any file may lack what is stored."""
+        return self._may_write and (bool(self._unwritten) or self._written != self._state)
+
+    def write_all(self) -> None:
+        """Make every file current. Markers can go on meanwhile."""
+        with self.locked():
+            if not self.is_behind:
+                return
+        self.write_students()
+        with self.locked():
+            self.write_students()
+            self.write_grades()
+            self._copy.update(self.assignment, self.ledger.saves)
+            state, rows, strays = self._state, self.rows(), self.strays()
+            marks = current_marks(self.ledger, self.table.rows)
+        files = class_files(self.assignment, rows, marks, strays)
+        with self.locked():
+            if self.exports.written_up_to(state.token) <= state.last_fact:
+                self.exports.write_class(files, state)
+            self._written = state
+
+    def strays(self) -> list[str]:
+        """List the files under reports/ that are no student's own report."""
+        return self.exports.strays(self.ledger.file_names.values())
+
+    def require_no_strays(self) -> None:
+        """Raise for such a file, since it may be all that is left of a student."""
+        if strays := self.strays():
+            raise GraderError(
+                f"{self.path / strays[0]} is damaged, or is not a report of this folder. Grade "
+                "that submission again, or remove the file."
+            )
 
     def _open(self) -> None:
-        journal = Journal(self.path)
-        journal.catch_up()
-        if missed := journal.only_in_copy():
-            self._expect(missed.assignment)
-            if missed.format == 1:
-                stored = map(store.read_report, store.report_files(self.path))
-                missed = recovery.from_format_1(missed, filter(None, stored))
-                store.save(self.path / "marks-format-1.json", journal.copy.read_bytes())
-            journal.append(missed)
-            journal.catch_up()
-            # From here on, a release that knows only format 1 refuses the folder.
-            journal.write_copy(journal.marks)
-        if journal.assignment:
-            self._expect(journal.assignment)
-        self.journal, self._stamps = journal, {}
-        for known in row_cache.read_rows(self.path, store.stamp(journal.file)):
-            stem = known.row.stem
-            self._expect(known.row.assignment)
-            self.table.put(known.row)
-            self._stamps[stem], self._pages[stem] = known.report, known.page
-            self._taken[names.folded(stem)] = stem
-        self.rescan()
+        """Read all the facts, and store those that only the folder's other files hold."""
+        self.ledger, self._copy = Ledger(), TextCopy(self.path)
+        self._state = State("", "", 0)
+        self._unwritten.clear()
+        stored = self._stored_state()
+        written = self.exports.written_up_to(stored.token)
+        self._catch_up(written)
+        found = FolderImport(self.path, self.ledger, is_old_copy=written > stored.last_fact)
+        for name in sorted(found.assignments):
+            self._expect(name)
+        if found:
+            if self._may_write:
+                found.keep_original()
+            self.add(found.facts())
+            self.recovered |= found.recovered
+        present = self.ledger.present()
+        names = {own: self.ledger.file_names[own] for own in present}
+        if self._may_write:
+            if written > stored.last_fact:
+                self.exports.forget()
+            self._copy.update(self.assignment, self.ledger.saves, anew=bool(found) or not written)
+            self.exports.remove_drafts()
+            self.dropped = self.exports.deleted(names, self._unwritten)
+            self.add([Enrolment(present[own].student, removed=True) for own in self.dropped])
+        self._underived |= {*self.table.rows, *present}
+        self._unwritten |= self.exports.altered(names)
+        is_whole = self.exports.has_class_files(self._state, bool(self.ledger.saves))
+        self._written = self._state if is_whole and not self.strays() else None
 
-    def _load(self, stem: str) -> Report | None:
-        """Make a stored report's row, and note whether its files lag. None if it is no report."""
-        file = self.path / f"reports/{stem}.json"
-        content = store.content_of(file)
-        stored = store.report_from(content, file)
-        if stored is None or not names.belongs(stem, stored.student.id):
-            return None
-        self._expect(stored.assignment)
-        self.table.put(row_of(stored, stem))
-        if self.final(without_marks(stored)) != stored or not self._has_page(stem, content):
-            self._outdated.add(stored.student.id)
-        return stored
+    def _catch_up(self, written: int = 0) -> None:
+        """Take in new facts, and note whom they affect. The files have those up to `written`."""
+        state = self._stored_state()
+        if state.last_fact > self._state.last_fact:
+            for number, fact in self._database.facts(state.name, self._state.last_fact):
+                self.ledger.take(fact)
+                affected = set(self._affected_by(fact)) if number > written else set()
+                self._underived |= affected
+                self._unwritten |= affected
+        self._state = state
 
-    def _catch_up(self) -> None:
-        self._follow_journal()
-        if store.content_of(self.path / ".turn") != self._turn:
-            self.rescan()
-        self._refresh()
+    def _in_turns(self, students: set[str], work: Callable[[str], object], seconds: float) -> None:
+        """Work the set off, and let those who wait for the lock have it in between."""
+        end = time.monotonic() + seconds
+        while students:
+            with self.locked():
+                turn_ends = time.monotonic() + TURN_SECONDS
+                for own in list(students):
+                    work(own)
+                    if time.monotonic() > turn_ends:
+                        break
+            if not students or time.monotonic() > end:
+                return
+            time.sleep(0.003)
 
-    def _follow_journal(self) -> None:
-        """Note the students whose marks the new saves may change."""
-        for save in self.journal.catch_up():
-            self._outdated |= {mark.student for mark in save.marks}
-            if edited := {item.id for item in save.items}:
-                self._outdated |= {
-                    row.id
-                    for row in self.table.rows.values()
-                    if any(not edited.isdisjoint(each.items) for each in row.answers)
-                    or any(not edited.isdisjoint(each.waived) for each in self.history(row.id))
-                }
+    def _affected_by(self, fact: Fact) -> Iterable[str]:
+        if isinstance(fact, LatePolicy):
+            return self.ledger.records
+        if isinstance(fact, Item):
+            records = self.ledger.records.items()
+            return (own for own, record in records if self._may_hold(own, record, fact))
+        return [fact.old, fact.new] if isinstance(fact, Rename) else [student_of(fact) or ""]
 
-    def _refresh(self) -> None:
-        for student_id in sorted(self._outdated):
-            if computed := self.computed(student_id):
-                self.publish(computed)
-            self._outdated.discard(student_id)
+    def _may_hold(self, student_id: str, record: Record, item: Item) -> bool:
+        if any(item.id in mark.items or item.id in mark.waived for mark in record.decisions):
+            return True
+        row = None if student_id in self._underived else self.table.rows.get(student_id)
+        return item.is_diagnosed and (row is None or any(item.id in a.items for a in row.answers))
 
-    def _has_page(self, stem: str, report: bytes) -> bool:
-        """A page names the report it came from, so a kill between the two writes is noticed."""
-        seal = _seal(report)
-        file = self.path / f"feedback/{stem}.html"
-        self._pages[stem] = store.stamp(file)
-        with suppress(OSError), file.open("rb") as page:
-            page.seek(-len(seal), os.SEEK_END)
-            return page.read() == seal
-        return False
+    def _derive(self, student_id: str, final: Report | None) -> None:
+        if final:
+            self.table.put(row_of(final, self.ledger.file_names[student_id]))
+        else:
+            self.table.remove(student_id)
+        self._underived.discard(student_id)
 
-    def _tell_others(self) -> None:
-        """Say that a report is about to change, so that nobody need look at each file to know."""
-        self._turn = secrets.token_hex(8).encode()
-        self._flag(".turn", self._turn)
-
-    def _flag(self, name: str, content: bytes) -> None:
-        try:
-            # Overwritten in place: some file systems flush a file that is emptied and filled.
-            with open(os.open(self.path / name, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-                file.write(content)
-        except OSError as error:
-            raise store.cannot_write(self.path / name, error) from error
+    def _stored_state(self) -> State:
+        stored = self._database.assignments()
+        for each in stored:
+            self._expect(each.name)
+        return stored[0] if stored else State("", "", 0)
 
     def _expect(self, assignment: str) -> None:
         self.assignment = self.assignment or assignment
@@ -270,16 +297,5 @@ class Gradebook:
                 "each assignment a folder of its own."
             )
 
-    def _stem(self, student_id: str) -> str:
-        if row := self.row(student_id):
-            return row.stem
-        tagged = names.tagged(student_id)
-        if names.is_ordinary(student_id) and tagged not in self._stamps:
-            holder = self._taken.setdefault(names.folded(student_id), student_id)
-            if holder == student_id:
-                return student_id
-        return tagged
-
-
-def _seal(report: bytes) -> bytes:
-    return f"<!-- {hashlib.sha256(report).hexdigest()[:32]} -->\n".encode()
+    def _other_processes_out(self) -> AbstractContextManager[object]:
+        return self._processes.acquire(poll_interval=0.002) if self._may_write else nullcontext()

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from grader.model.report import Report, ShownCell
-from grader.results import store
+from grader.store import json_files
 
 NAME = "model-answers.json"
 FORMAT = 1
@@ -20,12 +20,12 @@ class Guide(Struct, frozen=True, kw_only=True):
 
 
 def read_guide(folder: Path) -> Guide | None:
-    return guide_from(store.content_of(folder / NAME))
+    return guide_from(json_files.content_of(folder / NAME))
 
 
 def guide_from(content: bytes) -> Guide | None:
     """None if it is empty or damaged. Grading makes it again."""
     try:
-        return store.decoded(content, Path(NAME), Guide, FORMAT)
-    except store.DAMAGE:
+        return json_files.decoded(content, Path(NAME), Guide, FORMAT)
+    except json_files.DAMAGE:
         return None

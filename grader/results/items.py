@@ -2,47 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from operator import attrgetter
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from grader.model.facts import DIAGNOSED, SETTINGS, Item, now
 from grader.model.report import CheckResult, Question, Report
 
 BLOCKED = "A fault elsewhere in the notebook stood in the way."
-SETTINGS = "assignment.toml"
-_DIAGNOSED = "diagnosed-"
-
-
-class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One version of an item. The latest with its id is the one in force."""
-
-    id: str
-    question: str
-    """Empty once the question has been withdrawn."""
-    title: str = ""
-    """The question's, by which the item follows it to another id."""
-    name: str = ""
-    """Its key in assignment.toml, if it is from there."""
-    text: str
-    points: float
-    """Below 0 where it takes points off."""
-    from_zero: bool = False
-    """An answer that has it starts from 0, and not from full marks."""
-    retired: bool = False
-    """It is no longer offered, and those who have it keep it. A diagnosis is as computed again."""
-    settles: tuple[str, ...] = ()
-    """Of a diagnosed mistake: the reasons for review that no longer hold for those who made it."""
-    at: datetime | None = None
-    by: str = ""
-    save: int = 0
-
-    @property
-    def is_diagnosed(self) -> bool:
-        return self.id.startswith(_DIAGNOSED)
-
-
 Items = Mapping[str, Item]
 
 
@@ -61,25 +28,54 @@ def mistake_of(check: CheckResult) -> str:
     return (check.reason or check.title) if check.outcome in ("partial", "failed") else ""
 
 
-def as_computed(question: Question) -> list[Item]:
-    """Give an item for each mistake that the checks diagnosed in an answer."""
-    found: dict[str, Item] = {}
-    for check in () if question.written else question.checks:
+def id_by_code(question: Question, check: CheckResult) -> str:
+    """Give the id of a check's mistake, unless an earlier run has given it one."""
+    if not check.code:
+        return id_by_words(question, check)
+    code = check.outcome if check.outcome == "blocked" else check.code
+    return DIAGNOSED + short_digest(check.id, code, _points_of(check))
+
+
+def id_by_words(question: Question, check: CheckResult) -> str:
+    """Give the id that release 0.1.0, which had no codes, gave to a mistake."""
+    return DIAGNOSED + short_digest(question.id, check.title, mistake_of(check), _points_of(check))
+
+
+def mistakes_by_check(question: Question) -> dict[int, Item]:
+    """Give an item for each mistake that was diagnosed in an answer, by its check's position."""
+    found: dict[int, Item] = {}
+    for at, check in enumerate(() if question.written else question.checks):
         if text := mistake_of(check):
-            points = round(check.score - check.points, 2)
-            name = _DIAGNOSED + short_digest(question.id, check.title, text, points)
-            while name in found:  # Two checks may have one title, and fail alike.
-                name += "+"
-            found[name] = Item(
-                id=name, question=question.id, title=title_of(question), text=text, points=points
-            )
-    return list(found.values())
+            name = check.mistake or id_by_code(question, check)
+            while any(each.id == name for each in found.values()):
+                name += "+"  # Two checks without codes may have one title, and fail alike.
+            title, points = title_of(question), _points_of(check)
+            found[at] = Item(id=name, question=question.id, title=title, text=text, points=points)
+    return found
+
+
+def as_computed(question: Question) -> list[Item]:
+    return list(mistakes_by_check(question).values())
 
 
 def diagnosed(question: Question, items: Items) -> list[Item]:
     """Give the diagnosed mistakes of an answer, each as a person last edited it."""
-    pairs = ((each, items.get(each.id)) for each in as_computed(question))
-    return [edited if edited and not edited.retired else each for each, edited in pairs]
+    found = []
+    for at, own in mistakes_by_check(question).items():
+        edit = items.get(own.id) or items.get(question.checks[at].former_mistake)
+        if edit and not edit.retired:
+            own = replace(edit, id=own.id, text=own.text if edit.checks_words else edit.text)
+        found.append(own)
+    return found
+
+
+def has_borrowed_edit(question: Question, items: Items) -> bool:
+    """Tell whether a mistake has the points that a person gave to one that may be another."""
+    mistakes = mistakes_by_check(question).items()
+    edits = (
+        items.get(question.checks[at].former_mistake) for at, e in mistakes if e.id not in items
+    )
+    return any(edit and not edit.retired for edit in edits)
 
 
 def start_of(question: Question) -> float:
@@ -109,15 +105,15 @@ def items_for(question: Question, questions: Sequence[Question], items: Items) -
     return [each for each in items.values() if not each.is_diagnosed and home(each) == question.id]
 
 
-def left_behind(before: Report, now: Report, items: Items) -> list[Item]:
+def left_behind(before: Report, after: Report, items: Items) -> list[Item]:
     """Give new versions, tied to no id, of the items whose question a regrade has taken away.
 
     Only the two reports together tell that from a question whose title was reworded.
     """
-    if before.score is None or now.score is None:
+    if before.score is None or after.score is None:
         return []
-    old, new = ({title_of(each): each for each in report.questions} for report in (before, now))
-    same_work = before.work_digest == now.work_digest
+    old, new = ({title_of(each): each for each in report.questions} for report in (before, after))
+    same_work = before.work_digest == after.work_digest
 
     def is_reworded(question: Question, heir: Question) -> bool:
         other_answer = same_work and heir.answer.split() != question.answer.split()
@@ -128,7 +124,7 @@ def left_behind(before: Report, now: Report, items: Items) -> list[Item]:
         for title in old.keys() - new.keys()
         for item in items_for(old[title], before.questions, items)
         if item.question
-        and not any(e.id == item.question and is_reworded(old[title], e) for e in now.questions)
+        and not any(e.id == item.question and is_reworded(old[title], e) for e in after.questions)
     ]
 
 
@@ -156,8 +152,11 @@ def changes_to_written(written: Sequence[Item], versions: Sequence[Item]) -> lis
                 changed += [replace(item, id=old.id), replace(latest[old.id], **place)]
     changed += (replace(each, id=short_digest(each.id, len(versions))) for each in unknown)
     changed += (replace(latest[n], retired=True, by="") for n, e in before.items() if not e.retired)
-    now = datetime.now(UTC).replace(microsecond=0)
-    return [each if each.by else replace(each, at=now, by=SETTINGS) for each in changed]
+    return [each if each.by else replace(each, at=now(), by=SETTINGS) for each in changed]
+
+
+def _points_of(check: CheckResult) -> float:
+    return round(float(check.score - check.points), 2)
 
 
 def _as_written(item: Item) -> object:

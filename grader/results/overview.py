@@ -1,18 +1,19 @@
-"""What the rows of a class add up to."""
+"""Statistics of a class: scores, mistakes, the review queue and similar pairs."""
 
-import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import get_args
 
 from grader.model.report import Status
+from grader.results.fingerprints import fingerprint
 from grader.results.rows import Answer, Row, questions_of
 from grader.results.similarity import SimilarPair, matches
 
-# One cause is one entry in the queue, wherever in their notebooks the students met it.
-_PLACE = re.compile(r" \((?:(?:[^()]+\.ipynb, )?cell \d+|[^()]+\.py)(, line \d+)?\)")
+# The marking site makes the class page again at every pause.
+_fingerprint = lru_cache(maxsize=20_000)(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -72,20 +73,21 @@ def question_totals(rows: Sequence[Row]) -> list[QuestionTotals]:
 
 def mistakes(rows: Sequence[Row]) -> list[Mistake]:
     """Rank the mistakes of all questions: the commonest first, and then the dearest."""
-    makers: dict[tuple[str, str], list[Row]] = {}
-    lost: dict[tuple[str, str], float] = {}
+    makers: dict[tuple[str, str], list[tuple[Row, Answer]]] = {}
     for row in rows:
         for answer in row.answers:
-            if answer.score is None or answer.score >= answer.points:
-                continue
-            for reason in dict.fromkeys(_PLACE.sub("", each) for each in answer.mistakes):
-                key = (answer.id, reason)
-                makers.setdefault(key, []).append(row)
-                lost[key] = lost.get(key, 0) + answer.points - answer.score
+            if answer.score is not None and answer.score < answer.points:
+                for item in answer.mistakes:
+                    makers.setdefault((answer.id, item), []).append((row, answer))
     questions = {each.id: each for each in questions_of(rows)}
     found = (
-        Mistake(questions[question], reason, own, round(lost[question, reason] / len(own), 1))
-        for (question, reason), own in makers.items()
+        Mistake(
+            questions[question],
+            _usual_words(answer.mistakes[item] for _, answer in own),
+            [row for row, _ in own],
+            round(statistics.fmean(answer.points - (answer.score or 0) for _, answer in own), 1),
+        )
+        for (question, item), own in makers.items()
     )
     return sorted(found, key=lambda each: (-len(each.rows), -each.lost))
 
@@ -99,26 +101,33 @@ def waiting(rows: Sequence[Row]) -> Counter[str]:
 def review_queue(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
     """Each reason to look, with those it holds for. What has no score comes first."""
     labels: dict[str | None, str] = {each.id: f"{each.label}: " for each in questions_of(rows)}
-    queue: dict[str, list[Row]] = {}
+    kinds: dict[tuple[str, str], list[tuple[Row, str]]] = {}
     for row in rows:
-        if row.queued:
-            reasons = [
-                labels.get(each.question, "") + _PLACE.sub("", each.reason) for each in row.concerns
-            ]
-            for reason in dict.fromkeys(reasons or ["A person should look at this."]):
-                queue.setdefault(reason, []).append(row)
-    return sorted(queue.items(), key=lambda item: (item[1][0].score is not None, -len(item[1])))
+        for concern in row.concerns if row.queued else ():
+            kind = labels.get(concern.question, ""), concern.key
+            kinds.setdefault(kind, []).append((row, concern.reason))
+    queue = [
+        (label + _usual_words(words for _, words in own), list({r.id: r for r, _ in own}.values()))
+        for (label, _), own in kinds.items()
+    ]
+    return sorted(queue, key=lambda item: (item[1][0].score is not None, -len(item[1])))
 
 
 def similar_pairs(rows: Sequence[Row]) -> list[tuple[Row, Row, SimilarPair]]:
     # The members of a group hand in one piece of work, which counts once.
     works: dict[object, Row] = {}
     for row in rows:
-        works.setdefault((row.group, row.fingerprint) if row.group else row.id, row)
+        works.setdefault((row.group, row.own_code) if row.group else row.id, row)
     authors = list(works.values())
-    found = matches([row.fingerprint for row in authors])
+    found = matches([_fingerprint(row.own_code) for row in authors])
     pairs = ((authors[match.first], authors[match.second], match) for match in found)
     return [(a, b, match) for a, b, match in pairs if not (a.group and a.group == b.group)]
+
+
+def _usual_words(wordings: Iterable[str]) -> str:
+    """Give the commonest wording of one kind of mistake or reason, which may name a cell."""
+    (usual, _), *others = Counter(wordings).most_common()
+    return f"Such as: {usual}" if others else usual
 
 
 def _question_totals(question: Answer, rows: Sequence[Row]) -> QuestionTotals:

@@ -1,15 +1,15 @@
-"""The little that is kept in memory of each report."""
+"""One row for each student: what the class's tables and queues need of a final report."""
 
 import sys
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from grader.model.facts import Item
 from grader.model.report import Question, Report, ReviewReason, Status
-from grader.results.decision import work_of
-from grader.results.fingerprints import Fingerprint, fingerprint
-from grader.results.items import Item, Items, as_computed, mistake_of, short_digest
-from grader.results.marks import concerns_on, without_marks
+from grader.results.items import Items, as_computed, mistakes_by_check, short_digest
+from grader.results.placing import work_of
+from grader.results.rulings import concerns_on
 
 _MAX_REASON = 400
 
@@ -22,7 +22,8 @@ class Answer(Struct, frozen=True):
     written: bool
     waiting: bool
     """A person has yet to settle it."""
-    mistakes: tuple[str, ...]
+    mistakes: dict[str, str]
+    """The words of what cost it points, by the item's id."""
     likeness: str
     """Equal for answers that are alike, which are marked one after another. Empty if right."""
     figures: tuple[float, ...] = ()
@@ -37,9 +38,6 @@ class Row(Struct, frozen=True):
     id: str
     name: str
     group: str
-    identity: frozenset[tuple[str, str]]
-    """The name and each id that a roster or an LMS gave."""
-    source: str
     stem: str
     """The name of this student's files."""
     assignment: str
@@ -54,9 +52,9 @@ class Row(Struct, frozen=True):
     waiting: bool
     """A person has yet to settle the submission as a whole."""
     work: str
-    fingerprint: Fingerprint
+    has_work: bool
+    own_code: tuple[str, ...]
     files_digest: str = ""
-    inputs_digest: str = ""
     unplaced: tuple[str, ...] = ()
     """Marks whose question or answer is no longer there."""
 
@@ -69,8 +67,7 @@ class Row(Struct, frozen=True):
 
 
 def row_of(report: Report, stem: str) -> Row:
-    """The row for a final report."""
-    computed = without_marks(report)
+    """Make the row for a final report."""
     answers = tuple(
         Answer(
             id=sys.intern(question.id),
@@ -80,7 +77,7 @@ def row_of(report: Report, stem: str) -> Row:
             written=question.written,
             waiting=report.status == "needs_review" and bool(concerns_on(report, question.id)),
             mistakes=_mistakes(question),
-            likeness=_likeness(computed, question),
+            likeness=_likeness(report, question),
             figures=tuple(each.figure for each in question.checks if each.figure is not None),
             items=_items(question),
             marker=question.ruling.by if question.ruling and question.is_marked else None,
@@ -88,16 +85,13 @@ def row_of(report: Report, stem: str) -> Row:
         for question in report.questions
     )
     if report.status == "needs_review":
-        waiting = bool(concerns_on(report, None)) or not report.concerns
+        waiting = bool(concerns_on(report, None))
     else:
         waiting = report.status in ("unreadable", "error") and not report.reviewed
-    known = {"name": report.student.name} | report.student.ids
     return Row(
         id=report.student.id,
         name=report.student.name,
         group=report.student.group,
-        identity=frozenset((kind, value) for kind, value in known.items() if value),
-        source=report.source,
         stem=stem,
         assignment=sys.intern(report.assignment),
         title=sys.intern(report.title),
@@ -107,15 +101,13 @@ def row_of(report: Report, stem: str) -> Row:
         penalty=report.penalty,
         late=report.late is not None,
         answers=answers,
-        concerns=tuple(
-            ReviewReason(_short(each.reason), each.question) for each in report.concerns
-        ),
+        concerns=report.concerns,
         waiting=waiting,
         work=work_of(report),
         files_digest=report.files_digest,
-        inputs_digest=report.inputs_digest,
         unplaced=report.computed.unplaced if report.computed else (),
-        fingerprint=fingerprint(report.own_code),
+        has_work=(report.computed or report).status != "missing",
+        own_code=report.own_code,
     )
 
 
@@ -134,12 +126,10 @@ def _short(reason: str) -> str:
     return sys.intern(reason if len(reason) <= _MAX_REASON else reason[:_MAX_REASON] + "…")
 
 
-def _mistakes(question: Question) -> tuple[str, ...]:
+def _mistakes(question: Question) -> dict[str, str]:
     if question.ruling and (question.ruling.items or question.ruling.waived):
-        words = [each.text for each in question.ruling.items if each.points < 0]
-    else:
-        words = [mistake_of(check) for check in question.checks]
-    return tuple(dict.fromkeys(map(_short, filter(None, words))))
+        return {each.id: _short(each.text) for each in question.ruling.items if each.points < 0}
+    return {each.id: _short(each.text) for each in as_computed(question)}
 
 
 def _items(question: Question) -> tuple[str, ...]:
@@ -151,14 +141,15 @@ def _items(question: Question) -> tuple[str, ...]:
     return () if typed else tuple(sys.intern(each.id) for each in as_computed(question))
 
 
-def _likeness(computed: Report, question: Question) -> str:
+def _likeness(report: Report, question: Question) -> str:
+    computed = report.computed or report
     if computed.score is None:
         return ""
     if not question.written and all(check.outcome == "passed" for check in question.checks):
         return ""
     diagnosis = (
-        [(check.title, check.outcome, check.reason, check.score) for check in question.checks],
-        concerns_on(computed, question.id),
+        [(at, each.id) for at, each in mistakes_by_check(question).items()],
+        [each.key for each in computed.concerns if each.question == question.id],
         question.answer.split() if question.written else None,
     )
     return sys.intern(short_digest(diagnosis))

@@ -1,43 +1,78 @@
-"""Spending each student's slip days, and what that makes of a report."""
+"""Work out how late an attempt is, and spend each student's slip days."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.model.deadline import Deadline, fraction_after, slip_days_to_spend
-from grader.model.report import Lateness, Report, ReviewReason, SlipDays, total
+from grader.model.deadline import Deadline, fraction_after, lateness, slip_days_to_spend
+from grader.model.facts import SlipCount
+from grader.model.people import Person, could_be_one, people_of
+from grader.model.report import Lateness, ReviewReason, SlipDays
 from grader.model.submission import Student
-from grader.results.people import Person, could_be_one, people_of
+from grader.results.final import Timing
+from grader.store.ledger import Ledger, Record
 
 UNCOUNTED = "Slip days have yet to be counted, and may lower the late penalty."
 
 Key = tuple[str, str]
 """An assignment, and a student's id in its results."""
-Spending = dict[Key, Lateness]
-"""The lateness that each late submission should have."""
+Counts = dict[Key, SlipCount]
+"""One for each late submission."""
 
 
-class HandIn(Struct, frozen=True):
-    """The part of a stored report that slip days depend on. No mark is among it."""
+class HandIn(NamedTuple):
+    """What slip days depend on. No mark is among it."""
 
-    assignment: str
     student: Student
-    late: Lateness | None = None
-    submitted_at: datetime | None = None
+    late: Lateness | None
+
+
+def timing_of(record: Record, deadline: Deadline | None) -> Timing:
+    """Give a student's lateness after their extension and slip days."""
+    timing, count = _before_slip_days(record, deadline), count_of(record, deadline)
+    if count is None or (days := count.days) is None:
+        return timing
+    code = "slip-days-uncounted" if days.left is None else "slip-days-in-doubt"
+    doubts = (ReviewReason(days.doubt, of_handing_in=True, code=code),) if days.doubt else ()
+    return Timing(replace(count.late, fraction=count.fraction, slip_days=days), doubts)
+
+
+def count_of(record: Record, deadline: Deadline | None) -> SlipCount | None:
+    """Give the count that holds for late work. One that was made for another lateness does not."""
+    count, late = record.slip_count, _before_slip_days(record, deadline).late
+    if late is None:
+        return None
+    if count is None or count.days is None:
+        return SlipCount(record.student.id, late, late.fraction, None)
+    if count.late != late:
+        return uncounted(HandIn(record.student, late), count.days.allowance)
+    return replace(count, student=record.student.id)
+
+
+def hand_ins(ledger: Ledger) -> list[HandIn]:
+    records = ledger.present().values()
+    return [HandIn(each.student, _before_slip_days(each, ledger.deadline).late) for each in records]
+
+
+def uncounted(hand_in: HandIn, allowance: int) -> SlipCount:
+    """Give late work its full penalty, flagged as one that is not final."""
+    late = hand_in.late
+    assert late
+    days = SlipDays(allowance, 0, None, late.fraction, UNCOUNTED) if late.fraction else None
+    return SlipCount(hand_in.student.id, late, late.fraction, days)
 
 
 def spend(
     allowance: int, deadlines: Mapping[str, Deadline], classes: Mapping[str, Sequence[HandIn]]
-) -> Spending:
+) -> Counts:
     """Spend each student's allowance on their late work, in the order in which it was due."""
     spending = {
-        (name, each.student.id): without_slip_days(each.late)
-        for name, hand_ins in classes.items()
-        for each in hand_ins
-        if each.late
+        (name, student.id): SlipCount(student.id, late, late.fraction, None)
+        for name, handed_in in classes.items()
+        for student, late in handed_in
+        if late
     }
     if not allowance:
         return spending
@@ -45,62 +80,36 @@ def spend(
     for person in people:
         left = allowance
         for key in _late_work(person, spending):
-            deadline, late = deadlines[key[0]], spending[key]
+            deadline, late = deadlines[key[0]], spending[key].late
             if not (deadline.takes_slip_days and late.fraction):
                 continue
             days = slip_days_to_spend(deadline, late.seconds, left)
             left -= days
             spending[key] = replace(
-                late,
+                spending[key],
                 fraction=fraction_after(deadline, late.seconds, days),
-                slip_days=SlipDays(allowance, days, left, late.fraction),
+                days=SlipDays(allowance, days, left, late.fraction),
             )
     return spending | dict(_in_doubt(people, spending))
 
 
-def without_slip_days(late: Lateness) -> Lateness:
-    if late.slip_days is None:
-        return late
-    return replace(late, fraction=late.slip_days.fraction_without, slip_days=None)
+def _before_slip_days(record: Record, deadline: Deadline | None) -> Timing:
+    if deadline is None:
+        return Timing(record.attempt.late_as_reported)
+    extension = record.extensions[-1].until if record.extensions else None
+    return Timing(*lateness(deadline, record.attempt, extension))
 
 
-def uncounted(late: Lateness, allowance: int) -> Lateness:
-    """Give the full penalty, flagged as one that is not final."""
-    late = without_slip_days(late)
-    if not late.fraction:
-        return late
-    return replace(late, slip_days=SlipDays(allowance, 0, None, late.fraction, UNCOUNTED))
-
-
-def with_lateness(report: Report, late: Lateness) -> Report:
-    """Give a computed report under another count of its slip days."""
-    if report.late is None or without_slip_days(report.late) != without_slip_days(late):
-        return report  # It was graded again meanwhile, and that run counts for itself.
-    concerns = [each for each in report.concerns if each.reason != _doubt(report.late)]
-    if doubt := _doubt(late):
-        concerns.append(ReviewReason(doubt, of_handing_in=True))
-    report = replace(report, late=late, concerns=tuple(concerns))
-    if report.score is None:
-        return report
-    score, penalty = total(report.questions, late)
-    status = "needs_review" if concerns else "graded"
-    return replace(report, status=status, score=score, penalty=penalty)
-
-
-def _doubt(late: Lateness) -> str | None:
-    return late.slip_days.doubt if late.slip_days and late.slip_days.doubt else None
-
-
-def _late_work(person: Person, spending: Spending) -> list[Key]:
+def _late_work(person: Person, spending: Counts) -> list[Key]:
     keys = [(name, student.id) for name, student in person.items()]
     return sorted(filter(spending.__contains__, keys), key=lambda key: _order(key, spending))
 
 
-def _order(key: Key, spending: Spending) -> tuple[float, str]:
-    return spending[key].due.timestamp(), key[0]
+def _order(key: Key, spending: Counts) -> tuple[float, str]:
+    return spending[key].late.due.timestamp(), key[0]
 
 
-def _in_doubt(people: Sequence[Person], spending: Spending) -> Iterator[tuple[Key, Lateness]]:
+def _in_doubt(people: Sequence[Person], spending: Counts) -> Iterator[tuple[Key, SlipCount]]:
     """Flag days that may be a second allowance: one student's, under ids that nothing links."""
     # By the assignments that they have rows in: two who share one are two students.
     spenders: dict[frozenset[str], list[tuple[Person, list[Key]]]] = defaultdict(list)
@@ -119,13 +128,13 @@ def _in_doubt(people: Sequence[Person], spending: Spending) -> Iterator[tuple[Ke
                     yield key, _doubted(spending[key], first[0])
 
 
-def _doubted(late: Lateness, earlier: str) -> Lateness:
+def _doubted(count: SlipCount, earlier: str) -> SlipCount:
     doubt = (
         f"Nothing in the results of {earlier} is known to be this student's, so slip days that "
         "they spent there under another id would not be counted."
     )
-    return replace(late, slip_days=late.slip_days and replace(late.slip_days, doubt=doubt))
+    return replace(count, days=count.days and replace(count.days, doubt=doubt))
 
 
-def _spent(late: Lateness) -> int:
-    return late.slip_days.spent if late.slip_days else 0
+def _spent(count: SlipCount) -> int:
+    return count.days.spent if count.days else 0

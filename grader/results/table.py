@@ -35,7 +35,8 @@ class Table:
             self._grades.put(row)
 
     def remove(self, student_id: str) -> None:
-        del self.rows[student_id]
+        if self.rows.pop(student_id, None) is None:
+            return
         for students in self.waiting.values():
             students.discard(student_id)
         self.shape, self._grades = self.shape + 1, None

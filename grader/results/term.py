@@ -1,29 +1,35 @@
 """A term: the results folders that share a course's slip days.
 
-Each folder's term.json says where the course and the other folders are. The count itself is kept
-in the reports, and is worked out afresh from those places before any mark goes out.
+Each folder's term.json says where the course and the other folders are. A folder stores the last
+count of its students' days, and the count is made afresh before any mark goes out.
 """
 
 import os
-from collections.abc import Container, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
-from grader.errors import GraderError
-from grader.model.assignment import find_course
+from grader.errors import GraderError, some
+from grader.log import suppress_and_log
+from grader.model.assignment import Assignment, assignment_names, find_course
 from grader.model.course import course_settings, deadlines_of
 from grader.model.deadline import Deadline, fraction_after
-from grader.model.report import Report
-from grader.results import names, store
-from grader.results.slip_days import HandIn, Spending, spend, without_slip_days
+from grader.model.facts import SlipCount
+from grader.render.text import number
+from grader.results.gradebook import Gradebook, holds_results
+from grader.results.slip_days import Counts, count_of, hand_ins, spend, uncounted
+from grader.store import json_files
 
 TERM_FORMAT = 1
 HOW_TO_COUNT = "In the course, run `grader gradebook` on the results of every assignment so far."
+_LISTED = 20
+
+Books = Mapping[str, Gradebook]
+"""Open results folders, by assignment."""
 
 
 class Uncounted(GraderError):
@@ -58,12 +64,9 @@ class Term:
     def save(self, folders: Iterable[Path]) -> None:
         """Note in these folders that they belong to this term."""
         for folder in folders:
-            others = sorted(relative(other, folder) for other in self.folders - {folder})
-            file = TermFile(
-                TERM_FORMAT, relative(self.course, folder), self.allowance, tuple(others)
-            )
-            content = msgspec.json.format(msgspec.json.encode(file), indent=1)
-            store.save(folder / "term.json", content + b"\n")
+            others = tuple(sorted(relative(other, folder) for other in self.folders - {folder}))
+            file = TermFile(TERM_FORMAT, relative(self.course, folder), self.allowance, others)
+            json_files.save(folder / "term.json", json_files.encoded(file))
 
     def require_whole(self) -> None:
         """Raise unless each folder is still there, and still of this term."""
@@ -74,121 +77,115 @@ class Term:
                     "is a copy."
                 )
 
-    def spending(self) -> Spending:
+    def count(self, books: Books) -> Counts:
         """Count every student's slip days from the folders as they are now."""
-        folders = by_assignment(self.folders)
-        classes = {name: hand_ins(folder) for name, folder in folders.items()}
-        if self.allowance:
-            self._require_earlier(folders)
-            for name, folder in folders.items():
-                self._require_same_policy(name, folder, classes[name])
-        return spend(self.allowance, self.deadlines, classes)
-
-    def _require_earlier(self, present: Container[str]) -> None:
-        """Raise if days may have been spent on an assignment whose results are not here."""
+        classes = {name: hand_ins(book.ledger) for name, book in books.items()}
         order = [name for name, deadline in self.deadlines.items() if deadline.takes_slip_days]
-        while order and order[-1] not in present:
+        while order and order[-1] not in books:
             order.pop()
-        absent = [name for name in order if name not in present]
-        if absent:
+        if self.allowance and (absent := [name for name in order if name not in books]):
             raise Uncounted(
                 f"The slip days of {order[-1]} cannot be counted without the results of what comes "
                 f"before it: {', '.join(absent)}."
             )
+        for name, book in books.items() if self.allowance else ():
+            book.require_no_strays()
+            deadline = self.deadlines.get(name)
+            for late in (each.late for each in classes[name] if each.late):
+                if deadline is None or fraction_after(deadline, late.seconds, 0) != late.fraction:
+                    raise GraderError(
+                        f"{shown(book.path)} was graded under another late policy than the course "
+                        f"now has for {name}, so slip days cannot be counted. Grade that class "
+                        "again."
+                    )
+        return spend(self.allowance, self.deadlines, classes)
 
-    def _require_same_policy(self, name: str, folder: Path, handed_in: list[HandIn]) -> None:
-        deadline = self.deadlines.get(name)
-        for late in (without_slip_days(each.late) for each in handed_in if each.late):
-            if deadline is None or fraction_after(deadline, late.seconds, 0) != late.fraction:
-                raise GraderError(
-                    f"{shown(folder)} was graded under another late policy than the course now "
-                    f"has for {name}, so slip days cannot be counted. Grade that class again."
-                )
+
+def join(course: Path, books: Books) -> tuple[Books, list[str]]:
+    """Make these folders one term and count its slip days. Gives its folders, and what changed.
+
+    An assignment that is not among them keeps the folder that it had in their term.
+    """
+    folders = {book.path for book in books.values()}
+    before = list(filter(None, map(term_of, folders)))
+    if not (course_settings(course).slip_days or any(each.noted_allowance for each in before)):
+        return books, []
+    linked = sorted({each for term in before for each in term.folders} - folders)
+    kept = map(Gradebook, filter(holds_results, linked))
+    whole = by_assignment([*books.values(), *(e for e in kept if e.assignment not in books)])
+    if strangers := sorted(whole.keys() - set(assignment_names(course))):
+        raise GraderError(
+            f"{course} has no assignment {some(strangers)}, so it cannot say how slip days are "
+            "spent there. Leave those results out, or name their course with --course DIR."
+        )
+    return whole, _store_count(Term(course, frozenset(b.path for b in whole.values())), whole)
 
 
-class SlipDayCheck:
-    """Keeps a mark from going out under a count of slip days that no longer holds."""
+@contextmanager
+def slip_days_kept_current(
+    assignment: Assignment, out: Path, tell: Callable[[str], None]
+) -> Iterator[None]:
+    """Around a run of grading: count the term's slip days again once the run has ended."""
+    course, out = assignment.course.resolve(), out.resolve()
+    before = term_of(out)
+    term = Term(course, before.folders if before else frozenset([out]))
+    had_allowance = bool(before and before.noted_allowance)
+    # A container is given a bare copy of the course, and the command outside it does the count.
+    is_copy = had_allowance and not term.allowance and term != before
+    if is_copy or not (before or assignment.settings.deadline):
+        yield
+        return
+    if term.allowance and not before:
+        term.save([out])  # First, so that what a killed run leaves cannot be exported uncounted.
+    try:
+        yield
+    finally:
+        if holds_results(out) and (book := Gradebook(out)).assignment == assignment.name:
+            term.save([out])
+            for line in _count_after_grading(term, book) if term.allowance or had_allowance else ():
+                tell(f"\n{line}")
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
 
-    def require_current(self, report: Report) -> None:
-        if report.late is None or not without_slip_days(report.late).fraction:
-            return
-        try:
-            if report.assignment in self._unjoined:
+def require_current_count(book: Gradebook) -> None:
+    """Keep marks from going out under a count of slip days that no longer holds."""
+    late = [each for each in hand_ins(book.ledger) if each.late and each.late.fraction]
+    try:
+        counts = _fresh_count(book) if late else {}
+        for own in (each.student.id for each in late):
+            stored = count_of(book.ledger.records[own], book.ledger.deadline)
+            fresh = counts.get((book.assignment, own))
+            if (stored and stored.days) != (fresh and fresh.days):
                 raise Uncounted(
-                    f"The course gives slip days, and those of {shown(self._folder)} have never "
-                    "been counted."
+                    f"The slip days of {own} in {shown(book.path.resolve())} are not up to date "
+                    "with the course and the other assignments."
                 )
-            key = report.assignment, report.student.id
-            if self._spending.get(key, without_slip_days(report.late)) != report.late:
-                raise Uncounted(
-                    f"The slip days of {report.student.id} in {shown(self._folder)} are not up to "
-                    "date with the course and the other assignments."
-                )
-        except Uncounted as error:
-            raise GraderError(f"{error} {HOW_TO_COUNT}") from None
-
-    @cached_property
-    def _unjoined(self) -> set[str]:
-        """If the folder names no course: what takes slip days in the one around it, or us."""
-        if term_of(self._folder):
-            return set()
-        for place in (*self._folder.parents, None):
-            with suppress(GraderError):
-                course = find_course(place)
-                break
-        else:
-            return set()
-        deadlines = deadlines_of(course) if course_settings(course).slip_days else {}
-        return {name for name, deadline in deadlines.items() if deadline.takes_slip_days}
-
-    @cached_property
-    def _spending(self) -> Spending:
-        if (term := term_of(self._folder)) is None:
-            return {}
-        if not (term.course / "solutions").is_dir():
-            if term.noted_allowance:
-                raise Uncounted(f"The course that gives slip days is no longer at {term.course}.")
-            return {}
-        if not term.allowance:
-            return {}
-        term.require_whole()
-        return term.spending()
+    except Uncounted as error:
+        raise GraderError(f"{error} {HOW_TO_COUNT}") from None
 
 
 def term_of(folder: Path) -> Term | None:
     """Give the term that a folder was last said to belong to."""
     folder = folder.resolve()
-    if (file := _read_term_file(folder)) is None:
+    path = folder / "term.json"
+    try:
+        file = json_files.decoded(path.read_bytes(), path, TermFile, TERM_FORMAT)
+    except FileNotFoundError:
         return None
+    except json_files.DAMAGE:
+        raise Uncounted(f"{shown(path)} is damaged. Remove it.") from None
     others = ((folder / other).resolve() for other in file.folders)
     return Term((folder / file.course).resolve(), frozenset([folder, *others]), file.slip_days)
 
 
-def by_assignment(folders: Iterable[Path]) -> dict[str, Path]:
-    """Give each folder that holds any report, under its assignment's name."""
-    found: dict[str, Path] = {}
-    for folder in folders:
-        for name in {each.assignment for each in hand_ins(folder)}:
-            if found.setdefault(name, folder) != folder:
-                raise GraderError(
-                    f"{shown(found[name])} and {shown(folder)} both hold results of {name}. Name "
-                    "one of them. If they are two sections, grade both into one folder."
-                )
-    return found
-
-
-def hand_ins(folder: Path, *, skip_damaged: bool = False) -> list[HandIn]:
-    found = []
-    for file in store.report_files(folder):
-        if hand_in := _hand_in(file, store.stamp(file)):
-            found.append(hand_in)
-        elif not skip_damaged:
+def by_assignment(books: Iterable[Gradebook]) -> dict[str, Gradebook]:
+    """Give each folder that holds any results, under its assignment's name."""
+    found: dict[str, Gradebook] = {}
+    for book in books:
+        if book.assignment and (first := found.setdefault(book.assignment, book)) is not book:
             raise GraderError(
-                f"{shown(file)} is damaged, or is not a report of its folder. Grade that "
-                "submission again, or remove the file."
+                f"{shown(first.path)} and {shown(book.path)} both hold results of "
+                f"{book.assignment}. Name one of them. If they are two sections, grade both into "
+                "one folder."
             )
     return found
 
@@ -199,29 +196,98 @@ def shown(folder: Path) -> str:
     return str(folder.relative_to(here) if folder.is_relative_to(here) else folder)
 
 
-# Each folder's check reads all the others, which would take quadratic time for a whole term.
-@lru_cache(maxsize=200_000)
-def _hand_in(file: Path, stamp: store.Stamp) -> HandIn | None:
-    try:
-        hand_in = msgspec.json.decode(file.read_bytes(), type=HandIn)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
-    return hand_in if names.belongs(file.stem, hand_in.student.id) else None
-
-
-def _read_term_file(folder: Path) -> TermFile | None:
-    path = folder / "term.json"
-    try:
-        file = msgspec.json.decode(path.read_bytes(), type=TermFile)
-    except FileNotFoundError:
-        return None
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise Uncounted(f"{shown(path)} is damaged. Remove it.") from None
-    if file.format > TERM_FORMAT:
-        raise GraderError(f"{shown(path)} is of a later release. Upgrade notebook-grader.")
-    return file
-
-
 def relative(path: Path, start: Path) -> str:
     # Windows has no relative path from one drive to another.
     return (Path(os.path.relpath(path, start)) if path.drive == start.drive else path).as_posix()
+
+
+def _fresh_count(book: Gradebook) -> Counts:
+    if (term := term_of(book.path)) is None:
+        for place in (*book.path.resolve().parents, None):
+            with suppress(GraderError):
+                term = Term(find_course(place), frozenset())
+                break
+        deadline = term.deadlines.get(book.assignment) if term and term.allowance else None
+        if deadline and deadline.takes_slip_days:
+            where = shown(book.path.resolve())
+            raise Uncounted(
+                f"The course gives slip days, and those of {where} have never been counted."
+            )
+        return {}
+    if not (term.course / "solutions").is_dir() and term.noted_allowance:
+        raise Uncounted(f"The course that gives slip days is no longer at {term.course}.")
+    if not term.allowance:
+        return {}
+    term.require_whole()
+    return term.count(_open(term.folders, book))
+
+
+def _open(folders: Iterable[Path], known: Gradebook) -> Books:
+    others = sorted(set(folders) - {known.path.resolve()})
+    return by_assignment([known, *map(Gradebook, filter(holds_results, others))])
+
+
+def _count_after_grading(term: Term, book: Gradebook) -> list[str]:
+    try:
+        term.require_whole()
+        with suppress_and_log("The folders beside this one were not joined", GraderError):
+            if len(term.folders) == 1:
+                joined = Term(term.course, frozenset([book.path, *_beside(book, term.course)]))
+                return _store_count(joined, _open(joined.folders, book), just_graded=book.path)
+        return _store_count(term, _open(term.folders, book), just_graded=book.path)
+    except GraderError as error:
+        counts = [uncounted(each, term.allowance) for each in hand_ins(book.ledger) if each.late]
+        _store(book, counts)
+        if not (waiting := [each.student for each in counts if each.days]):
+            return [f"{error} {HOW_TO_COUNT}"]
+        return [
+            f"Late work waits for slip days to be counted: {some(waiting, _LISTED)}. "
+            f"{HOW_TO_COUNT}\n{error}"
+        ]
+
+
+def _beside(book: Gradebook, course: Path) -> set[Path]:
+    """Find the course's other results beside a new folder, and those that they are joined with.
+
+    If any holds the same assignment, this may be a trial, and only `grader gradebook` joins it.
+    """
+    siblings = filter(holds_results, book.path.parent.iterdir())
+    terms = (term for term in map(term_of, siblings) if term and term.course == course)
+    return {folder for term in terms for folder in term.folders if holds_results(folder)}
+
+
+def _store_count(term: Term, books: Books, just_graded: Path | None = None) -> list[str]:
+    """Store every folder's count, and say which penalties that changed."""
+    counts = term.count(books)
+    term.save(term.folders)
+    lines = []
+    for name, book in sorted(books.items()):
+        changed = _store(book, [count for key, count in counts.items() if key[0] == name])
+        who = [
+            f"{new.student} ({number(100 * old.fraction)}% to {number(100 * new.fraction)}%)"
+            for old, new in changed
+        ]
+        text = f"Slip days changed the late penalty in {shown(book.path)} for {some(who, _LISTED)}."
+        # What waited for its first count could not be exported.
+        waited = all(old.days and old.days.left is None for old, _ in changed)
+        if book.path != just_graded and not waited:
+            text += " If those marks have gone out, export or push them again."
+        lines += [text] if changed else []
+    return lines
+
+
+def _store(book: Gradebook, counts: Sequence[SlipCount]) -> list[tuple[SlipCount, SlipCount]]:
+    """Store the counts that are new. Gives the old and the new where the penalty differs."""
+    with book.locked():
+        ledger = book.ledger
+        pairs = [(count_of(ledger.records[new.student], ledger.deadline), new) for new in counts]
+        counted = {each.student for each in counts}
+        others = ((own, record.slip_count) for own, record in ledger.present().items())
+        on_time = [
+            SlipCount(own, old.late, old.late.fraction, None)
+            for own, old in others
+            if old and old.days and own not in counted
+        ]
+        book.add([*(new for old, new in pairs if old != new), *on_time])
+    book.write_all()
+    return [(old, new) for old, new in pairs if old and old.fraction != new.fraction]

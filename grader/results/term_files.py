@@ -10,14 +10,14 @@ from urllib.parse import quote
 from grader.errors import GraderError
 from grader.model.assignment import assignment_names, find_course
 from grader.model.course import course_settings, deadlines_of
+from grader.model.people import LASTING_IDS
 from grader.render.pages import templates
 from grader.render.text import number, spreadsheet_text
-from grader.results import store
 from grader.results.folder import Results
-from grader.results.people import LASTING_IDS
-from grader.results.recount import join
-from grader.results.term import by_assignment, relative, shown, term_of
+from grader.results.gradebook import Gradebook, holds_results
+from grader.results.term import Books, by_assignment, join, relative, shown, term_of
 from grader.results.term_table import TermTable, term_table
+from grader.store import json_files
 
 TABLE, PAGE = "term.csv", "term.html"
 
@@ -26,38 +26,42 @@ def write_term(
     paths: Sequence[Path], out: Path, course: Path | None
 ) -> tuple[TermTable, list[str]]:
     """Count slip days, and write both files. Also says which marks the count has changed."""
-    folders = by_assignment(_results_folders(paths, out))
-    course = _course_of(folders, course)
+    books: Books = by_assignment(_open_folders(paths, out))
+    course = _course_of(books, course)
     changes: list[str] = []
     if course:
-        whole, changes = join(course, list(folders.values()))
-        folders = by_assignment(whole)
+        books, changes = join(course, books)
     deadlines = deadlines_of(course) if course else {}
-    table = term_table(folders, deadlines, course_settings(course).slip_days if course else 0)
-    store.save(out / TABLE, _csv(table))
+    table = term_table(books, deadlines, course_settings(course).slip_days if course else 0)
+    json_files.save(out / TABLE, _csv(table))
     page = templates().get_template("term.html")
     html = page.render(term=table, link=lambda path: quote(relative(path, out.resolve())))
-    store.save(out / PAGE, html.encode())
+    json_files.save(out / PAGE, html.encode())
     return table, changes
 
 
-def _results_folders(paths: Sequence[Path], out: Path) -> list[Path]:
+def _open_folders(paths: Sequence[Path], out: Path) -> list[Gradebook]:
     """Take each path as a results folder, or as a folder of them."""
     folders = []
     for path in paths:
         # `results/*` brings along what an earlier run wrote there.
         if path.resolve() in (out.resolve() / TABLE, out.resolve() / PAGE):
             continue
-        inside = sorted((each.parent for each in path.glob("*/reports")), key=_by_number)
-        if inside and not (path / "reports").is_dir():
+        inside = sorted(filter(holds_results, path.glob("*")), key=_by_number)
+        if inside and not holds_results(path):
             folders += inside
-        elif path.resolve() != out.resolve() or (path / "reports").is_dir():
+        elif path.resolve() != out.resolve() or holds_results(path):
             folders.append(path)
     for folder in folders or paths:
         Results(folder).must_exist()
-        if not store.report_files(folder):
-            raise GraderError(f"{folder} holds no results. Grade into it, or leave it out.")
-    return list(dict.fromkeys(folder.resolve() for folder in folders))
+    books = list(map(Gradebook, dict.fromkeys(folder.resolve() for folder in folders)))
+    for book in books:
+        book.require_no_strays()
+        if not book.ledger.present():
+            raise GraderError(
+                f"{shown(book.path)} holds no results. Grade into it, or leave it out."
+            )
+    return books
 
 
 def _by_number(path: Path) -> str:
@@ -65,9 +69,9 @@ def _by_number(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name)
 
 
-def _course_of(folders: dict[str, Path], given: Path | None) -> Path | None:
+def _course_of(books: Books, given: Path | None) -> Path | None:
     """Find the course: the one named, the one that graded these, or the one that we are in."""
-    terms = list(filter(None, map(term_of, folders.values())))
+    terms = list(filter(None, (term_of(book.path) for book in books.values())))
     if given:
         return find_course(given)
     for place in (*dict.fromkeys(term.course for term in terms), None):
@@ -75,11 +79,11 @@ def _course_of(folders: dict[str, Path], given: Path | None) -> Path | None:
             course = find_course(place)
         except GraderError:
             continue
-        if not folders.keys().isdisjoint(assignment_names(course)):
+        if not books.keys().isdisjoint(assignment_names(course)):
             return course
     if any(term.noted_allowance for term in terms):
         raise GraderError(
-            f"Slip days need the course, and none was found that has {', '.join(folders)}. "
+            f"Slip days need the course, and none was found that has {', '.join(books)}. "
             f"It was last at {shown(terms[0].course)}. Name it with --course DIR."
         )
     return None

@@ -7,11 +7,11 @@ from pathlib import Path
 from grader.errors import GraderError, some
 from grader.intake.canvas import is_anonymous
 from grader.model.deadline import Deadline
+from grader.model.people import LASTING_IDS, Person, lookalikes, people_of
 from grader.model.report import Lateness, Report, Status
 from grader.model.submission import Student
 from grader.render.text import counted
-from grader.results.folder import Results
-from grader.results.people import LASTING_IDS, Person, lookalikes, people_of
+from grader.results.gradebook import Gradebook
 
 _LISTED = 10
 
@@ -34,7 +34,7 @@ class Standing:
 
     @property
     def final(self) -> float | None:
-        return self.score if self.status == "graded" and not self.excused else None
+        return self.score if self.status == "graded" else None
 
     @property
     def slip_days(self) -> int:
@@ -114,7 +114,7 @@ class TermTable:
 
 
 def term_table(
-    folders: Mapping[str, Path], deadlines: Mapping[str, Deadline], allowance: int
+    folders: Mapping[str, Gradebook], deadlines: Mapping[str, Deadline], allowance: int
 ) -> TermTable:
     """Read the folders, by assignment. Those with a deadline come first, in its order."""
     names = [name for name in deadlines if name in folders]
@@ -129,10 +129,12 @@ def term_table(
     return TermTable(columns, rows, allowance, notices)
 
 
-def _column(name: str, folder: Path) -> TermColumn:
-    results, standings, title = Results(folder), {}, name
-    for report in results.reports():
-        standings[report.student.id] = _standing(report, results.feedback_path(report.student.id))
+def _column(name: str, book: Gradebook) -> TermColumn:
+    folder, standings, title = book.path, {}, name
+    book.write_all()
+    for report in filter(None, map(book.final, sorted(book.ledger.present()))):
+        page = folder / f"feedback/{book.ledger.file_names[report.student.id]}.html"
+        standings[report.student.id] = _standing(report, page)
         title = report.title
     scored = [each for each in standings.values() if each.score is not None]
     maxima = sorted({each.max_score for each in scored})
@@ -147,14 +149,13 @@ def _column(name: str, folder: Path) -> TermColumn:
 
 def _standing(report: Report, page: Path) -> Standing:
     unseen = report.status == "unreadable" and not report.reviewed
-    excused = report.origin.excused
     return Standing(
         student=report.student,
         status=report.status,
         score=report.score,
         max_score=report.max_score,
-        waiting=(report.status in ("needs_review", "error") or unseen) and not excused,
-        excused=excused,
+        waiting=report.status in ("needs_review", "error") or unseen,
+        excused=report.status == "excused",
         penalty=report.penalty,
         late=report.late,
         timed=report.submitted_at is not None,
@@ -201,7 +202,11 @@ def _about_lookalikes(people: Sequence[Person]) -> Iterator[str]:
 def _about_times(columns: Sequence[TermColumn], deadlines: Mapping[str, Deadline]) -> Iterator[str]:
     for column in columns:
         if column.name in deadlines and deadlines[column.name].takes_slip_days:
-            handed_in = (each for each in column.standings.values() if each.status != "missing")
+            handed_in = (
+                each
+                for each in column.standings.values()
+                if each.status not in ("missing", "excused")
+            )
             if untimed := [each.student.id for each in handed_in if not each.timed]:
                 yield (
                     f"{column.name}: {counted(len(untimed), 'submission')} came without a time, "

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 
 from flask import Flask, Response, abort, g, request
 from flask.typing import ResponseReturnValue
@@ -38,7 +39,12 @@ def create_app(
     def add(path: str, page: Callable[..., ResponseReturnValue], *methods: str) -> None:
         def view(token: str, **parts: str) -> ResponseReturnValue:
             _ = request.form  # A slow sender must not hold the lock.
+            # Only a page about the whole class waits until an edited item has rescored it.
             with site.book.locked():
+                site.book.derive_rows(0)
+            if page not in (sheet.mark, sheet.claim):
+                site.book.derive_rows()
+            with nullcontext() if page is pages.change_rubric else site.book.locked():
                 return page(Visit.of(site, g.marker), **parts)
 
         app.add_url_rule(f"/<token>/{path}", page.__name__, view, methods=methods)
@@ -46,7 +52,8 @@ def create_app(
     add("", pages.home, "GET")
     add("mark", sheet.mark, "GET", "POST")
     add("claim", sheet.claim, "POST")
-    add("rubric", pages.rubric_page, "GET", "POST")
+    add("rubric", pages.rubric_page, "GET")
+    add("rubric", pages.change_rubric, "POST")
     add("download", pages.download, "GET")
     add("results/<path:name>", pages.result_file, "GET")
 

@@ -1,20 +1,25 @@
-"""From what a marker entered to the decisions that are stored. Nothing of the web."""
+"""Turn what a marker entered into the decisions to store."""
 
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import Literal
 
 from msgspec.structs import replace
 
+from grader.model.facts import Decision
 from grader.model.report import Question, Report
 from grader.render.text import number
-from grader.results.decision import Action, Decision, Placed, answer_of, place, twins_of, work_of
 from grader.results.gradebook import Gradebook
-from grader.results.items import diagnosed, short_digest, sum_of, title_of
-from grader.results.marks import concerns_on
+from grader.results.items import Items, as_computed, diagnosed, short_digest, sum_of, title_of
+from grader.results.placing import Placed, answer_of, evidence, place, work_of
+from grader.results.rulings import concerns_on, is_by_items, rule_on_question, rule_on_whole
+from grader.review.taking_back import Step, moved_together, stepped
 
+Action = Literal["mark", "accept", "clear", "withdraw", "restore"]
+"""What a marker's button asks for."""
+STEPS: dict[Action, Step] = {"withdraw": "back", "restore": "forward"}
 MAX_COMMENT = 10_000
 
 
@@ -43,14 +48,32 @@ class Entry:
     waived: tuple[str, ...] = ()
 
 
+class Before:
+    """A student's report and the decisions on it, before a new one."""
+
+    def __init__(self, computed: Report, history: Sequence[Decision], items: Items) -> None:
+        self.computed, self.placed, self._items = computed, place(computed, history), items
+
+    def evidence(self, question: Question | None, by: str) -> Decision:
+        """Make a decision that gives no mark, and that knows every reason to look so far."""
+        own = question.id if question else None
+        undecided = Placed(self.placed.histories | {own: []}, self.placed.unplaced)
+        if question:
+            derived = rule_on_question(self.computed, question, undecided, self._items).concerns
+        else:
+            derived = rule_on_whole(self.computed, undecided).concerns
+        return evidence(self.computed, question, by, (*concerns_on(self.computed, own), *derived))
+
+
 def version(book: Gradebook, computed: Report, mates: Sequence[str]) -> str:
     """Name what a page shows, and the last save before it, so that no mark is given unseen."""
     questions = [
-        (each.id, title_of(each), each.points, each.score, answer_of(each), diagnosed(each, {}))
+        (each.id, title_of(each), each.points, each.score, answer_of(each), as_computed(each))
         for each in computed.questions
     ]
-    shown = short_digest(work_of(computed), questions, computed.concerns, mates)
-    return f"{shown}_{book.journal.last}"
+    work = work_of(computed), computed.contents_digest
+    shown = short_digest(work, questions, computed.concerns, mates)
+    return f"{shown}_{book.ledger.last_save}"
 
 
 def seen_save(sent: str, now: str) -> int:
@@ -61,23 +84,32 @@ def seen_save(sent: str, now: str) -> int:
     return int(save)
 
 
+def decisions_of(book: Gradebook, save: int) -> list[Decision]:
+    return [each for each in book.ledger.saves.get(save, ()) if isinstance(each, Decision)]
+
+
 def decide(
-    book: Gradebook, computed: Report, question_id: str | None, entry: Entry, seen: int
+    book: Gradebook, before: Before, question_id: str | None, entry: Entry, seen: int
 ) -> list[Decision]:
     """Give one student's decisions: on a question or, with None, on the whole submission."""
-    placed = place(computed, book.history(computed.student.id))
-    question = next((each for each in computed.questions if each.id == question_id), None)
+    question = next((each for each in before.computed.questions if each.id == question_id), None)
     # A conflict is told first, since it may be the very reason why the entry no longer fits.
-    _stop_at_newer(placed, [question_id], seen)
+    _stop_at_newer(before.placed, [question_id], seen)
     if len(entry.comment) > MAX_COMMENT:
         raise Refused(f"A comment may have {MAX_COMMENT:,} characters.")
-    if entry.action == "withdraw":
-        marks = _taken_back(computed, placed, question, entry.by)
+    touched = [question_id]
+    if step := STEPS.get(entry.action):
+        marks = stepped(before.placed, question_id, step, entry.by)
+        marks = [replace(each, student=before.computed.student.id) for each in marks]
+        touched = list(moved_together(before.placed, question_id, step))
+    elif entry.action == "clear":
+        marks = [before.evidence(question, entry.by)]
     elif question:
-        marks = [_on_question(book, computed, question, entry)]
+        marks = [_on_question(book, before, question, entry)]
     else:
-        marks = _on_whole(book, computed, placed, entry)
-    _stop_at_newer(placed, [mark.question for mark in marks], seen)
+        marks = _on_whole(book, before, entry)
+        touched = [mark.question for mark in marks]
+    _stop_at_newer(before.placed, touched, seen)
     return marks
 
 
@@ -90,13 +122,8 @@ def standing(book: Gradebook, question: Question) -> float:
     """Give the computed mark, with any edits to its diagnosed mistakes."""
     if question.written:
         return question.score or 0.0
-    total = sum_of(question, diagnosed(question, book.journal.items)) - question.waiting
+    total = sum_of(question, diagnosed(question, book.ledger.items)) - question.waiting
     return min(max(0.0, round(total, 4)), question.points)
-
-
-def given_with_whole(computed: Report, placed: Placed) -> list[Question]:
-    """List the questions whose marks were given on the page of the whole submission."""
-    return [q for q in computed.questions if (mark := placed.in_force(q.id)) and mark.with_whole]
 
 
 def typed_number(typed: str) -> float:
@@ -106,23 +133,19 @@ def typed_number(typed: str) -> float:
     return math.nan
 
 
-def now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
-
-
 def _stop_at_newer(placed: Placed, questions: Sequence[str | None], seen: int) -> None:
     latest = (placed.histories.get(each, [])[-1:] for each in questions)
     if newer := [mark for last in latest for mark in last if mark.save > seen]:
         raise Conflict(newer)
 
 
-def _on_question(book: Gradebook, computed: Report, question: Question, entry: Entry) -> Decision:
+def _on_question(book: Gradebook, before: Before, question: Question, entry: Entry) -> Decision:
     typed = entry.typed.get(question.id, "").strip()
-    mistakes = diagnosed(question, book.journal.items)
+    mistakes = diagnosed(question, book.ledger.items)
     waived = tuple(each.id for each in mistakes if each.id in entry.waived)
-    if any(name not in book.journal.items for name in entry.items):
+    if any(name not in book.ledger.items for name in entry.items):
         raise Refused("A rubric item is no longer stored. Nothing was saved: look again.")
-    mark = replace(_blank(computed, question, entry.by), comment=entry.comment)
+    mark = replace(before.evidence(question, entry.by), comment=entry.comment)
     if not (can_accept(question) or entry.items or typed):
         most = number(question.points)
         raise Refused(f"{question.label} takes a mark from 0 to {most}, or a rubric item.")
@@ -139,7 +162,7 @@ def _on_question(book: Gradebook, computed: Report, question: Question, entry: E
     if not (entry.items or waived):
         return replace(mark, action="mark", score=_score(typed, question))
     applied = [each for each in mistakes if each.id not in waived]
-    total = sum_of(question, [*applied, *(book.journal.items[name] for name in entry.items)])
+    total = sum_of(question, [*applied, *(book.ledger.items[name] for name in entry.items)])
     by_items = min(max(0.0, total), question.points)
     score = _score(typed, question) if typed else by_items
     adjustment = 0.0 if score == by_items else round(score - total, 4)
@@ -148,40 +171,24 @@ def _on_question(book: Gradebook, computed: Report, question: Question, entry: E
     )
 
 
-def _on_whole(book: Gradebook, computed: Report, placed: Placed, entry: Entry) -> list[Decision]:
+def _on_whole(book: Gradebook, before: Before, entry: Entry) -> list[Decision]:
+    computed = before.computed
     given = [each for each in computed.questions if entry.typed.get(each.id, "").strip()]
     if computed.score is None and 0 < len(given) < len(computed.questions):
         raise Refused("This submission has no computed marks, so every question needs one.")
     marks = []
     for question in given:
         kept = Entry(entry.by, "mark", entry.typed)
-        if before := placed.in_force(question.id):
-            items = before.items if before.is_by_items_on(question) else ()
-            kept = Entry(entry.by, "mark", entry.typed, before.comment, items, before.waived)
-        marks.append(replace(_on_question(book, computed, question, kept), with_whole=True))
-    whole = replace(_blank(computed, None, entry.by), action="accept", comment=entry.comment)
+        if mark := before.placed.in_force(question.id):
+            ruled, doubts = rule_on_question(computed, question, before.placed, book.ledger.items)
+            is_repeated = ruled.score == typed_number(entry.typed[question.id])
+            if is_repeated and mark.score is not None and not doubts:
+                continue  # It stays the mark of the person who gave it.
+            items = mark.items if is_by_items(mark, question) else ()
+            kept = Entry(entry.by, "mark", entry.typed, mark.comment, items, mark.waived)
+        marks.append(replace(_on_question(book, before, question, kept), with_whole=True))
+    whole = replace(before.evidence(None, entry.by), action="accept", comment=entry.comment)
     return [*marks, whole]
-
-
-def _taken_back(
-    computed: Report, placed: Placed, question: Question | None, by: str
-) -> list[Decision]:
-    """Marks that came with a decision on the whole submission go with it, and it with the last."""
-    together = given_with_whole(computed, placed)
-    if question and question not in together:
-        return [_blank(computed, question, by)]
-    marks = [
-        _as_before(computed, placed, each, by) for each in ([question] if question else together)
-    ]
-    return [*marks, _blank(computed, None, by)] if len(marks) == len(together) else marks
-
-
-def _as_before(computed: Report, placed: Placed, question: Question, by: str) -> Decision:
-    """Bring back what was last decided on the question's own page."""
-    earlier = [each for each in placed.histories[question.id] if not each.with_whole]
-    if earlier and earlier[-1].action != "withdraw" and computed.score is not None:
-        return replace(earlier[-1], at=now())
-    return _blank(computed, question, by)
 
 
 def _score(typed: str, question: Question) -> float:
@@ -189,22 +196,3 @@ def _score(typed: str, question: Question) -> float:
     if not 0 <= score <= question.points:
         raise Refused(f"{question.label} takes a mark from 0 to {number(question.points)}.")
     return abs(score)  # "-0" is a number too
-
-
-def _blank(computed: Report, question: Question | None, by: str) -> Decision:
-    """Make a decision that takes back the one before, and says what the marker was shown."""
-    question_id = question.id if question else None
-    return Decision(
-        student=computed.student.id,
-        question=question_id,
-        action="withdraw",
-        at=now(),
-        by=by,
-        work=work_of(computed),
-        title=title_of(question) if question else "",
-        answer=answer_of(question) if question else "",
-        twins=twins_of(question, computed) if question else (),
-        points=question.points if question else None,
-        computed=question.score if question else computed.score,
-        concerns=concerns_on(computed, question_id),
-    )

@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from grader.errors import GraderError
-from grader.results import store
-from grader.results.items import SETTINGS, short_digest
+from grader.model.facts import SETTINGS
+from grader.results.items import short_digest
+from grader.store import json_files
 
 MAX_NAME = 60
 
@@ -27,8 +28,8 @@ class Links:
         own = _login_name()
         self._file = folder / f".links-{short_digest(own)}.json"
         self._stored = _Stored()
-        with suppress(*store.DAMAGE):
-            self._stored = msgspec.json.decode(store.content_of(self._file), type=_Stored)
+        with suppress(*json_files.DAMAGE):
+            self._stored = msgspec.json.decode(json_files.content_of(self._file), type=_Stored)
         if renew:
             self._stored.tokens.clear()
         names = {own.casefold(): own}
@@ -48,9 +49,9 @@ class Links:
         self._stored.port = port
         try:
             self._file.touch(mode=0o600)  # Written in place, so that it is never open to others.
-            self._file.write_bytes(store.encoded(self._stored))
+            self._file.write_bytes(json_files.encoded(self._stored))
         except OSError as error:
-            raise store.cannot_write(self._file, error) from error
+            raise json_files.cannot_write(self._file, error) from error
 
 
 def _login_name() -> str:

@@ -6,13 +6,14 @@ import zipfile
 from collections import Counter
 from pathlib import PurePosixPath
 
-from flask import abort, redirect, request, send_file, send_from_directory
+from flask import abort, redirect, request, send_file
 from flask.typing import ResponseReturnValue
 from msgspec.structs import replace
 
+from grader.errors import GraderError
+from grader.model.facts import Item, now
 from grader.model.report import Question, Report
-from grader.results import handed_in
-from grader.results.items import Item
+from grader.render.pages import render_feedback
 from grader.results.overview import totals
 from grader.results.rows import questions_of
 from grader.results.summary import render_index
@@ -20,18 +21,21 @@ from grader.review import decisions, rubric
 from grader.review.anonymous import without_names
 from grader.review.queues import alias, in_order
 from grader.review.site import Visit
+from grader.store import submitted_files
+
+EDITOR_WAITS_SECONDS = 1.0
+"""For the pages of those who hold an edited item. The server writes the rest meanwhile."""
 
 
 def home(visit: Visit) -> ResponseReturnValue:
     book = visit.site.book
-    book.rescan()
     visit.site.claims.release(request.args.get("left", ""))
     rows = book.rows()
     done: Counter[tuple[str, str | None]] = Counter()
     for row in rows:
         done.update((each.marker, each.id) for each in row.answers if each.marker is not None)
         whole = [mark for mark in book.history(row.id) if mark.question is None][-1:]
-        done.update((mark.by, None) for mark in whole if mark.action != "withdraw")
+        done.update((mark.author, None) for mark in whole if mark.action != "withdraw")
     claims = visit.site.claims.current().values()
     return visit.render(
         "home.html",
@@ -48,23 +52,30 @@ def home(visit: Visit) -> ResponseReturnValue:
     )
 
 
-def rubric_page(visit: Visit) -> ResponseReturnValue:
+def change_rubric(visit: Visit) -> ResponseReturnValue:
+    """Store a change to an item, and rescore its holders while other markers go on."""
+    book = visit.site.book
+    with book.locked():
+        computed, question = _example(visit)
+        try:
+            items = _changes(visit, computed, question, rubric.uses(book, computed, question))
+        except decisions.Refused as error:
+            return rubric_page(visit, str(error))
+        before = dict(book.table.rows)
+        if items:
+            book.save([replace(each, at=now(), by=visit.marker) for each in items])
+    changed = sum(row.id in before and row.score != before[row.id].score for row in book.rows())
+    try:
+        book.write_students(EDITOR_WAITS_SECONDS)
+    except GraderError as error:
+        book.trouble = str(error)
+    return redirect(_rubric_address(visit, changed=str(changed)), 303)
+
+
+def rubric_page(visit: Visit, refusal: str = "") -> ResponseReturnValue:
     book = visit.site.book
     computed, question = _example(visit)
     uses = rubric.uses(book, computed, question)
-    refusal = ""
-    if request.method == "POST":
-        try:
-            items = _changes(visit, computed, question, uses)
-        except decisions.Refused as error:
-            refusal = str(error)
-        else:
-            before = dict(book.table.rows)
-            if items:
-                book.record(items=[replace(e, at=decisions.now(), by=visit.marker) for e in items])
-            rows = book.table.rows.values()
-            changed = sum(row.id in before and row.score != before[row.id].score for row in rows)
-            return redirect(_rubric_address(visit, changed=str(changed)), 303)
     page = visit.render(
         "rubric.html",
         question=question,
@@ -75,7 +86,7 @@ def rubric_page(visit: Visit) -> ResponseReturnValue:
         changed=request.args.get("changed", type=int),
         refusal=refusal,
         form=request.form,
-        last_save=book.journal.last,
+        last_save=book.ledger.last_save,
     )
     return page, 422 if refusal else 200
 
@@ -83,8 +94,8 @@ def rubric_page(visit: Visit) -> ResponseReturnValue:
 def download(visit: Visit) -> ResponseReturnValue:
     """Send what was handed in: one file as it is, and several as a zip."""
     row, _ = visit.student()
-    copy = handed_in.copy_of(visit.site.book.path, row.files_digest)
-    if copy is None or not handed_in.count(visit.site.book.path, row.files_digest):
+    copy = submitted_files.copy_of(visit.site.book.path, row.files_digest)
+    if copy is None or not submitted_files.count(visit.site.book.path, row.files_digest):
         abort(404, "This submission's files are not in the results folder. Grade it again.")
     with zipfile.ZipFile(copy) as archive:
         paths = archive.namelist()
@@ -97,11 +108,13 @@ def download(visit: Visit) -> ResponseReturnValue:
 def result_file(visit: Visit, name: str) -> ResponseReturnValue:
     book = visit.site.book
     if name == "index.html":
-        book.rescan()
-        return render_index(book.assignment, book.rows(), book.damaged(), marking="../")
-    if not re.fullmatch(r"grades\.csv|feedback/[^/]+\.html", name):
-        abort(404)
-    return send_from_directory(book.path, name)
+        return render_index(book.assignment, book.rows(), book.strays(), marking="../")
+    if name == "grades.csv":
+        book.derive_rows()
+        return send_file(io.BytesIO(book.table.grades_csv()), "text/csv")
+    pages = (row.id for row in book.rows() if name == f"feedback/{row.stem}.html")
+    final = book.final(next(pages, ""), whole=True)
+    return render_feedback(final) if final else abort(404)
 
 
 def _rubric_address(visit: Visit, **query: object) -> str:
@@ -135,7 +148,7 @@ def _changes(
     use = next((each for each in uses if each.item.id == form.get("id")), None)
     if use is None:
         raise decisions.Refused("Nobody has this mistake any more. Nothing was saved.")
-    latest = book.journal.items.get(use.item.id)
+    latest = book.ledger.items.get(use.item.id)
     if latest and latest.save > form.get("seen", 0, int):
         raise decisions.Refused(
             f"{latest.by} has changed this item since your page was shown, to "

@@ -39,7 +39,7 @@ def in_order(rows: Sequence[Row], question: str | None) -> list[Row]:
 
 def _work_of(row: Row) -> tuple[str, ...]:
     """Equal for the members of a group, who hand in one piece of work."""
-    return (row.group, row.work) if row.group and row.status != "missing" else (row.id,)
+    return (row.group, row.work) if row.group and row.has_work else (row.id,)
 
 
 @dataclass(frozen=True)

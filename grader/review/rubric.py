@@ -1,4 +1,4 @@
-"""A question's rubric as markers see it, and their changes to it. Nothing of the web."""
+"""List a question's rubric items for markers, and check their changes to them."""
 
 import secrets
 from collections import Counter
@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from grader.model.report import Question, Report
+from grader.model.facts import Item, now
+from grader.model.report import Question, Report, ReviewReason
 from grader.model.settings import MAX_ITEM_CHARACTERS
 from grader.render.text import number
 from grader.results.gradebook import Gradebook
-from grader.results.items import Item, as_computed, diagnosed, items_for, title_of
-from grader.results.marks import concerns_on
+from grader.results.items import as_computed, diagnosed, items_for, title_of
 from grader.results.rows import Row
-from grader.review.decisions import Refused, can_accept, now, typed_number
+from grader.review.decisions import Refused, can_accept, typed_number
 from grader.review.queues import in_order
 
 KEYS = "qwertyipdglQWERTYIPDGL"
@@ -40,7 +40,7 @@ class Use:
     holders: list[Row]
     computed: Item | None = None
     """A diagnosed mistake as the checks have it."""
-    doubts: Sequence[tuple[str, int]] = ()
+    doubts: Sequence[tuple[ReviewReason, int]] = ()
     """The reasons for review among its holders, and for how many each holds."""
 
 
@@ -52,7 +52,7 @@ def offers(
     waived: Collection[str],
 ) -> list[Offer]:
     """List an answer's diagnosed mistakes, then the question's items. An item keeps its key."""
-    items = book.journal.items
+    items = book.ledger.items
     mistakes, own = diagnosed(question, items), items_for(question, computed.questions, items)
     found = [
         Offer(each, KEYS_OF_MISTAKES[at : at + 1], each.id not in waived)
@@ -74,7 +74,7 @@ def uses(book: Gradebook, computed: Report, question: Question) -> list[Use]:
         answer = row.answer(question.id)
         for name in answer.items if answer else ():
             holders.setdefault(name, []).append(row)
-    items = book.journal.items
+    items = book.ledger.items
     own = {each.id for each in items_for(question, computed.questions, items)}
     found = [
         Use(each, holders.get(each.id, []))
@@ -93,7 +93,7 @@ def added(
 ) -> Item:
     """Store a new item, unless the question has just that one already."""
     text, worth = _words(text), _points(points, question)
-    own = items_for(question, computed.questions, book.journal.items)
+    own = items_for(question, computed.questions, book.ledger.items)
     offered = [each for each in own if not each.retired]
     if same := [each for each in offered if (each.text, each.points) == (text, worth)]:
         return same[0]
@@ -115,13 +115,16 @@ def added(
         by=by,
     )
     unused = (each for each in own if each.id not in held and each.from_zero != item.from_zero)
-    book.record(items=[item, *(replace(e, from_zero=item.from_zero, by=by) for e in unused)])
+    book.save([item, *(replace(e, from_zero=item.from_zero, by=by) for e in unused)])
     return item
 
 
 def edited(use: Use, question: Question, text: str, points: str, settles: Collection[str]) -> Item:
-    reasons = tuple(reason for reason, _ in use.doubts if reason in settles)
-    return replace(use.item, text=_words(text), points=_points(points, question), settles=reasons)
+    keys = tuple(doubt.key for doubt, _ in use.doubts if doubt.key in settles)
+    text = _words(text)
+    as_checked = use.computed is not None and text == " ".join(use.computed.text.split())
+    worth = _points(points, question)
+    return replace(use.item, text=text, points=worth, settles=keys, checks_words=as_checked)
 
 
 def _use_of_mistake(book: Gradebook, name: str, question: str, rows: list[Row]) -> Use | None:
@@ -130,14 +133,22 @@ def _use_of_mistake(book: Gradebook, name: str, question: str, rows: list[Row]) 
     original = next((e for e in as_computed(answer) if e.id == name), None) if answer else None
     if not (computed and answer and original):
         return None
-    item = next(each for each in diagnosed(answer, book.journal.items) if each.id == name)
-    doubts = Counter(dict.fromkeys(item.settles, 0))
+    item = next(each for each in diagnosed(answer, book.ledger.items) if each.id == name)
+    doubts: dict[str, ReviewReason] = {}
+    waiting: Counter[str] = Counter()
     for row in rows:
-        theirs = book.computed(row.id) if row.id in book.table.waiting[question] else None
+        run, still_open = book.run(row.id), {each.key for each in row.concerns}
         # Where a check was unsure, a person must look at the answer itself.
-        if theirs and all(can_accept(each) for each in theirs.questions if each.id == question):
-            doubts.update(concerns_on(book.final(theirs), question))
-    return Use(item, rows, original, doubts.most_common())
+        if run and all(can_accept(each) for each in run.questions if each.id == question):
+            own = {c.key: c for c in (*run.concerns, *row.concerns) if c.question == question}
+            doubts = own | doubts
+            waiting.update(own.keys() & still_open)
+    listed = (
+        (each, waiting[key])
+        for key, each in doubts.items()
+        if waiting[key] or {key, each.reason} & set(item.settles)
+    )
+    return Use(item, rows, original, sorted(listed, key=lambda each: -each[1]))
 
 
 def _words(text: str) -> str:

@@ -24,7 +24,7 @@ LOOPBACK = "127.0.0.1"
 THREADS = 16
 MAX_HEADER_BYTES = 65_536
 QUIET_SECONDS = 2.0
-REST_FACTOR = 50
+REST_FACTOR = 20
 """Rewriting the class's files is followed by a rest this many times as long."""
 
 
@@ -79,8 +79,7 @@ def serving(
         over.set()
         server.stop()
         writing.join()
-        with site.book.locked():
-            site.book.write_class()
+        site.book.write_all()
 
 
 def _public_name(listening: Listening) -> str:
@@ -146,14 +145,16 @@ def _listen(app: Flask, host: str, ports: Sequence[int], tls: BuiltinSSLAdapter 
 
 
 def _write_when_quiet(book: Gradebook, over: threading.Event) -> None:
-    """Keep index.html and marks.json current. They grow with the class: no save waits for them."""
-    written = before = book.journal.last
+    """Keep the files current. index.html and marks.json grow with the class, and await a pause."""
+    before, rested_at = book.ledger.last_save, 0.0
     while not over.wait(QUIET_SECONDS):
-        last = book.journal.last
-        if last == before and (last != written or book.grades_trouble):
-            started = time.monotonic()
-            with suppress(GraderError), book.locked():
-                book.write_class()
-                written = last
-            over.wait(REST_FACTOR * (time.monotonic() - started))
+        last = book.ledger.last_save
+        try:
+            while book.has_unwritten_students and not over.is_set():
+                book.write_students(QUIET_SECONDS)
+            if last == before and book.is_behind and (started := time.monotonic()) > rested_at:
+                book.write_all()
+                rested_at = started + REST_FACTOR * (time.monotonic() - started)
+        except GraderError as error:
+            book.trouble = str(error)
         before = last

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from itertools import islice
+from math import inf
 from typing import Any, cast, get_args
 
 from flask import abort, redirect, request
@@ -10,17 +11,20 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from grader.model.report import NOT_YET_MARKED, Question, Report
+from grader.model.facts import Decision
+from grader.model.report import Question, Report
 from grader.render.cells import render_cells
 from grader.render.text import number
-from grader.results import handed_in
-from grader.results.decision import Action, Decision, Placed, place
 from grader.results.items import start_of
-from grader.results.marks import concerns_on, with_marks
+from grader.results.placing import Placed, place
 from grader.results.rows import Row
+from grader.results.rulings import concerns_on, rule_on_question
 from grader.review import decisions, material, rubric
 from grader.review.anonymous import PLACEHOLDER, anonymous, without_names
+from grader.review.decisions import Action
 from grader.review.site import Visit
+from grader.review.taking_back import moved_together
+from grader.store import submitted_files
 
 MAX_EARLIER_COMMENTS = 50
 
@@ -83,20 +87,20 @@ class _Sheet:
             abort(400)
         seen = decisions.seen_save(form.get("over", form.get("version", "")), self._version)
         is_drafted = any(form.get(name, "").strip() for name in ("new-text", "new-points"))
-        if self._question and (action == "add" or (is_drafted and action != "withdraw")):
+        if self._question and (action == "add" or (is_drafted and action in ("mark", "accept"))):
             self._add_item(self._question)
         if action == "add":
             return self.render()
         entry = self._entry(cast(Action, action))
         try:
-            self._book.record(self._decisions(entry, seen))
-            save = self._book.journal.last
+            self._book.save(self._decisions(entry, seen))
+            save = self._book.ledger.last_save
         except decisions.Conflict as conflict:
             save = conflict.theirs[0].save
             if not self._was_stored_as(save, entry):
                 raise
         saved: dict[str, Any] = {"saved": save, "on": visit.question}
-        if action == "withdraw":
+        if action not in ("mark", "accept"):
             if self._computed.score is None:  # Without this mark it is in no question's queue.
                 saved |= {"question": None, "on": None}
             return redirect(visit.here(self._row, **saved), 303)
@@ -105,7 +109,8 @@ class _Sheet:
     def render(self, refusal: decisions.Refused | None = None) -> str:
         visit, site, row = self._visit, self._visit.site, self._row
         placed = place(self._computed, self._book.history(row.id))
-        final = self._book.final(self._computed)
+        final = self._book.final(row.id, whole=True)
+        assert final
         hide: Callable[[str], str] = site.hidden_comments(row).hide if visit.hidden else str
         report = anonymous(final, hide) if visit.hidden else final
         page = secrets.token_hex(4)
@@ -117,19 +122,21 @@ class _Sheet:
         # A page that comes back with its form has not yet shown that it knows of newer decisions.
         sent = self._form.get("version", "")
         is_current = sent.partition("_")[0] == self._version.partition("_")[0]
+        concerns = concerns_on(report, visit.question)
         values = {
             "row": row,
             "report": report,
             "computed": self._computed,
             "question": None,
             "cells": render_cells(report),
-            "concerns": [e for e in concerns_on(report, visit.question) if e != NOT_YET_MARKED],
+            "concerns": [each.reason for each in concerns if each.code != "not-yet-marked"],
             "mark": mark and replace(mark, comment=hide(mark.comment)),
-            "with_whole": decisions.given_with_whole(self._computed, placed),
+            "to_take_back": moved_together(placed, visit.question, "back"),
+            "to_restore": moved_together(placed, visit.question, "forward"),
             "history": [replace(each, comment=hide(each.comment)) for each in history],
             "mates": self._mates,
             "with_group": "group" in self._form if self._form else self._group_agrees(placed),
-            "files_kept": handed_in.count(self._book.path, row.files_digest),
+            "files_kept": submitted_files.count(self._book.path, row.files_digest),
             "position": site.queues.places(visit.question)[row.id] + 1,
             "everyone": len(site.queues.places(visit.question)),
             "waiting": len(self._book.table.waiting.get(visit.question, ())),
@@ -148,19 +155,31 @@ class _Sheet:
         values |= self._of_question(self._question, report, placed)
         return visit.render("question.html", **values)
 
-    def _decisions(self, entry: decisions.Entry, seen: int) -> list[Decision]:
-        mates, marks = self._mates if "group" in self._form else [], []
-        for row in [self._row, *mates]:
+    def _decisions(self, entry: decisions.Entry, seen: int, until: float = inf) -> list[Decision]:
+        """Give what an entry comes to, on top of the saves before `until`."""
+        question, step = self._visit.question, decisions.STEPS.get(entry.action)
+        decided: list[list[Decision]] = []
+        moved: set[int] = set()
+        for row in [self._row, *(self._mates if "group" in self._form else [])]:
             if (computed := self._book.computed(row.id)) is None:
-                raise decisions.Refused("A report has been removed or damaged. Nothing was saved.")
-            marks += decisions.decide(self._book, computed, self._visit.question, entry, seen)
-        return [replace(each, shared=bool(mates)) for each in marks]
+                raise decisions.Refused("A student has been removed. Nothing was saved.")
+            history = [each for each in self._book.history(row.id) if each.save < until]
+            before = decisions.Before(computed, history, self._book.ledger.items)
+            marks = decisions.decide(self._book, before, question, entry, seen)
+            # A step moves one decision, and none that a member of the group was given apart.
+            own = moved_together(before.placed, question, step).values() if step else ()
+            saves = {each.save for each in own}
+            moved = saves if row is self._row else moved
+            decided += [marks] if marks and saves == moved else []
+        if not decided:
+            raise decisions.Refused("There is no decision here to take back or to bring back.")
+        return [replace(mark, shared=len(decided) > 1) for marks in decided for mark in marks]
 
     def _was_stored_as(self, save: int, entry: decisions.Entry) -> bool:
         """Tell whether this very form came before, as after a double click or a lost reply."""
-        stored = self._book.journal.of_save(save)
+        stored = decisions.decisions_of(self._book, save)
         try:
-            again = self._decisions(entry, save)
+            again = self._decisions(entry, save, until=save)
         except decisions.Refused:
             return False
         return stored == [replace(each, at=stored[0].at, save=save) for each in again]
@@ -189,7 +208,7 @@ class _Sheet:
         }
 
     def _earlier_comments(self, question: Question) -> list[str]:
-        visit, used = self._visit, self._book.journal.comments.get(question.id, {})
+        visit, used = self._visit, self._book.ledger.comments.get(question.id, {})
         return [
             comment
             for comment in islice(reversed(used), MAX_EARLIER_COMMENTS)
@@ -198,9 +217,9 @@ class _Sheet:
 
     def _mark_alone(self, question: Question, placed: Placed) -> float | None:
         """While one question lacks a mark, the report of work without a score shows none."""
-        alone = replace(self._computed, questions=(question,))
-        history = placed.histories.get(question.id, [])
-        return with_marks(alone, history, self._book.journal.items).questions[0].score
+        return rule_on_question(
+            self._computed, question, placed, self._book.ledger.items
+        ).question.score
 
     def _models(self) -> list[tuple[Question, list[Markup], material.Shown]]:
         """Work without a score, such as a PDF, is marked on one page, which must show it all."""

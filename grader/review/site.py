@@ -14,12 +14,14 @@ from grader.errors import GraderError
 from grader.model.report import Report
 from grader.render.pages import templates
 from grader.render.text import number
-from grader.results import guide, store
+from grader.results import guide
 from grader.results.folder import Results
 from grader.results.gradebook import Gradebook
 from grader.results.rows import Row
 from grader.review.anonymous import HiddenComments
+from grader.review.decisions import decisions_of
 from grader.review.queues import Claims, Queues, alias
+from grader.store import json_files
 
 
 class Site:
@@ -29,17 +31,17 @@ class Site:
             self.book = Gradebook(folder.resolve())
         except OSError as error:
             raise GraderError(f"Cannot keep marks in {folder}: {error.strerror}.") from error
-        with self.book.locked():
-            self.book.write_class()
+        self.book.write_all()
+        self.book.derive_rows()
         self.hide_names = hide_names
         self.queues, self.claims = Queues(self.book.table), Claims()
         self.nonce = secrets.token_urlsafe(16)
         self.templates = _templates()
         self._naming: dict[tuple[str, str], bool] = {}
-        self._guide: tuple[store.Stamp, guide.Guide | None] = None, None
+        self._guide: tuple[json_files.Stamp, guide.Guide | None] = None, None
 
     def guide(self) -> guide.Guide | None:
-        stamp = store.stamp(self.book.path / guide.NAME)
+        stamp = json_files.stamp(self.book.path / guide.NAME)
         if stamp != self._guide[0]:
             self._guide = stamp, guide.read_guide(self.book.path)
         return self._guide[1]
@@ -108,7 +110,7 @@ class Visit:
         query = {key: request.args.get(key) for key in ("question", "all", "student", "tab")}
         if query["student"]:
             query["tab"] = self.tab
-        saved = book.journal.of_save(request.args.get("saved", -1, int))
+        saved = decisions_of(book, request.args.get("saved", -1, int))
         return self.site.templates.get_template(template).render(
             title=first.title if first else book.assignment,
             visit=self,
@@ -120,8 +122,8 @@ class Visit:
             saved=saved,
             saved_for=book.row(saved[0].student) if saved else None,
             saved_on=request.args.get("on") or None,
-            trouble=book.grades_trouble,
-            items=book.journal.items,
+            trouble=book.trouble,
+            items=book.ledger.items,
             nonce=self.site.nonce,
             **values,
         )

@@ -13,14 +13,15 @@ from grader.grading.pipeline import grade_submission
 from grader.intake import Wanted, choose_work, modules, wanted_for
 from grader.intake.entries import inside, on_disk
 from grader.marking.blank import MAY_STAND_ELSEWHERE
-from grader.marking.handing_in import with_late_penalty
 from grader.marking.report_builder import questions_of, unscored
 from grader.marking.typed_in import TYPED_IN
+from grader.model.attempt import attempt_of
 from grader.model.report import Outcome, Report, ReviewReason
 from grader.model.rubric import label_of
 from grader.model.submission import Concern, Student, Submission, Work
 from grader.notebook.file import MAX_BYTES
 from grader.render.public_result import PublicResult, Unchecked, Why
+from grader.results.final import final_report
 from grader.student.public_checks import PublicChecks
 from grader.student.starter import starter_with_feedback
 
@@ -97,7 +98,7 @@ def check_work(
     submission = Submission(
         Student(work.filename), lambda: work, source=work.filename, concerns=doubts
     )
-    report = with_late_penalty(grade_submission(engine, submission), submission, None)
+    report = final_report(grade_submission(engine, submission), attempt_of(submission))
     public_result = decided(public_checks, replace(report, diagnostics=""))
     if report.score is None:
         return public_result

@@ -30,8 +30,8 @@ def test_two_assignments_share_one_allowance(tmp_path):
         return done.stdout + done.stderr
 
     assert "Mean 5," in grade("tiny", "04")
-    assert "run `grader gradebook`" in grade("next", "12")
-    assert "ada (40% to 20%)" in grader("gradebook", "results", cwd=tmp_path).stdout
+    assert "ada (40% to 20%)" in grade("next", "12")
+    assert "next: all final" in grader("gradebook", "results", cwd=tmp_path).stdout
     assert "results/next for ada (20% to 0%)" in grade("tiny", "03")
     assert grades(tmp_path / "results/next")["ada"]["score"] == "5"
 

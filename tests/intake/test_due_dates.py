@@ -4,8 +4,9 @@ from datetime import datetime
 
 import pytest
 from synthetic_downloads import answer, by_id, put, write_table
+from synthetic_term import lateness_of
 
-from grader.model.deadline import Deadline, lateness
+from grader.model.deadline import Deadline
 
 
 def penalty(tmp_path, due, extensions=None):
@@ -17,7 +18,7 @@ def penalty(tmp_path, due, extensions=None):
     deadline = Deadline(
         datetime(2031, 5, 5, 12), "Europe/Oslo", percent_per_day=10, extensions=extensions or {}
     )
-    late, doubts = lateness(deadline, found["ada"])
+    late, doubts = lateness_of(deadline, found["ada"])
     assert not doubts
     return late.fraction if late else 0
 

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
+from synthetic_term import lateness_of
 
-from grader.model.deadline import Deadline, lateness, unknown_extensions
+from grader.model.attempt import attempt_of
+from grader.model.deadline import Deadline, unknown_extensions, untimed_notice
 from grader.model.submission import Student, Submission, Work
 
 DUE = datetime(2031, 3, 29, 23, 59)
@@ -43,12 +45,12 @@ def work(time=None, student=ADA, **fields):
 )
 def test_policies(policy, minutes, fraction):
     time = datetime(2031, 3, 29, 22, 59, tzinfo=UTC) + timedelta(minutes=minutes)
-    late, reasons = lateness(deadline(BERLIN + policy), work(time))
+    late, reasons = lateness_of(deadline(BERLIN + policy), work(time))
     assert (late.fraction if late else None, reasons) == (fraction, ())
 
 
 def test_a_time_without_a_zone_is_local_and_clocks_may_change():
-    late, _ = lateness(deadline(DAILY), work(DUE + timedelta(days=1)))
+    late, _ = lateness_of(deadline(DAILY), work(DUE + timedelta(days=1)))
     assert late.seconds == 23 * 3600
 
 
@@ -57,21 +59,26 @@ def test_a_time_without_a_zone_is_local_and_clocks_may_change():
 def test_extensions(who, until):
     rule = deadline(DAILY + f'[extensions]\n"{who}" = {until}')
     time = DUE + timedelta(days=2)
-    assert lateness(rule, work(time)) == (None, ())
-    assert lateness(rule, work(time + timedelta(minutes=1)))[0].fraction == 0.1
-    assert lateness(rule, work(time, Student("bob")))[0].fraction == 0.2
+    assert lateness_of(rule, work(time)) == (None, ())
+    assert lateness_of(rule, work(time + timedelta(minutes=1)))[0].fraction == 0.1
+    assert lateness_of(rule, work(time, Student("bob")))[0].fraction == 0.2
     assert unknown_extensions(rule, [work(time)]) == ()
 
 
 @pytest.mark.parametrize("who", ["Zoë O'Roe", "O'Roe, Zoë", "zoë  o’roe"])
 def test_an_extension_finds_a_name_as_a_gradebook_writes_it(who):
     rule = deadline(DAILY + f'[extensions]\n"{who}" = 2')
-    assert lateness(rule, work(DUE + timedelta(days=2), Student("z", "O’Roe, Zoë"))) == (None, ())
+    assert lateness_of(rule, work(DUE + timedelta(days=2), Student("z", "O’Roe, Zoë"))) == (
+        None,
+        (),
+    )
 
 
 def test_what_the_instructor_is_told():
     rule = deadline(DAILY + '[extensions]\n"42" = 1\n"Ada Quill" = 1')
-    nobody, two, untimed = unknown_extensions(rule, [work(), work(DUE, Student("b", ADA.name))])
+    everyone = [work(), work(DUE, Student("b", ADA.name))]
+    nobody, two = unknown_extensions(rule, everyone)
+    (untimed,) = untimed_notice(rule, map(attempt_of, everyone))
     assert '"42"' in nobody
     assert "ada, b" in two
     assert "1 submission" in untimed
@@ -79,9 +86,9 @@ def test_what_the_instructor_is_told():
 
 def test_doubts_go_to_a_person_and_cost_nothing():
     for submission in (work(marked_late=True), work(unread_time="lundi")):
-        late, reasons = lateness(deadline(DAILY), submission)
+        late, reasons = lateness_of(deadline(DAILY), submission)
         assert (late, len(reasons)) == (None, 1)
-        assert lateness(deadline(BERLIN), submission) == (None, ())
+        assert lateness_of(deadline(BERLIN), submission) == (None, ())
 
 
 @pytest.mark.parametrize(

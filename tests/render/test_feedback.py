@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markupsafe import Markup
 from rich.console import Console
-from synthetic_reports import SWAPPED, report, store, unscored
+from synthetic_reports import SWAPPED, add, report, store, unscored
 
 from grader.model.report import Lateness, Output, Problem, ReviewReason, ShownCell
 from grader.render import markup
@@ -117,7 +117,7 @@ def test_spreadsheet_formulas_become_text(text):
 def test_student_text_does_nothing_in_a_terminal(tmp_path):
     tricky = report(TRICKY, problems=(Problem(1, 1, TRICKY),), concerns=(ReviewReason(TRICKY),))
     with Results(tmp_path).writing("demo") as writer:
-        writer.add(tricky)
+        add(writer, tricky)
     for show in (
         lambda console: print_report(tricky, console),
         writer.print_summary,
@@ -128,7 +128,7 @@ def test_student_text_does_nothing_in_a_terminal(tmp_path):
 def test_the_summary_counts_and_says_what_to_open(tmp_path):
     with Results(tmp_path).writing("demo") as writer:
         for each in (report("a"), report("b", q1=0), report("c", q1=5), unscored("d")):
-            writer.add(each)
+            add(writer, each)
     summary = printed(writer.print_summary)
     assert "4 students: 3 graded, 1 unreadable" in summary
     assert "Mean 7.7, median 9, of 10" in summary and "d: This is a PDF" in summary
@@ -140,7 +140,7 @@ def test_the_summary_groups_the_queue_and_names_work_that_was_replaced(tmp_path)
     with Results(tmp_path).writing("demo") as writer:
         essays = [report(f"s{n}", written="Variance.") for n in range(20)]
         for each in (*essays, unscored("zed"), report("alex", work_digest="other"), report("bo")):
-            writer.add(each)
+            add(writer, each)
     assert printed(writer.print_summary).splitlines()[2:8] == [
         "Kept from earlier runs: cy",
         "Other work than in the run before: alex",
@@ -154,10 +154,10 @@ def test_the_summary_groups_the_queue_and_names_work_that_was_replaced(tmp_path)
 def test_one_cause_is_one_entry_in_the_queue_wherever_it_was_met(tmp_path):
     with Results(tmp_path).writing("demo") as writer:
         for student, place in (("ada", "cell 3, line 2"), ("bo", "cell 12")):
-            writer.add(
-                report(student, concerns=(ReviewReason(f"It ran out of memory ({place})."),))
-            )
-    assert "  ada, bo: It ran out of memory." in printed(writer.print_summary).splitlines()
+            reason = ReviewReason(f"It ran out of memory ({place}).", code="out-of-memory")
+            add(writer, report(student, concerns=(reason,)))
+    entry = "  ada, bo: Such as: It ran out of memory (cell 3, line 2)."
+    assert entry in printed(writer.print_summary).splitlines()
 
 
 def test_an_image_pasted_as_text_is_shown_and_one_from_the_web_is_not_fetched():

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 from reviewer import Reviewer
-from synthetic_reports import report, standing, store, unscored
+from synthetic_reports import add, report, standing, store, unscored
 
 from grader.errors import GraderError
 from grader.model.report import Lateness, ReviewReason
@@ -33,8 +33,10 @@ def test_a_mark_survives_a_regrade_and_the_computed_report_is_kept(tmp_path):
     store(tmp_path, computed)
     Reviewer(tmp_path).decide("ada", "q1", "mark", score="5", comment="A fair <b>reading</b>.")
     with Results(tmp_path).writing("demo") as writer:
-        assert writer.stored("ada") == computed
-        final = writer.add(report(q1=3, late=late, rubric_digest="new"))
+        assert writer.book.run("ada", whole=True) == replace(
+            computed, late=None, score=6, penalty=0
+        )
+        final = add(writer, report(q1=3, late=late, rubric_digest="new"))
     assert standing(tmp_path) == ("graded", 4.5)
     assert (final.penalty, final.computed.score, final.questions[0].ruling.computed) == (
         4.5,
@@ -83,12 +85,12 @@ def test_accepting_covers_only_what_was_seen(tmp_path, change):
     assert store(tmp_path, report(**seen | change))[0].status == "needs_review"
 
 
-def test_taking_back_restores_the_computed_report_and_keeps_the_history(tmp_path):
+def test_clearing_restores_the_computed_report_and_keeps_the_history(tmp_path):
     store(tmp_path, report(written="Bias."))
     person = Reviewer(tmp_path)
     person.decide("ada", "essay", "mark", score="2")
     person.decide("ada", "essay", "mark", score="1")
-    person.decide("ada", "essay", "withdraw")
+    person.decide("ada", "essay", "clear")
     assert list(Results(tmp_path).reports()) == [report(written="Bias.")]
     store(tmp_path)
     marks = json.loads((tmp_path / "marks.json").read_bytes())["marks"]
@@ -153,7 +155,7 @@ def test_marks_made_while_grading_runs_are_not_lost(tmp_path):
         marked = pool.map(mark, (students[::2], students[1::2]))
         for seconds in range(3):
             for student in students:
-                writer.add(report(student, written=student, seconds=seconds))
+                add(writer, report(student, written=student, seconds=seconds))
         list(marked)
     assert {standing(tmp_path, student) for student in students} == {("graded", 12)}
 

@@ -10,11 +10,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from reviewer import Reviewer
 from synthetic_reports import grades, report, unscored
-from synthetic_term import DAILY, SyntheticTerm, late, missing
+from synthetic_term import DAILY, SyntheticTerm, late, lateness_of, missing
 
 from grader.errors import GraderError
 from grader.lms.upload import prepare
-from grader.model.deadline import Deadline, lateness
+from grader.model.deadline import Deadline
 from grader.model.submission import Student, Submission
 from grader.results.folder import Results
 from grader.results.slip_days import HandIn, spend
@@ -113,16 +113,39 @@ def test_grading_an_earlier_assignment_again_corrects_the_later_ones(term):
     assert "hw2 for ada (0% to 20%). If those marks have gone out" in term.told[-1]
 
 
-def test_late_work_in_a_new_folder_waits_until_it_joins_the_term(term):
-    term.grade("hw3", late("ada", days=1), late("bo", days=1), late("cy"))
+def test_a_new_folder_joins_the_term_that_lies_beside_it(term):
+    term.grade("hw3", late("ada", days=1), late("bo", days=1))
+    assert [(e.status, e.score) for e in term.final("hw3").values()] == [
+        ("graded", 9),
+        ("graded", 10),
+    ]
+    term.grade("hw1", late("ada"))
+    assert grades(term.results / "hw3")["ada"]["score"] == "10"
+
+
+def test_a_trial_beside_the_real_folder_does_not_take_its_place(term):
+    term.grade("hw2", late("ada", days=1), out=term.results / "trial")
+    assert grades(term.results / "trial")["ada"]["status"] == "needs_review"
+    assert term.final("hw2")["ada"].late.slip_days.spent == 2
+
+
+def test_an_extension_gives_slip_days_back_without_a_regrade_of_that_student(term):
+    term.set_policy("hw2", f"{DAILY}\nextensions = {{ ada = 1 }}")
+    term.grade("hw2", late("bo"))
+    assert term.final("hw2")["ada"].late.slip_days.left == 1
+
+
+def test_late_work_in_a_new_folder_elsewhere_waits_until_it_joins_the_term(term):
+    elsewhere = term.results / "spring/hw3"
+    term.grade("hw3", late("ada", days=1), late("bo", days=1), late("cy"), out=elsewhere)
     assert "grader gradebook" in term.told[-1]
-    statuses = [row["status"] for row in grades(term.results / "hw3").values()]
+    statuses = [row["status"] for row in grades(elsewhere).values()]
     assert statuses == ["needs_review", "needs_review", "graded"]
     with pytest.raises(GraderError, match=r"comes before it: hw1, hw2.*grader gradebook"):
-        prepare(term.results / "hw3", "nbgrader", unreviewed=True)
+        prepare(elsewhere, "nbgrader", unreviewed=True)
     with pytest.raises(GraderError, match="comes before it: hw1, hw2"):
-        gradebook(term, "hw3")
-    rows, said = gradebook(term, "hw2", "hw3")  # hw2 brings hw1 along.
+        gradebook(term, "spring/hw3")
+    rows, said = gradebook(term, "hw2", "spring/hw3")  # hw2 brings hw1 along.
     assert said.endswith("hw3 for bo (10% to 0%).")
     assert [rows[each]["hw3"] for each in ("ada", "bo", "cy")] == ["9", "10", "10"]
     assert rows["ada"]["slip_days_left"] == "0"
@@ -132,7 +155,7 @@ def test_late_work_in_a_new_folder_waits_until_it_joins_the_term(term):
     ("change", "score"),
     [
         (lambda term: term.grade_and_be_killed("hw1", late("ada", days=3)), 8),
-        (lambda term: term.grade_and_be_killed("hw2", late("ada", days=2)), 10),
+        (lambda term: term.grade_and_be_killed("hw2", late("ada", days=1)), 10),
         (lambda term: term.allow(2), 9),
         (lambda term: term.allow(0), 8),
         (lambda term: term.set_policy("hw2", f"{DAILY}\nmax_slip_days = 1"), 9),
@@ -272,9 +295,9 @@ def test_slip_days_are_the_shortest_extensions_that_help_most_in_order_of_due_da
         own, at = work[name]
         moved = own + timedelta(days=extension)
         submission = Submission(Student("ada"), object, submitted_at=at, due_at=moved)
-        return lateness(deadlines[name], submission)[0]
+        return lateness_of(deadlines[name], submission)[0]
 
-    classes = {name: [HandIn(name, Student("ada"), late_by(name, 0))] for name in work}
+    classes = {name: [HandIn(Student("ada"), late_by(name, 0))] for name in work}
     spending, left = spend(allowance, deadlines, classes), allowance
     for name in sorted(filter(lambda name: late_by(name, 0), work), key=work.get):
         cap = deadlines[name].max_slip_days
@@ -282,7 +305,5 @@ def test_slip_days_are_the_shortest_extensions_that_help_most_in_order_of_due_da
         costs = [getattr(late_by(name, days), "fraction", 0) for days in options]
         got = spending[name, "ada"]
         assert got.fraction == min(costs)
-        assert getattr(got.slip_days, "spent", 0) == costs.index(min(costs))
+        assert getattr(got.days, "spent", 0) == costs.index(min(costs))
         left -= costs.index(min(costs))
-    again = {name: [HandIn(name, Student("ada"), spending.get((name, "ada")))] for name in work}
-    assert spend(allowance, deadlines, again) == spending

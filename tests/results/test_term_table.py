@@ -5,17 +5,15 @@ import random
 
 import pytest
 from msgspec.structs import replace
-from synthetic_reports import report, unscored
+from synthetic_reports import add, grades, report, unscored
 from typer.testing import CliRunner
 
 from grader.cli import app
 from grader.errors import GraderError
-from grader.intake.pulled import EXCUSED
 from grader.lms.upload import prepare
-from grader.model.report import ReviewReason
-from grader.model.submission import Student
+from grader.model.people import people_of
+from grader.model.submission import Origin, Student
 from grader.results.folder import Results
-from grader.results.people import people_of
 
 
 def who(own, name="", **ids):
@@ -73,7 +71,7 @@ def test_no_row_is_lost_or_given_to_another_student(seed):
 def store(name, *reports):
     with Results(f"results/{name}").writing(name) as writer:
         for each in reports:
-            writer.add(replace(each, assignment=name))
+            add(writer, replace(each, assignment=name))
 
 
 def gradebook(*arguments):
@@ -104,9 +102,11 @@ def test_only_final_marks_count_and_the_rest_is_named(tmp_path):
 
 
 def test_the_excused_are_neither_missing_nor_counted_nor_exported(tmp_path):
-    excuse = (ReviewReason(EXCUSED.reason),)
-    absent = replace(unscored("bo", "missing"), concerns=excuse)
-    store("hw1", report("ada", concerns=excuse), absent, report("cy"))
+    excused = Origin(excused=True)
+    absent = replace(unscored("bo", "missing"), origin=excused)
+    store("hw1", report("ada", origin=excused, concerns=unscored().concerns), absent, report("cy"))
+    statuses = [row["status"] for row in grades(tmp_path / "results/hw1").values()]
+    assert statuses == ["excused", "excused", "graded"]
     store("hw2", *map(report, ("ada", "bo", "cy")))
     assert "hw1: all final" in gradebook("results")
     assert (tmp_path / "results/term.csv").read_text(encoding="utf-8-sig").splitlines()[1:] == [

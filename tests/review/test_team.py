@@ -93,7 +93,7 @@ def test_a_group_is_marked_once_and_a_member_apart_only_on_purpose(tmp_path):
     ann.decide("cy", "essay", "mark", score="0.5", group=None)
     ann.decide("cy", "essay", "mark", score="1.5")
     assert essays() == ["1", "1", "1.5"]
-    ann.decide("cy", "essay", "withdraw", group="1")
+    ann.decide("cy", "essay", "clear", group="1")
     assert {row["status"] for row in grades(tmp_path).values()} == {"needs_review"}
 
 
@@ -102,7 +102,6 @@ def test_a_mark_given_on_the_students_page_is_taken_back_with_its_comment(tmp_pa
     store(tmp_path, report(q1=0))
     person = Reviewer(tmp_path)
     person.decide("ada", None, "accept", score_q1="2", comment="On appeal.")
-    person.decide("ada", None, "accept", comment="On your appeal.")
     assert standing(tmp_path) == ("graded", 6)
     person.decide("ada", page, "withdraw")
     assert list(Results(tmp_path).reports()) == [report(q1=0)]
@@ -189,8 +188,8 @@ def test_a_form_that_is_sent_twice_is_stored_once_and_confirmed(tmp_path, questi
     ann = Reviewer(tmp_path)
     send, bens = ann.open("ada", question), ann.colleague().open("ada", question)
     send(action, **fields)
-    saves = ann.site.book.journal.last
+    saves = ann.site.book.ledger.last_save
     assert text_of(ann.followed(send(action, **fields)), "#saved").startswith("Saved: ada")
     assert send(action, comment="Another.", **fields).status_code == 409
     assert bens(action, **fields).status_code == 409
-    assert (ann.site.book.journal.last, standing(tmp_path)) == (saves, ("graded", 11))
+    assert (ann.site.book.ledger.last_save, standing(tmp_path)) == (saves, ("graded", 11))

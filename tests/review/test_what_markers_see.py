@@ -17,8 +17,9 @@ from grader.model.assignment import load_assignment
 from grader.model.report import Output, Question, ShownCell
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.regions import fill
-from grader.results import gradebook, store
+from grader.results import exports, gradebook
 from grader.review.material import shown
+from grader.store import json_files
 
 pytestmark = pytest.mark.slow
 
@@ -113,9 +114,9 @@ def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, m
     before = grades(grade({}))
     for module, name in (
         (batch, "_digest_of"),
-        (gradebook.Gradebook, "publish"),
-        (gradebook, "row_of"),
-        (store, "write_atomically"),
+        (gradebook.Database, "add"),
+        (exports, "render_feedback"),
+        (json_files, "write_atomically"),
     ):
         monkeypatch.setattr(module, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
     assert grades(grade({})) == before
@@ -126,7 +127,7 @@ def test_a_regrade_notices_all_else_that_a_report_is_made_from(grade, tmp_path):
     (out / "feedback/ada.html").unlink()
     (tmp_path / "roster.csv").write_text("id,name\nada,Ada Quill\n")
     assert (grade({}) / "feedback/ada.html").exists()
-    (out / ".rows").write_bytes(b"\x81damaged")
+    (out / ".exported").write_bytes(b"\x81damaged")
     grade({}, roster=tmp_path / "roster.csv")
     assert "Ada Quill" in (out / "feedback/ada.html").read_text("utf-8")
 

@@ -3,9 +3,13 @@
 import csv
 import json
 
+from msgspec.structs import replace
+
 from grader.model.report import CheckResult, Question, Report, ReviewReason, ShownCell, total
 from grader.model.submission import Student
 from grader.results.folder import Results
+from grader.results.migration import parts_of
+from grader.results.placing import evidence
 
 SWAPPED = "Rows and columns are swapped."
 
@@ -54,9 +58,21 @@ def unscored(student="ada", status="unreadable"):
     )
 
 
+def add(writer, made):
+    """Store the facts that a made-up report stands for, and give the final report."""
+    run, attempt, count = parts_of(made)
+    final = writer.add(run, attempt)
+    with writer.book.locked():
+        writer.book.add([count] if count else [])
+        if made.comment:
+            said = replace(evidence(run, None, "Ann"), action="accept", comment=made.comment)
+            writer.book.save([said])
+    return final
+
+
 def store(folder, *reports):
     with Results(folder).writing("demo") as writer:
-        return [writer.add(each) for each in reports]
+        return [add(writer, each) for each in reports]
 
 
 def grades(folder):

@@ -7,12 +7,13 @@ from types import SimpleNamespace
 from msgspec import structs
 from synthetic_reports import report, unscored
 
-from grader.marking.handing_in import with_late_penalty
 from grader.model.assignment import read_toml
+from grader.model.attempt import attempt_of
+from grader.model.deadline import extension_of, lateness
 from grader.model.settings import Settings
 from grader.model.submission import Student, Submission
 from grader.results.folder import Results
-from grader.results.recount import slip_days_kept_current
+from grader.results.term import slip_days_kept_current
 
 FIRST_DUE = datetime(2031, 2, 3, 23, 59)
 DAILY = "percent_per_day = 10"
@@ -58,6 +59,7 @@ class SyntheticTerm:
     def grade_and_be_killed(self, name, *works, out=None):
         settings = self._settings(name)
         with Results(out or self.results / name).writing(name) as writer:
+            writer.set_deadline(settings.deadline)
             for work in works:
                 submission = Submission(work.student, None)
                 if work.made.status != "missing":
@@ -66,10 +68,15 @@ class SyntheticTerm:
                 made = structs.replace(
                     work.made, assignment=name, title=settings.title, student=work.student
                 )
-                writer.add(with_late_penalty(made, submission, settings.deadline))
+                writer.add(made, attempt_of(submission))
 
     def final(self, name):
         return {each.student.id: each for each in Results(self.results / name).reports()}
 
     def _settings(self, name):
         return read_toml(self.course, f"solutions/{name}/assignment.toml", Settings)
+
+
+def lateness_of(deadline, submission):
+    """Give how late a submission is, with any extension that the deadline has for its student."""
+    return lateness(deadline, attempt_of(submission), extension_of(deadline, submission.student))

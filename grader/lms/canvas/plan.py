@@ -19,6 +19,7 @@ _NOT_FINAL = {
     "unreadable": "the submission is unreadable",
     "missing": "nothing was handed in",
     "error": "grading failed",
+    "excused": "excused at the last pull; pull and grade again",
 }
 EXCUSED = "excused in Canvas"
 UNGRADED = "not in these results; pull and grade again"

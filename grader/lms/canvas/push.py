@@ -20,11 +20,12 @@ from grader.lms.canvas.connection import Refused, ReplyLost
 from grader.lms.canvas.marks import StudentMark, mark_of, read_marks
 from grader.lms.canvas.plan import Change, Plan, Setting, decide, make_plan
 from grader.lms.canvas.summary import MAX_FAILURES_IN_A_ROW, Progress, Summary, listed
-from grader.model.report import Report, total
+from grader.model.report import Report
 from grader.model.submission import Student
 from grader.render.feedback_notebook import feedback_notebook
 from grader.render.pages import render_feedback
 from grader.render.text import counted, number
+from grader.results.final import without_late_penalty
 from grader.results.folder import Results
 
 MAX_ROUNDS = 5
@@ -178,8 +179,7 @@ class Push:
 def _as_shown(report: Report, change: Change) -> Report:
     """Make the feedback true for those who get it."""
     if change.canvas_deducts:
-        score, penalty = total(report.questions, None)
-        report = altered(report, score=score, penalty=penalty, late=None)
+        report = without_late_penalty(report)
     if report.late and any(member.marks[0].late != report.late for member in change.members):
         # One page goes to all, and each member has a due date and slip days of their own.
         shared = altered(report.late, slip_days=None) if report.penalty else None

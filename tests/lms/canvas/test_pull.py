@@ -9,7 +9,6 @@ from stand_in_canvas import DUE
 
 from grader.errors import GraderError, Unreadable
 from grader.intake import gather, wanted_for
-from grader.intake.pulled import EXCUSED
 from grader.notebook.regions import starter_of
 
 pytestmark = pytest.mark.slow
@@ -49,7 +48,7 @@ def test_it_brings_the_roster_groups_files_and_times(canvas, instructor):
         assert one.read().notebook == other.read().notebook == FIRST
         assert (one.submitted_at, one.due_at, other.due_at) == (DUE - DAY, DUE, DUE + DAY)
         assert not one.concerns
-        assert absent.read is None and ill.concerns == (EXCUSED,)
+        assert absent.read is None and ill.origin.excused
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_an_excuse_comes_along_with_or_without_work(canvas, instructor):
     with_work, _ = (canvas.enrol(f"Synthetic {name}", excused=True) for name in "AB")
     canvas.hand_in(with_work, {"tiny.ipynb": FIRST})
     instructor.pull()
-    assert [each.concerns for each in submissions(instructor.folder).values()] == [(EXCUSED,)] * 2
+    assert [each.origin.excused for each in submissions(instructor.folder).values()] == [True] * 2
 
 
 def test_a_second_pull_fetches_what_is_new_and_keeps_ids(canvas, instructor, ada, ben):

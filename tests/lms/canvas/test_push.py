@@ -2,11 +2,13 @@
 
 import shutil
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from filelock import FileLock
 from loopback import after_doing
 from pushed import texts, writes
+from reviewer import Reviewer
 from stand_in_canvas import ASSISTANT, TEACHER
 from synthetic_reports import report, store
 
@@ -266,9 +268,9 @@ def test_anonymous_grading_shows_and_stores_no_identity(canvas, instructor, ada,
 
 def test_a_mark_that_changes_after_the_preview_is_not_sent(canvas, instructor, ada):
     instructor.grade()
-    (file,) = (instructor.results / "reports").iterdir()
-    changed = file.read_text("utf-8").replace('"comment": ""', '"comment": "New."')
-    canvas.fault("GET", "submissions$", after_doing(lambda: file.write_text(changed, "utf-8")))
+    marker = Reviewer(instructor.results)
+    comment = partial(marker.decide, ADA, None, "accept", comment="New.")
+    canvas.fault("GET", "submissions$", after_doing(comment))
     assert "changed after the preview" in instructor.push(status=1)
     assert not writes(canvas)
 

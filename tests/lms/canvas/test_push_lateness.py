@@ -8,7 +8,7 @@ from stand_in_canvas import DUE
 
 from grader.model.report import Lateness, SlipDays
 from grader.model.submission import Origin
-from grader.results.term import SlipDayCheck
+from grader.results import folder
 
 pytestmark = pytest.mark.slow
 
@@ -38,7 +38,7 @@ def test_our_penalty_stands_under_the_due_date_that_it_was_counted_from(canvas, 
 @pytest.fixture
 def any_slip_days(monkeypatch):
     """These counts come from no term, which reading the results would refuse."""
-    monkeypatch.setattr(SlipDayCheck, "require_current", lambda *_: None)
+    monkeypatch.setattr(folder, "require_current_count", lambda *_: None)
 
 
 def paid_with_slip_days(left):

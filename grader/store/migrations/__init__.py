@@ -1,0 +1,1 @@
+"""Alembic's scripts. `versions` has one for each change of the schema."""

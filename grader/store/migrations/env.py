@@ -1,0 +1,6 @@
+"""Run the migrations inside the transaction that `grader.store.upgrade` has begun."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+context.run_migrations()
