@@ -1,4 +1,4 @@
-"""Looking through what is about to go out for what must not."""
+"""Search a release for solutions, hidden checks and the hidden seed."""
 
 import ast
 import contextlib

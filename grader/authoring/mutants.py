@@ -1,4 +1,4 @@
-"""Small faults put into the reference's regions, one at a time."""
+"""Make mutants: the reference with one small fault in a region."""
 
 import ast
 import copy

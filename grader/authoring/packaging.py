@@ -1,4 +1,4 @@
-"""The files that install this very tool, with this machine's versions, somewhere else."""
+"""Build the wheel and the requirements that install this tool somewhere else."""
 
 import base64
 import functools

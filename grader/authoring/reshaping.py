@@ -1,4 +1,4 @@
-"""What students do to a notebook's layout without changing its meaning."""
+"""Change a notebook's layout as students do, without changing its meaning."""
 
 from collections.abc import Callable
 from itertools import groupby, pairwise

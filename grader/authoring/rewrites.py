@@ -1,4 +1,4 @@
-"""The opposite of mutants: the reference written in other ways that keep it right."""
+"""Rewrite the reference in other ways that keep it right."""
 
 import ast
 import builtins

@@ -1,4 +1,4 @@
-"""What is kept between runs: the reference's results, and fit caches."""
+"""Store the reference's results and the fit caches between runs."""
 
 import contextlib
 import functools

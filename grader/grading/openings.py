@@ -1,4 +1,4 @@
-"""The given code with which students' notebooks begin, up to the first answer."""
+"""Find the given code with which students' notebooks begin, up to the first answer."""
 
 from grader.notebook.alignment import Step
 from grader.notebook.file import Cell, Notebook

@@ -1,4 +1,4 @@
-"""From an assignment's files to all that grading needs: its checks, and its reference's runs."""
+"""Prepare an assignment for grading: collect its checks and run its reference."""
 
 import contextlib
 import functools

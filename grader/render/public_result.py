@@ -1,4 +1,4 @@
-"""What the public checks can tell a student, and what they cannot."""
+"""Render the result of the public checks as text, a page or a notebook's card."""
 
 import io
 import re

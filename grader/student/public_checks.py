@@ -1,4 +1,4 @@
-"""The file in a released folder that `grader check` and `grader.feedback` work from."""
+"""Read and write `handout.bin`, from which `grader check` and `grader.feedback` work."""
 
 import sys
 import zlib

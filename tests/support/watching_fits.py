@@ -19,13 +19,13 @@ from threadpoolctl import threadpool_limits
 
 from grader.cache import fitpack
 from grader.runtime.libraries.sklearn import (
+    allowed_calls,
     collecting,
     descriptions,
     fitcache,
     fitlog,
     groups,
     loops,
-    names,
     patches,
     shortcuts,
 )
@@ -65,7 +65,7 @@ def _uninstall():
     patches._originals.clear()
     patches.EVERYTHING.__init__()
     descriptions._kinds.clear()
-    names.named.cache_clear()
+    allowed_calls.named.cache_clear()
 
 
 def _unwrapped(value):

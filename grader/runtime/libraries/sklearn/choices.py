@@ -1,4 +1,4 @@
-"""What a group of fits tries, and so whether its results may have chosen a later one's settings."""
+"""List the settings that a group of fits tries, to tell which later groups may depend on it."""
 
 import functools
 import inspect

@@ -21,9 +21,9 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
 from grader.runtime.libraries.sklearn import libsvm, patches, tables
+from grader.runtime.libraries.sklearn.allowed_calls import name_of
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.effects import GLOBAL_GENERATOR
-from grader.runtime.libraries.sklearn.names import name_of
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
 
 PASSING = "_parent_callback_ctx"

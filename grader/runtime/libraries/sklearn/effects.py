@@ -1,4 +1,4 @@
-"""What a call does besides giving a result: it warns, and it uses up random numbers."""
+"""Record and replay a call's warnings and random state."""
 
 import contextlib
 import os

@@ -16,6 +16,7 @@ from sklearn import model_selection
 
 from grader.protocol.fits import KEY_BYTES, FindFits, FitGroup
 from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding, shortcuts
+from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.collecting import Collector
 from grader.runtime.libraries.sklearn.descriptions import Description
@@ -25,7 +26,6 @@ from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.libraries.sklearn.fitted import AnySnapshot, Glance, HitSnapshot, Snapshot
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
-from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.tables import Undescribable
 from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
 

@@ -2,6 +2,12 @@
 
 `protocol/fits.py` says what a group is for. The calls inside a described call make groups of
 their own below its group, one for each place in scikit-learn that makes them.
+
+That a call is cached says that someone made it, and a second search lies around the first one's
+best setting. So a group is given only to a run that has made what may have chosen its settings:
+the earlier groups that fitted the same kind of model, varied a parameter that it sets, or could not
+be described. A refit is never part of a search's group, and a loop that zooms in starts a new one.
+Nothing is kept that follows fits in another thread or process.
 """
 
 import hashlib

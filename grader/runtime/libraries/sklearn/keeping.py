@@ -1,4 +1,4 @@
-"""What a process keeps for the grader, within bounds: entries if trusted, or else descriptions."""
+"""Hold a run's cache entries, or its descriptions of calls, within a memory limit."""
 
 from grader.protocol.fits import KEY_BYTES, MAX_CALLS_BYTES
 from grader.runtime.libraries.sklearn import effects, tables

@@ -1,4 +1,4 @@
-"""The one thing that cannot be found out by watching: libsvm's fits draw a seed and do not use it.
+"""List the estimators whose seed does not affect the fit: libsvm draws one and does not use it.
 
 Without this, each fit of a search would depend on the generator's state, and so on its place in
 the search.

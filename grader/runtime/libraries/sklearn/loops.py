@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from grader.protocol.fits import KEY_BYTES
 from grader.runtime.libraries.sklearn import effects, fitlog, libsvm
+from grader.runtime.libraries.sklearn.allowed_calls import FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.descriptions import (
     Description,
@@ -25,7 +26,6 @@ from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitcache import Fit, FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.libraries.sklearn.fitted import HitSnapshot
-from grader.runtime.libraries.sklearn.names import FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.recent import notes_on
 from grader.runtime.libraries.sklearn.steplog import Setting
 from grader.runtime.libraries.sklearn.tables import Undescribable

@@ -1,7 +1,7 @@
 """Making a call again from a student's description of it.
 
-The description is not trusted. Objects are made of plain data and of what `names.py` allows, and
-an estimator only by its constructor, so that it has no fitted state. They are then described
+The description is not trusted. Objects are made of plain data and of what `allowed_calls.py` lists,
+and an estimator only by its constructor, so that it has no fitted state. They are then described
 again, which applies the rules and gives the key of what is really done.
 """
 
@@ -17,9 +17,9 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
 from grader.runtime.libraries.sklearn import effects, tables
+from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, PREDICTIONS, named
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.descriptions import OUTPUT, Description
-from grader.runtime.libraries.sklearn.names import EVALUATIONS, FITS, PREDICTIONS, named
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
 
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}

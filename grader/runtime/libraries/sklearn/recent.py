@@ -1,4 +1,4 @@
-"""A search shows the same few small arrays thousands of times. Work each out once."""
+"""Memoise digests of the small arrays that a search passes thousands of times."""
 
 import operator
 from typing import Any

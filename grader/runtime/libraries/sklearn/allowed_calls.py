@@ -1,4 +1,4 @@
-"""The classes and functions that a description may name. None runs code that it is given."""
+"""List the classes and functions that a description may name. None runs code that it is given."""
 
 import functools
 import importlib
