@@ -57,3 +57,18 @@ jobs:
       - run: python -m pip install -e ".[dev,torch]"
       - run: ruff check . && mypy && lint-imports
       - run: grader verify
+
+  # The jobs above get the newest version of each library. This one gets the oldest that we admit.
+  lowest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: sed -n '/^dependencies/,/^]/ s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > lowest.txt
+      - run: python -m pip install -c lowest.txt -e ".[dev]"
+      - run: python -m pytest -n auto -m "not slow"

@@ -180,7 +180,9 @@ def _why_no_mark(answer: LiveAnswer, outcome: CheckOutcome, read: set[str]) -> s
 
 def _as_seen_live(answer: LiveAnswer, outcome: CheckOutcome) -> CheckOutcome:
     """Allow for variables whose code is gone, and for cells that have no numbers here."""
-    if answer.blank and not outcome.read & answer.set_since:
+    # As in grading, a check may pass on what given code has made.
+    stands = not outcome.lost and not outcome.read & {*answer.left_over, *answer.changed_since}
+    if answer.blank and not (stands or outcome.read & answer.set_since):
         return CheckOutcome(NOT_ANSWERED, unanswered=True)
     if outcome.crashed and outcome.failure:
         advice = outcome.verdict.help and "Mend that, and run the answer's cell again."

@@ -37,6 +37,8 @@ _AUTOTESTS = "autotests.yml"
 
 
 def is_for_nbgrader(cells: Sequence[SourceCell]) -> bool:
+    if any(cell.kind == "code" and "BEGIN SOLUTION" in cell.source for cell in cells):
+        return True
     return any(_settings(cell).get(key) for cell in cells for key in ("grade", "solution", "task"))
 
 
