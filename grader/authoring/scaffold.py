@@ -41,20 +41,46 @@ def make_course(folder: Path) -> list[Path]:
     if (folder / "solutions").exists():
         raise GraderError(f"{folder} is a course already. Add to it with `grader new NAME`.")
     files = make_assignment(folder, FIRST)
-    for name, text in {"README.md": _README, ".gitignore": _IGNORED, "pytest.ini": _PYTEST}.items():
-        if not (folder / name).exists():
-            write_atomically(folder / name, text.encode())
+    start_course(folder)
     return files
 
 
-def make_assignment(course: Path, name: str) -> list[Path]:
+def start_course(folder: Path) -> None:
+    """Write the files at the top of a course, where they are missing."""
+    for name, text in {"README.md": _README, ".gitignore": _IGNORED, "pytest.ini": _PYTEST}.items():
+        if not (folder / name).exists():
+            write_atomically(folder / name, text.encode())
+
+
+def name_after(source: Path) -> str:
+    """Make an assignment's name from that of a file or folder."""
+    stem = source.resolve().name if source.is_dir() else source.stem
+    return re.sub(r"[^\w-]+", "-", stem).strip("-_")[:64]
+
+
+def require_free_name(course: Path, name: str, repair: str = "Choose another name") -> None:
     if not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
-        raise GraderError(f"{name!r} cannot name an assignment. Use letters, digits and dashes.")
+        raise GraderError(
+            f"{name!r} cannot name an assignment. {repair}, with letters, digits and dashes."
+        )
     for folder in _FOLDERS:
         for taken in (course / folder).glob("*"):
             if taken.name.casefold() == name.casefold():
-                raise GraderError(f"{taken} exists already. Choose another name, or move it away.")
-    seed = str(10**11 + secrets.randbelow(9 * 10**11)).encode()
+                raise GraderError(f"{taken} exists already. {repair}, or move it away.")
+
+
+def new_seed() -> int:
+    return 10**11 + secrets.randbelow(9 * 10**11)
+
+
+def example_draw() -> bytes:
+    """Give the `draw.py` that draws the rows of tables and arrays again."""
+    return (_TEMPLATE / "data" / "draw.py").read_bytes()
+
+
+def make_assignment(course: Path, name: str) -> list[Path]:
+    require_free_name(course, name)
+    seed = str(new_seed()).encode()
     written = []
     for folder in _FOLDERS:
         for source in sorted((_TEMPLATE / folder).rglob("*.*")):

@@ -81,7 +81,7 @@ class Verification:
         """Keep only these mutants and rewrites, for a second look after the checks have changed."""
         self.mutants = [each for each in self.mutants if each.text in names]
         self.rewrites = [each for each in self.rewrites if each.text in names]
-        self._whole = False
+        self._blanks, self._whole = [], False
 
     def results(self, jobs: int) -> Iterator[Result]:
         assignment, prepared = self._assignment, self._engine.assignment

@@ -30,6 +30,9 @@ def similar(
     found = list(examples)
     for example in [*examples] * max(1, ROUNDS // len(examples)):
         arguments = _Variation(rng, {*_sizes(example)}, bold).of(example)
+        if len(example) == 1 and isinstance(example[0], str) and arguments == example:
+            # Beside other arguments, a single word more likely names an option.
+            arguments = ("".join(rng.permutation(list(example[0]))),)
         with contextlib.suppress(Exception):  # The reference refuses these.
             if _is_finite(reference(*copy.deepcopy(arguments))):
                 found.append(arguments)
@@ -117,6 +120,10 @@ class _Variation:
         else:
             varied = self._rng.permutation(array)
         if array.ndim == 1 and len(array) > 2 and np.all(array[1:] >= array[:-1]):
+            if is_whole and len(values) < len(array):
+                varied = self._rng.choice(array, len(array)) if len(values) > 3 else varied
+            elif is_whole and array[0] > 0:
+                varied = array + self._rng.integers(3, size=len(array)).cumsum()
             varied = np.sort(varied) if len(values) > 3 or len(values) == len(array) else varied
         if array.ndim == 2 and np.array_equal(array, array.T):
             scales = self._rng.uniform(0.7, 1.3, len(array))

@@ -11,6 +11,7 @@ from grader.cli import (
     bundle,
     canvas,
     check,
+    draft,
     export,
     grade,
     gradebook,
@@ -31,6 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(with_verbose(grade.demo))
+app.command()(with_verbose(draft.draft))
 app.command()(with_verbose(scaffold.init))
 app.command()(with_verbose(scaffold.new))
 app.command("import")(with_verbose(importing.import_))

@@ -1,7 +1,6 @@
 """The way from another tool's assignment to one of ours."""
 
 import re
-import secrets
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from grader.authoring.importing.nose_tools import add_nose_stand_in
 from grader.authoring.importing.source import read_cells
 from grader.authoring.importing.translation import Translation
 from grader.authoring.importing.trial import Progress, Trial
-from grader.authoring.scaffold import make_course
+from grader.authoring.scaffold import name_after, new_seed, require_free_name, start_course
 from grader.cache.store import open_cache
 from grader.errors import GraderError
 from grader.files import write_files
@@ -53,11 +52,8 @@ def import_assignment(
 ) -> Imported:
     """Write `source` into the course. If that raises `GraderError`, nothing was written."""
     draft = read_draft(source)
-    if name is None:
-        stem = source.resolve().name if source.is_dir() else source.stem
-        name = re.sub(r"[^\w-]+", "-", stem).strip("-_")[:64]
-    _require_free_name(course, name)
-    seed = 10**11 + secrets.randbelow(9 * 10**11)
+    name, seed = name_after(source) if name is None else name, new_seed()
+    require_free_name(course, name, "Give another --name")
     with (
         tempfile.TemporaryDirectory(prefix="grader-import-") as scratch,
         open_cache() as cache,
@@ -76,7 +72,7 @@ def import_assignment(
         allowances, faults = trial.verify(checks, jobs, progress)
     files = assignment_files(name, seed, draft, checks, allowances)
     if not (course / "solutions").is_dir():
-        _start_course(course)
+        start_course(course)
     write_files(course.resolve(), files)
     return Imported(name, list(files), draft, tests, allowances, [*draft.faults, *faults])
 
@@ -113,26 +109,6 @@ def _add_practice_checks(source: Path, draft: Draft) -> None:
             notebook.tests.append(test)
     if not any(notebook.tests for notebook in draft.notebooks):
         raise GraderError(f"{source} has no code to answer and no points. Give a question some.")
-
-
-def _require_free_name(course: Path, name: str) -> None:
-    if not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
-        raise GraderError(
-            f"{name!r} cannot name an assignment. Give --name with letters, digits and dashes."
-        )
-    for folder in ("solutions", "autograder_tests", "data"):
-        for taken in (course / folder).glob("*"):
-            if taken.name.casefold() == name.casefold():
-                raise GraderError(f"{taken} exists already. Give another --name, or move it away.")
-
-
-def _start_course(course: Path) -> None:
-    """Write the files that `grader init` puts at the top of a course, where they are missing."""
-    with tempfile.TemporaryDirectory() as example:
-        make_course(Path(example))
-        files = {path.name: path.read_bytes() for path in Path(example).iterdir() if path.is_file()}
-    missing = {name: text for name, text in files.items() if not (course / name).exists()}
-    write_files(course.resolve(), missing)
 
 
 def _in_natural_order(path: Path) -> str:

@@ -22,12 +22,44 @@ def require_like(plots: Sequence[Plot], right: Sequence[Plot]) -> None:
         raise Unsure("No plot was seen in this answer.")
     for wanted in right:
         own = selection.panel(wanted.title).keep(plots) if wanted.title else plots
+        if max(map(_count_line_looks, own), default=0) < _count_line_looks(wanted) > 1:
+            raise Unsure("The plot tells fewer kinds of line apart than the reference's.")
+        if any(_names_otherwise(plot, wanted) for plot in own):
+            raise Unsure("The legend gives a name of the reference's to another line.")
         for what, vertices, ways in _parts(wanted):
             # A way that the reference's own plot fails says nothing, as where ink lies under ink.
             if not any(_passes(way, own) for way in ways) and (
                 any(_passes(way, right) for way in ways) or not _has_vertices(own, vertices, wanted)
             ):
                 raise Unsure(f"The plot was not seen to show the reference's {what}.")
+
+
+def _strokes(plot: Plot) -> Iterator[tuple[np.ndarray, tuple[int, ...], int]]:
+    """Give the vertices, colour and dashes of each path that is neither filled nor a contour."""
+    for paths in plot.paths:
+        for at, xy in enumerate(paths.each()):
+            if not paths.pens.face[at, 3] and np.isnan(paths.levels[at]):
+                yield xy, tuple(paths.pens.edge[at, :3].tolist()), int(paths.pens.form[at])
+
+
+def _count_line_looks(plot: Plot) -> int:
+    return len({(colour, dashes) for _, colour, dashes in _strokes(plot)})
+
+
+def _names_otherwise(plot: Plot, wanted: Plot) -> bool:
+    """Tell whether a text that both legends have stands for another of the reference's lines."""
+
+    def lines_by_text(plot: Plot) -> dict[str, set[bytes]]:
+        return {
+            key.text: {
+                xy.round(6).tobytes() for xy, colour, _ in _strokes(plot) if colour == key.colour
+            }
+            for key in plot.keys
+        }
+
+    own, right = lines_by_text(plot), lines_by_text(wanted)
+    every = set[bytes]().union(*right.values())
+    return any(own[text] & every and not own[text] & right[text] for text in own.keys() & right)
 
 
 def _passes(requirement: _Requirement, plots: Sequence[Plot]) -> bool:
@@ -55,11 +87,15 @@ def _parts(plot: Plot) -> Iterator[tuple[str, np.ndarray, list[_Requirement]]]:
             ways.append(_way(charts.require_values, x + 1, y, "", ()))
         yield "lines", line.xy, ways if len(plot.lines) <= _MOST_LINES else []
     for marks in plot.marks:
-        kept = (marks.pens.form >= 0) & (marks.pens.size > 0)
-        xy, looks = marks.xy[kept], ink.looks(marks.pens)[kept]
-        if len(xy) and xy.tobytes() not in on_lines:
+        kept = np.flatnonzero((marks.pens.form >= 0) & (marks.pens.size > 0))
+        calls = ink.groups(marks.pens.order[kept])
+        for chosen in calls if len(calls) <= _MOST_CLASSES else [slice(None)]:
+            xy, looks = marks.xy[kept][chosen], ink.looks(marks.pens)[kept][chosen]
+            if xy.tobytes() in on_lines:
+                continue
             if 1 < len(np.unique(looks)) <= _MOST_CLASSES:
-                yield "markers", xy, [_way(scatter.require_classes, xy, looks)]
+                classes = [f"look {look}" for look in looks]  # No legend names them so.
+                yield "markers", xy, [_way(scatter.require_classes, xy, classes)]
             else:
                 yield "markers", xy, [_way(scatter.require_points, xy, "", ())]
     for image in plot.images:
