@@ -66,7 +66,7 @@ class FunctionDrafter:
     def add(self, drafted: DraftedQuestion, name: str, calls: list[Any], doubt: str) -> bool:
         """Add the checks of a function or of `Class.method`. False if no call can be repeated."""
         question = drafted.question
-        doubt = RANDOM if DRAWS.search(question.code) else doubt
+        doubt = RANDOM if DRAWS.search(self.evidence.code(question)) else doubt
         is_class = f"class {name.partition('.')[0]}" in self.evidence.code(question)
         for use in (self._class_uses if is_class else self._uses)(question, name, calls):
             with contextlib.suppress(*NO_RESULT):
@@ -92,7 +92,7 @@ class FunctionDrafter:
     def _uses(self, question: Question, name: str, calls: list[Any]) -> Iterator[_Use]:
         """Give the ways to see what a function does: by result, items, arguments or drawing."""
         inputs: dict[str, list[str]] = {}
-        for _, arguments in calls:
+        for _, arguments, _ in calls:
             is_enough = any(len(each) == MOST_EXAMPLES for each in inputs.values())
             if not is_enough and (spelt := self._spelt(question, arguments)):
                 known = inputs.setdefault(spelt[1], [])
@@ -107,33 +107,34 @@ class FunctionDrafter:
             yield _Use(examples, (call, "return args"))
 
     def _class_uses(self, question: Question, name: str, objects: list[Any]) -> Iterator[_Use]:
-        """Repeat what the reference did with one object, up to the last call of the method."""
+        """Repeat the calls of one object that reach the method, and those that prepare for them."""
         owner, _, method = name.partition(".")
+        changed = re.findall(r"self\.([a-zA-Z]\w*)(?: *[-+*/]?=[^=]|\.append|\[)", question.code)
+        told = [a for a in dict.fromkeys(changed) if re.search(rf"self\.{a}\b", question.task)]
         for calls in objects:
-            made = [(called, self._spelt(question, arguments)) for called, arguments in calls]
-            ends = [at for at, (called, _) in enumerate(made) if called == method]
-            made = made[: ends[-1] + 1] if ends and method != "__init__" else made
-            if not all(spelt for _, spelt in made):
-                continue
-            lines, inputs = [f"thing = notebook[{quoted(owner)}]()", "seen = []"], []
-            for at, (called, spelt) in enumerate(made):
-                assert spelt
+            is_whole = method in ("", "__init__")
+            ends = [at for at, call in enumerate(calls) if is_whole or method in call[0]]
+            ends = ends[: None if is_whole else MOST_EXAMPLES]
+            lines, inputs = [f"thing, seen = notebook[{quoted(owner)}](), []"], list[str]()
+            for at, (methods, arguments, changes) in enumerate(calls[: max(ends, default=-1) + 1]):
+                if not (changes or at in ends):
+                    continue
+                if not (spelt := self._spelt(question, arguments)):
+                    break
+                passed = spelt[1].replace("args", f"args[{len(inputs)}]")
                 inputs.append(spelt[0])
-                passed = spelt[1].replace("args", f"args[{at}]")
-                if called == "__init__":
-                    lines[0] = f"thing = notebook[{quoted(owner)}]({passed})"
+                call = f"thing.{methods[0]}({passed})"
+                if methods[0] == "__init__":
+                    lines[0] = f"thing, seen = notebook[{quoted(owner)}]({passed}), []"
                 else:
-                    lines.append(f"seen.append(thing.{called}({passed}))")
-            example = [f"({', '.join(inputs)},)"]
-            changed = re.findall(
-                r"self\.([a-zA-Z]\w*)(?: *[-+*/]?=[^=]|\.append|\[)", question.code
-            )
-            told = [a for a in dict.fromkeys(changed) if re.search(rf"self\.{a}\b", question.task)]
-            results = "[each for each in seen if each is not thing]"
-            attributes = "".join(f", thing.{each}" for each in told)
-            doubt = _OTHER_STATE if not ends or len(changed) > len(told) else ""
-            yield _Use(example, (*lines, f"return {results}{attributes}"), doubt)
-            yield _Use(example, (*lines, f"return {results}"), _OTHER_STATE)
+                    lines.append(f"seen.append({call})" if at in ends else call)
+            else:
+                example = [f"({', '.join(inputs)},)"]
+                results = "return [each for each in seen if each is not thing]"
+                doubt = _OTHER_STATE * (is_whole or len({*changed}) > len(told))
+                attributes = "".join(f", thing.{each}" for each in told)
+                yield from [_Use(example, (*lines, results + attributes), doubt)] * bool(ends)
+                yield from [_Use(example, (*lines, results), _OTHER_STATE)] * bool(ends and told)
 
     def _add_use(self, drafted: DraftedQuestion, name: str, use: _Use, doubt: str) -> bool:
         question, setup = drafted.question, use.setup()

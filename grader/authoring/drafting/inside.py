@@ -16,10 +16,14 @@ from grader.protocol.arguments import state_of
 from grader.protocol.inside import run_code
 
 MOST_CALLS = 8
+MOST_OBJECTS = 4
 MOST_BYTES = 20_000_000
 
 CALLS: dict[str, list[Any]] = {}
-"""By function: its first calls. By class: for its first objects, the first call of each method."""
+"""By function, its first calls that succeed. By class, a list of such calls for each object.
+
+A call is the methods that it went through, its arguments, and whether it changed its object.
+"""
 
 
 def rerun(code: str, values: dict[str, Any], names: list[str], seed: int | None) -> dict[str, Any]:
@@ -41,43 +45,46 @@ def rerun(code: str, values: dict[str, Any], names: list[str], seed: int | None)
 
 def watched(thing: Any, name: str) -> Any:
     """Make a function or class note its calls in `CALLS`. Anything else stays as it is."""
-    calls = CALLS.setdefault(name, [])
+    calls, running = CALLS.setdefault(name, []), list[str]()
     if inspect.isfunction(thing):
-        return _noting(thing, lambda args: calls)
+        return _noting(thing, lambda args: calls, running, is_method=False)
     objects = list[tuple[object, list[Any]]]()
 
     def calls_of(args: tuple[Any, ...]) -> list[Any]:
-        if not any(each is args[0] for each, _ in objects) and len(objects) < 2:
+        if not any(each is args[0] for each, _ in objects) and len(objects) < MOST_OBJECTS:
             objects.append((args[0], []))
             calls.append(objects[-1][1])
         return next((own for each, own in objects if each is args[0]), [None] * MOST_CALLS)
 
-    busy = list[None]()
     for key, member in list(vars(thing).items()) if inspect.isclass(thing) else ():
-        if inspect.isfunction(member) and (key[0] != "_" or key in ("__init__", "__call__")):
-            setattr(thing, key, _noting(member, calls_of, busy))
+        if inspect.isfunction(member) and (key[:2] != "__" or key in ("__init__", "__call__")):
+            setattr(thing, key, _noting(member, calls_of, running, is_method=True))
     return thing
 
 
 def _noting(
-    function: Any, calls_of: Callable[[Any], list[Any]], busy: list[None] | None = None
+    function: Any, calls_of: Callable[[Any], list[Any]], running: list[str], is_method: bool
 ) -> Any:
-    """Wrap a function. Methods share `busy`, so that only calls from outside are noted."""
-    is_method, busy = busy is not None, [] if busy is None else busy
+    """Wrap a function. `running` gathers the methods that one call from outside goes through."""
 
     @functools.wraps(function)
     def noting(*args: Any, **kwargs: Any) -> Any:
-        if not busy and len(calls := calls_of(args)) < MOST_CALLS:
-            with contextlib.suppress(TypeError):  # The call itself is about to say what is wrong.
-                bound = inspect.signature(function).bind(*args, **kwargs)
-                given = [*_described(enumerate(bound.args)), *_described(bound.kwargs.items())]
-                if not (is_method and [call[0] for call in calls].count(function.__name__) > 1):
-                    calls.append((function.__name__, given[is_method:]))
-        busy.append(None)
-        try:
+        is_inner = bool(running)
+        running.extend({function.__name__} - {*running})
+        if is_inner:
             return function(*args, **kwargs)
+        try:
+            if len(calls := calls_of(args)) >= MOST_CALLS:
+                return function(*args, **kwargs)
+            bound = inspect.signature(function).bind(*args, **kwargs)
+            given = [*_described(enumerate(bound.args)), *_described(bound.kwargs.items())]
+            before = state_of(args[:is_method], MOST_BYTES)
+            result = function(*args, **kwargs)
+            changes = before is None or before != state_of(args[:is_method], MOST_BYTES)
+            calls.append((list(running), given[is_method:], changes))
+            return result
         finally:
-            busy.pop()
+            running.clear()
 
     return noting
 

@@ -126,7 +126,8 @@ def _is_setup(node: ast.stmt) -> bool:
         case ast.Assign(value=value) if not any(
             isinstance(part, ast.Name) and part.id not in ("np", "pd") for part in ast.walk(value)
         ):
-            return sum(isinstance(part, ast.Constant) for part in ast.walk(value)) > 5
+            if sum(isinstance(part, ast.Constant) for part in ast.walk(value)) > 5:
+                return True
     return isinstance(node, ast.Assign | ast.Expr | ast.With) and bool(
         _LOADS.search(ast.unparse(node))
     )
