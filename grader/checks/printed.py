@@ -1,5 +1,6 @@
 """Find a number in what a notebook printed, in any wording and any script."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -71,9 +72,9 @@ def require_stated(
     seen = " ".join(text.split())
     seen = seen if len(seen) <= 200 else f"{seen[:100]} ... {seen[-100:]}"
     counts = all(isinstance(answer, int) for answer in answers)
-    rivals = {n.value for n in stated if not counts or n.states(round(n.value), 0)}
-    if len(rivals) > MAX_RIVALS * (1 if counts else 3):
-        stated, listed = [], listed + stated
+    if _are_too_many(stated, counts):
+        stated, listed = _numbers(_without_tables(in_ascii))[0], listed + stated
+        stated = [] if _are_too_many(stated, counts) else stated
 
     def has(numbers: Sequence[_Number], right: float) -> bool:
         return any(number.states(right, atol) for number in numbers)
@@ -102,6 +103,18 @@ def require_stated(
         raise Wrong("No number is printed.", seen=seen, help=hint, review=review, code="no-number")
     reason = "The number that is printed is not right."
     raise Wrong(reason, seen=seen, named=False, review=review, code="not-right")
+
+
+def _are_too_many(numbers: Sequence[_Number], counts: bool) -> bool:
+    rivals = {n.value for n in numbers if not counts or n.states(round(n.value), 0)}
+    return len(rivals) > MAX_RIVALS * (1 if counts else 3)
+
+
+def _without_tables(text: str) -> str:
+    """Drop each run of three or more lines that are equally long and have columns."""
+    runs = (list(lines) for _, lines in itertools.groupby(text.split("\n"), len))
+    others = (run for run in runs if len(run) < 3 or not all("  " in line for line in run))
+    return "\n".join(line for run in others for line in run)
 
 
 def _with_plain_signs(text: str) -> str:

@@ -273,7 +273,9 @@ def _last_lines(file: str) -> set[int]:
     """Give the lines of the statements after which a function ends."""
 
     def endings(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-        if body and isinstance(last := body[-1], ast.If):
+        if body and isinstance(body[-1], ast.Raise):  # All above it only chooses among faults.
+            yield from body
+        elif body and isinstance(last := body[-1], ast.If):
             yield from (*endings(last.body), *endings(last.orelse))
         elif body and not hasattr(body[-1], "body"):
             yield body[-1]

@@ -110,6 +110,6 @@ def _is_placeholder(statement: ast.stmt) -> bool:
             return True
         case ast.Return(None | ast.Constant(value=None | types.EllipsisType())):
             return True
-        case ast.Raise(ast.Name("NotImplementedError") | ast.Call(ast.Name("NotImplementedError"))):
-            return True
+        case ast.Raise(ast.Name(kind) | ast.Call(ast.Name(kind))):
+            return kind in ("NotImplementedError", "Exception")
     return _sets_to_dots(statement)

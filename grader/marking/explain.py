@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from grader.checks.verdict import Verdict
 from grader.notebook.global_names import assigned_names
+from grader.notebook.places import is_module
 from grader.protocol.messages import Failure
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
 
 NOT_ANSWERED = Verdict(
     reason="Not yet answered.",
-    help="Write your code between the two TODO lines.",
+    help="Write your code in the place for it.",
     named=True,
     code="unanswered",
 )
@@ -107,7 +108,9 @@ def of_failure(recording: Recording, step: int, was_right: bool) -> Verdict:
         code=f"error:{kind}",
         review_code="right-until-error" if was_right else "",
         seen=seen,
-        help="Restart the kernel and run all cells to see it for yourself.",
+        help=""
+        if is_module(recording.plan.steps[step].file)
+        else "Restart the kernel and run all cells to see it for yourself.",
         named=True,
         review="The result was right until the error." if was_right else "",
     )

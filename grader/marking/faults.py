@@ -8,7 +8,7 @@ from grader.marking.outcome import Outcomes
 from grader.model.rubric import Check, label_of
 
 REST_UNSEEN = Verdict(
-    review="The check ended at a slip, and did not see the rest.",
+    review="The answer repeats an earlier slip, and the check did not get past that.",
     review_code="rest-unseen",
     unsure=True,
 )

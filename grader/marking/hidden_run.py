@@ -50,7 +50,7 @@ def _lower(released: CheckOutcome, hidden: CheckOutcome) -> CheckOutcome:
         verdict=Verdict(
             verdict.credit,
             reason,
-            help="Compute the result from the data. Do not type in numbers that you read off.",
+            help="Work out all that depends on the data, with no number typed in from it.",
             named=True,
             review="The answer did not follow the data, so it may be typed in.",
             code="does-not-follow-the-data",

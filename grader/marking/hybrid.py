@@ -117,7 +117,20 @@ class _FileEditor:
         needed = self._names_needed(pieces)
         for group in self._groups():
             pieces = self._with_reference(pieces, group, needed)
+        self.remains |= {region for region in self._replaced if self._leaves_names(region, pieces)}
         return pieces
+
+    def _leaves_names(self, region: int, pieces: list[_Piece]) -> bool:
+        """Tell whether later code uses what may be this answer's, though that could not be told."""
+        span, own = self._own.spans[region], (each for each in pieces if not each.step.given)
+        made, used = set[str](), set[str]()
+        for piece in own:
+            source = piece.step.source
+            if piece.origin in span.steps and not piece.owners:
+                made |= assigned_names(source) - self._imported
+            elif span.end <= piece.origin < self._until:
+                used |= needed_names(source)
+        return bool(made & used)
 
     def _split(self, at: int) -> Iterator[_Piece]:
         """Give a step whole, or statement by statement if a replaced answer may be in it."""

@@ -11,14 +11,14 @@ from grader.checks.fixtures import CheckInputs
 from grader.checks.sealing import sealed
 from grader.checks.suite import Suite
 from grader.checks.verdict import PASSED, Unsure, Verdict
-from grader.checks.view import HANDED_IN, PRINTED, AccessLog, ReadPoint, Trace
+from grader.checks.view import HANDED_IN, PLOTS, PRINTED, AccessLog, ReadPoint, Trace
 from grader.marking import answers, explain
 from grader.marking.dependencies import needs_of
 from grader.marking.faults import REST_UNSEEN, charged_once, combined
 from grader.marking.outcome import CheckOutcome, Outcomes
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.rests_on import unchecked_failures, with_failed_inputs
-from grader.marking.spans import QuestionSpan, other_steps, span_of
+from grader.marking.spans import QuestionSpan, other_steps, span_of, steps_of_other_answers
 from grader.marking.views import Views
 from grader.model.rubric import Check
 from grader.notebook.global_names import assigned_names, used_names
@@ -111,6 +111,9 @@ class Judge:
         stands = HANDED_IN in read or (not span.steps and reading.verdict.credit == 1)
         if not (sound or stands):
             outcome = CheckOutcome(Verdict(), point.at, read=read)
+        elif not span.steps and PLOTS in read and self._was_drawn_for_another(check):
+            review = "The place for this answer is empty, but the plot above it may answer it too."
+            outcome = replace(outcome, verdict=outcome.verdict.with_review(review, "drawn-above"))
         elif self._is_empty(span, read):
             outcome = CheckOutcome(explain.EMPTY_FUNCTION, point.at, unanswered=True, read=read)
         if outcome.lost and reading.log.conversation.has_drawn and not self._is_sealed(check):
@@ -124,6 +127,12 @@ class Judge:
             return outcome
         return replace(self._explained(check, span, point, outcome), read=read)
 
+    def _was_drawn_for_another(self, check: Check) -> bool:
+        """Tell whether the region before this one asks for a plot too."""
+        right = self._solution.recording
+        before = range(*span_of(right.plan, check.regions).previous)
+        return any(right.steps[at].plots for at in before)
+
     def _is_sealed(self, check: Check) -> bool:
         return self._unseen or check.hidden
 
@@ -133,6 +142,9 @@ class Judge:
         """Look for a better answer in other cells. Where there are several, ask a person."""
         recording, first = self._student.recording, outcome
         others = [at for at in other_steps(self._plan, span) if not recording.steps[at].failure]
+        # What another question's cell prints or draws is the answer to that one.
+        taken = steps_of_other_answers(self._plan, span)
+        others = [at for at in others if at not in taken or outcome.read & self._variables_set(at)]
         changing = [
             step
             for step in others
@@ -157,6 +169,9 @@ class Judge:
             return outcome
         verdict = replace(outcome.verdict, review=doubt, review_code="several-answers")
         return replace(outcome, verdict=verdict, read_in_doubt=True)
+
+    def _variables_set(self, step: int) -> set[str]:
+        return set(self._student.recording.steps[step].values)
 
     def _readings_disagree(
         self, check: Check, span: QuestionSpan, outcome: CheckOutcome, steps: list[int]

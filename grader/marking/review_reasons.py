@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -48,6 +49,7 @@ def review_reasons_of(
         and not outcome.verdict.review
     ]
     found += _lost_to_a_module(marked)
+    found += _ran_past_an_error(marked)
     found += _changed_modules(marked.recording.plan, prepared)
     if any(outcome.lost for _, outcome in outcomes):
         found += _of_the_notebook(notebook, marked, prepared)
@@ -152,6 +154,25 @@ def _lost_to_a_module(marked: MarkedNotebook) -> Iterator[ReviewReason]:
         for check in lost:
             if at < span_of(plan, check.regions).within.start:
                 yield ReviewReason(reason, check.question, code="error-in-module")
+
+
+def _ran_past_an_error(marked: MarkedNotebook) -> Iterator[ReviewReason]:
+    """Tell of answers without markers that earn points below an error which no answer paid for.
+
+    Their cell ran on in case the error was another answer's. Jupyter would have stopped there.
+    """
+    plan, steps = marked.recording.plan, marked.recording.steps
+    paid = {outcome.failure for outcome in marked.outcomes.values()}
+    for check, outcome in marked.outcomes.items():
+        span = span_of(plan, check.regions)
+        if span.marked or not outcome.verdict.credit or outcome.verdict.note_code == "retried":
+            continue
+        for at, following in itertools.pairwise(span.steps):
+            failure, step = steps[at].failure, plan.steps[at]
+            ran_on = plan.steps[following].cell == step.cell and not is_module(step.file)
+            if failure and ran_on and failure not in paid:
+                reason = f"This answer may lie below an error ({failure.place}), and so never run."
+                yield ReviewReason(reason, check.question, code="below-an-error")
 
 
 def _is_code_as_text(marked: MarkedNotebook, cell: Cell) -> bool:

@@ -50,6 +50,11 @@ def span_of(plan: Plan, regions: Sequence[int]) -> QuestionSpan:
     )
 
 
+def steps_of_other_answers(plan: Plan, span: QuestionSpan) -> set[int]:
+    """Give the steps that other regions hold, and this one does not."""
+    return {step for place in plan.spans for step in place.steps} - set(span.steps)
+
+
 def other_steps(plan: Plan, span: QuestionSpan) -> list[int]:
     """List where else the answer may be: without markers anywhere in the span, and in later cells.
 

@@ -18,6 +18,7 @@ from msgspec import Struct
 from grader.notebook.course_markers import OwnMarkers, with_starters_markers
 from grader.notebook.file import Notebook
 from grader.notebook.own_lines import own_lines
+from grader.notebook.prompts import Place, places_of_prompts
 from grader.notebook.regions import (
     FEEDBACK_CALL,
     FEEDBACK_IMPORT,
@@ -29,6 +30,7 @@ from grader.notebook.regions import (
 from grader.notebook.statements import statements
 
 _MARKER_WEIGHT = 3
+_DEFINITION = re.compile(r"(?m)^(?:def|async def|class) +(\w+)")
 _MOST_SINGLE_STEPS = 300
 _RAISING_STUBS = frozenset(
     statements(f"raise NotImplementedError{call}")[0].fingerprint for call in ("", "()")
@@ -108,6 +110,8 @@ class _Token:
     end: int
     imports_grader: bool = False
     """It runs as given code would, whether or not the starter has it."""
+    defines: str = ""
+    """The name of its function or class."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,8 @@ class _Outline:
     """The starter without what stands in its regions."""
     regions: tuple[tuple[int, int], ...]
     stubs: frozenset[str]
-    nested: frozenset[int]
-    """The openings of the regions that stand inside a statement."""
+    nested: dict[int, str]
+    """The openings of the regions that stand inside a statement, with the name that it defines."""
 
 
 def align(notebook: Notebook, starter: Notebook, markers: OwnMarkers = None) -> Plan:
@@ -129,23 +133,27 @@ def align(notebook: Notebook, starter: Notebook, markers: OwnMarkers = None) -> 
     matches = _match(outline.tokens, tokens)
     matched = {*matches.values(), *(at for at, token in enumerate(tokens) if token.imports_grader)}
     lines = [cell.source.split("\n") for cell in notebook.cells]
-    single = _in_shared_gaps(outline, matches, len(tokens)) | _stubs_left_behind(tokens)
+    gaps = _gaps(outline, matches, tokens, places_of_prompts(notebook, starter))
+    single = _in_shared_gaps(gaps) | _stubs_left_behind(tokens)
     steps, step_of = _steps(tokens, matches, lines, single)
 
     def text(token: _Token) -> str:
         return "\n".join(lines[token.cell - 1][token.start : token.end])
 
-    def span(opening: int, closing: int) -> AnswerSpan:
-        left = max((at for given, at in matches.items() if given <= opening), default=-1)
-        right = min((at for given, at in matches.items() if given >= closing), default=len(tokens))
+    def span(region: int) -> AnswerSpan:
+        opening, closing = outline.regions[region]
+        left, right = gaps[region].start - 1, gaps[region].stop
         written = outline.tokens[opening].key.startswith("markdown")
         marked = opening in matches and closing in matches
         if written:
             # Students also answer in a cell of their own, below the marked one.
             right = min((at for n, at in matches.items() if n > closing), default=len(tokens))
+        # Among several functions, a region's own is known by its name.
+        name = outline.nested.get(opening)
+        namesakes = [at for at in gaps[region] if name and tokens[at].defines == name]
         own = [
             at
-            for at in range(left + 1, right)
+            for at in namesakes or range(left + 1, right)
             if tokens[at].kind == ("text" if written else "code")
             and at not in matched
             and tokens[at].key not in outline.stubs
@@ -173,7 +181,7 @@ def align(notebook: Notebook, starter: Notebook, markers: OwnMarkers = None) -> 
     spare = {token.key for at, token in enumerate(tokens) if at not in matched}
     return Plan(
         steps,
-        tuple(itertools.starmap(span, outline.regions)),
+        tuple(map(span, range(len(gaps)))),
         tuple(
             "\n".join(own_lines(text(tokens[at]), starter) for at in group)
             for _, group in itertools.groupby(fresh, step_of.get)
@@ -238,7 +246,8 @@ def _statements(source: str, cell: int, own_grader: bool) -> Iterator[_Token]:
         call = FEEDBACK_CALL.fullmatch(text)
         imports = bool(FEEDBACK_IMPORT.fullmatch(text) or (call and text.startswith("import")))
         if imports or not call or (own_grader and call["name"] == "grader"):
-            yield _Token("code", each.fingerprint, cell, each.start, each.end, imports)
+            defines = found[1] if (found := _DEFINITION.search(text)) else ""
+            yield _Token("code", each.fingerprint, cell, each.start, each.end, imports, defines)
 
 
 def _paragraphs(lines: list[str], cell: int) -> Iterator[_Token]:
@@ -256,7 +265,7 @@ def _paragraphs(lines: list[str], cell: int) -> Iterator[_Token]:
 def _outline(starter: Notebook, merged: frozenset[str]) -> _Outline:
     kept: list[_Token] = []
     opened: list[int] = []
-    regions, nested, stubs = [], set(), {*_PLACEHOLDERS, *_STUBS}
+    regions, nested, stubs = [], dict[int, str](), {*_PLACEHOLDERS, *_STUBS}
     for token in _tokens(starter, merged):
         if token.kind == "open":
             opened.append(len(kept))
@@ -265,11 +274,11 @@ def _outline(starter: Notebook, merged: frozenset[str]) -> _Outline:
         elif opened:
             stubs.add(token.key)
             if token.kind == "code" and token.start < kept[opened[0]].start:
-                nested.update(opened)
+                nested |= dict.fromkeys(opened, token.defines)
             continue
         if not token.imports_grader:
             kept.append(token)
-    return _Outline(tuple(kept), tuple(regions), frozenset(stubs), frozenset(nested))
+    return _Outline(tuple(kept), tuple(regions), frozenset(stubs), nested)
 
 
 def _match(given: Sequence[_Token], tokens: Sequence[_Token]) -> dict[int, int]:
@@ -314,19 +323,52 @@ def _stubs_left_behind(tokens: Sequence[_Token]) -> set[int]:
     return {at for at in last.values() if tokens[at].key in _RAISING_STUBS}
 
 
-def _in_shared_gaps(outline: _Outline, matches: dict[int, int], count: int) -> set[int]:
-    """Statements that could belong to several regions, since nothing is left between those.
+def _gaps(
+    outline: _Outline,
+    matches: dict[int, int],
+    tokens: Sequence[_Token],
+    prompts: dict[int, list[Place]],
+) -> list[range]:
+    """Give the tokens that may answer each region: those between the starter's on either side.
 
-    Each runs as a step of its own, so that an error in one answer does not take the next with it.
+    Where that leaves several regions in one gap, the comments that ask for each divide it.
     """
-    anchors = [(-1, -1), *sorted(matches.items()), (len(outline.tokens), count)]
-    shared = [
-        at
-        for (before, left), (after, right) in itertools.pairwise(anchors)
-        if sum(before <= opening and closing <= after for opening, closing in outline.regions) > 1
-        for at in range(left + 1, right)
+    gaps = [
+        range(
+            max((at + 1 for given, at in matches.items() if given <= opening), default=0),
+            min((at for given, at in matches.items() if given >= closing), default=len(tokens)),
+        )
+        for opening, closing in outline.regions
     ]
-    return set(shared[:_MOST_SINGLE_STEPS])
+    places, divided = [(token.cell, token.start) for token in tokens], []
+    for gap, sharing in itertools.groupby(range(len(gaps)), gaps.__getitem__):
+        regions, starts = list(sharing), dict[int, int]()
+        for region in regions[1:]:
+            found = (sum(each < place for each in places) for place in prompts.get(region, ()))
+            earliest = max([gap.start, *starts.values()])
+            if (
+                start := next((at for at in found if earliest <= at <= gap.stop), None)
+            ) is not None:
+                starts[region] = start
+        divided += [
+            range(
+                max([gap.start, *(at for other, at in starts.items() if other <= region)]),
+                min([gap.stop, *(at for other, at in starts.items() if other > region)]),
+            )
+            for region in regions
+        ]
+    return divided
+
+
+def _in_shared_gaps(gaps: Sequence[range]) -> set[int]:
+    """Give the statements that begin a step, as they may begin another region's answer.
+
+    So an error in one answer does not take the next with it.
+    """
+    shared = sorted(
+        {at for first, second in itertools.pairwise(gaps) if first == second for at in first}
+    )
+    return {*shared[:_MOST_SINGLE_STEPS], *(gap.start for gap in gaps)}
 
 
 def _steps(

@@ -1,13 +1,12 @@
 """Replace one region inside a function or class, and leave the other regions there alone."""
 
-import ast
+import re
 import textwrap
 from collections.abc import Collection
 
 from grader.notebook.regions import marker
-from grader.notebook.statements import parse
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_HEAD = re.compile(r"([ \t]*)(def|async def|class) +(\w+)")
 
 
 def spliced(own: str, reference: str, replaced: Collection[int]) -> str | None:
@@ -43,20 +42,22 @@ def _between_markers(source: str) -> list[range]:
 
 
 def _definitions(source: str) -> dict[tuple[str, ...], range]:
-    """Give the lines of each function and class, by its name and the names of those around it."""
-    found = {}
+    """Give the lines of each function and class, by its name and the names of those around it.
 
-    def add(parent: ast.AST, path: tuple[str, ...]) -> None:
-        for node in ast.iter_child_nodes(parent):
-            if isinstance(node, _DEFINITIONS):
-                first = min(part.lineno for part in (node, *node.decorator_list))
-                found[*path, node.name] = range(first - 1, node.end_lineno or first)
-                add(node, (*path, node.name))
-            elif isinstance(node, ast.stmt):
-                add(node, path)
-
-    if tree := parse(source):
-        add(tree, ())
+    This goes by indentation alone, as a student's class may not parse.
+    """
+    lines, found = source.split("\n"), {}
+    heads = [(at, head) for at, line in enumerate(lines) if (head := _HEAD.match(line))]
+    around: list[re.Match[str]] = []
+    for at, head in heads:
+        around = [*(each for each in around if len(each[1]) < len(head[1])), head]
+        later = (line for line, other in heads if line > at and len(other[1]) <= len(head[1]))
+        end = next(later, len(lines))
+        while lines[end - 1].lstrip().startswith("@"):  # That belongs to the next one.
+            end -= 1
+        # Within a function, code may go on after an inner one.
+        if not any(each[2] != "class" for each in around[:-1]):
+            found[tuple(each[3] for each in around)] = range(at, end)
     return found
 
 

@@ -28,8 +28,13 @@ class Recording(Struct, frozen=True):
         )
 
 
+def only_names_objects(text: str) -> bool:
+    """Tell whether a display's text is such as <Figure size 640x480>, or a list of those."""
+    lines = (line.strip(" [](),") for line in text.split("\n"))
+    return text.startswith(("<", "[<")) and all(line.endswith(">") for line in lines)
+
+
 def _displayed(output: Output) -> str:
-    if not output.text.startswith(("<", "[<")):
+    if not only_names_objects(output.text):
         return output.text
-    # Such text only names an object: <Figure size 640x480>, <IPython.core.display.Markdown>.
     return next((text for kind, text in output.rich.items() if kind.startswith("text/")), "")

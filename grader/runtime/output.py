@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from grader.model.report import Output
+from grader.protocol.recording import only_names_objects
 
 MAX_OUTPUTS = 2_000
 MAX_STEP_OUTPUTS = 400
@@ -61,8 +62,7 @@ class Outputs:
             self._flush()
             text = _clean(str(bundle.get("text/plain", "")))
             if self._is_full() or len(text) > self._room():
-                # Text such as <Figure size 640x480> only names an object.
-                self._keep("stdout", "" if text.startswith(("<", "[<")) else f"{text}\n")
+                self._keep("stdout", "" if only_names_objects(text) else f"{text}\n")
                 return
             self._step_text, self._text = self._step_text + len(text), self._text + len(text)
             rich, room = {}, min(MAX_ONE_RICH, MAX_RICH - self._rich)

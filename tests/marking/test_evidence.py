@@ -163,6 +163,24 @@ def test_a_slip_does_not_hide_the_rest_of_a_check(slips, regions, scores, status
     assert outcome(slips(regions)) == (scores, status)
 
 
+def test_a_check_that_only_chooses_among_faults_has_no_rest(room):
+    checks = "".join(
+        f'@check("q{number}", points=2)\ndef test_{name}(student):\n'
+        f'    if student["{name}"] == 1:\n        return\n'
+        f'    if student["{name}"] == 60:\n        raise Wrong("Minutes.", credit=0.5, slip="m")\n'
+        '    raise Wrong("Not the time.")\n'
+        for number, name in enumerate("ab", 1)
+    )
+    mark = room.marker(assignment_of([region(1, "a = 1"), region(2, "b = 1")], checks))
+    assert outcome(mark({1: "a = 60", 2: "b = 60"})) == ([1, 2], "graded")
+
+
+def test_a_factor_that_all_parts_of_a_result_share_is_named(room):
+    cells = [NUMPY, region(1, "pair = 7.0, np.array([1.0, 3, 8])")]
+    report = room.marker(assignment_of(cells, compare("pair")))({1: "pair = 21.0, [3, 9, 24]"})
+    assert report.score == 0.67 and "constant factor" in said(report, "q1")
+
+
 # Several answers
 
 

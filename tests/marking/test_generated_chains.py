@@ -9,6 +9,7 @@ import random
 import pytest
 from generated_chains import Chain
 
+from grader.authoring.three_ways import three_ways
 from grader.grading.pipeline import grade_submission
 from grader.model.submission import submission_of
 
@@ -41,3 +42,13 @@ def test_an_answer_loses_marks_if_it_is_wrong_and_only_then(room, seed, record_p
             asked = {concern.question for concern in report.concerns}
             record_property("answers, waiting", (len(report.questions), len(asked)))
             assert faults > 1 or asked <= wrong, story_of(notebook, report)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_the_three_ways_of_checking_agree(room, seed):
+    chain = Chain(random.Random(seed))
+    with room.engine(chain.assignment, renders=False) as engine, three_ways(engine) as compare:
+        for faults in (1, 2):
+            notebook, _ = chain.work(faults, shapes=[None])
+            assert not compare(notebook), "\n---\n".join(cell.source for cell in notebook.cells)

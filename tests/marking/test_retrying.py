@@ -165,7 +165,7 @@ def test_methods_and_helpers_from_further_down(line, answers, scores, edit):
 
 def test_a_syntax_error_in_one_method_costs_the_others_nothing(line):
     assert outcome(line({3: "return y + ("})) == ([1, 0, 1], "graded")
-    assert "q1" in waiting(line({3: "return y + ("}, without_markers))
+    assert outcome(line({3: "return y + ("}, without_markers)) == ([1, 0, 1], "graded")
 
 
 def test_an_answer_that_counts_on_a_faulty_ones_own_names_goes_to_a_person(line):

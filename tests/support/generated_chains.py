@@ -89,7 +89,7 @@ class Chain:
         reference = self._filled([kind.right[0] for kind in self.kinds])
         self.assignment = dataclasses.replace(assignment_of([], checks), reference=reference)
 
-    def work(self, faults):
+    def work(self, faults, shapes=(None, None, "split", "delete-markers")):
         """Give a notebook with so many wrong or blank answers, and the questions of those."""
         wrong = self.random.sample(range(len(self.kinds)), faults)
         blank = ["|" * kind.right[0].count("|") for kind in self.kinds]
@@ -97,7 +97,7 @@ class Chain:
             self.random.choice([*kind.wrong, blank[at]] if at in wrong else kind.right)
             for at, kind in enumerate(self.kinds)
         )
-        shape = self.random.choice([None, None, "split", "delete-markers"])
+        shape = self.random.choice(shapes)
         return reshaped(notebook, shape) if shape else notebook, {f"q{at + 1}" for at in wrong}
 
     def _named(self, number, code):

@@ -206,7 +206,20 @@ def _of_items(items: list[Any], right: list[Any], how: Comparison) -> Wrong | No
         return wrong if any(_unpaired(items, right, how)) else None
     if sorted(map(coerce.spelled, items)) == sorted(map(coerce.spelled, right)):
         return how.out_of_order(shown(items))
-    return wrong
+    return wrong if wrong.verdict.credit else _of_all_numbers(items, right, how) or wrong
+
+
+def _of_all_numbers(items: list[Any], right: list[Any], how: Comparison) -> Wrong | None:
+    """Find a known mistake that all the parts share, such as a loss and its gradient."""
+    found, wanted = [], []
+    for pair in zip(items, right, strict=True):
+        own, theirs = map(coerce.as_numbers, pair)
+        if own is None or theirs is None or own.shape != theirs.shape:
+            return None
+        found.append(own.ravel())
+        wanted.append(theirs.ravel())
+    fault = of_numbers(np.concatenate(found), np.concatenate(wanted), how)
+    return fault if fault and fault.verdict.credit else None
 
 
 def _of_entries(entries: list[tuple[str, Any, Any]], how: Comparison) -> Wrong | None:
