@@ -132,9 +132,12 @@ class LiveJudge:
             student = Trace(recording, Caller(variables, self._watcher).call, students=True)
             judge = self._reference.judge_of_trace(student)
             outcomes = judge.run_checks(checks, others) if checks else {}
+            dependencies = self._prepared.dependencies
+            to_come = dependencies.outcomes[regions[-1]].keys() - namespace.keys()
+            to_come -= dependencies.results[regions[-1]]
         withheld, warnings = set(), []
         for check, outcome in outcomes.items():
-            if (why := _why_no_mark(answer, outcome, judge.read[check])) is not None:
+            if (why := _why_no_mark(answer, outcome, judge.read[check], to_come)) is not None:
                 outcomes[check] = _NOT_DECIDED
                 withheld.add(check)
                 warnings.append(why)
@@ -159,12 +162,19 @@ def _about_the_cell(answer: LiveAnswer, outcomes: Sequence[CheckOutcome]) -> Ite
         yield "No cell with its TODO lines has run yet."
 
 
-def _why_no_mark(answer: LiveAnswer, outcome: CheckOutcome, read: set[str]) -> str | None:
-    """Say why a check's outcome cannot be relied on here. Empty if that has been said."""
+def _why_no_mark(
+    answer: LiveAnswer, outcome: CheckOutcome, read: set[str], to_come: set[str]
+) -> str | None:
+    """Say why a check's outcome cannot be relied on here. Empty if that has been said.
+
+    `to_come` are the names that given code further down has yet to make of the answer.
+    """
     if not (answer.finished or answer.blank):
         # The variables may be those of an earlier run, so they can earn nothing.
         is_explained = outcome.crashed or outcome.verdict.note_code == RESTS_ON
         return None if is_explained and not outcome.verdict.credit else ""
+    if outcome.lost and not answer.blank and (names := sorted(outcome.read & to_come)):
+        return f"Run the cell below that sets `{names[0]}`, then this one again."
     if answer.unwatched and not outcome.verdict.credit and read & _RECORDS.keys():
         what = " and ".join(words for key, words in _RECORDS.items() if key in read)
         repair = (
