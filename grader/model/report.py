@@ -108,6 +108,8 @@ class ManualMark(Struct, frozen=True):
     by: str = ""
     by_rubric: bool = False
     """Nobody marked this one answer: it has a diagnosed mistake that a person edited."""
+    overruled: tuple[int, ...] = ()
+    """The positions, from 0, of the checks whose mistakes a person has taken off."""
 
     @property
     def lines(self) -> list[str]:
@@ -146,6 +148,23 @@ class Question(Struct, frozen=True):
     def is_marked(self) -> bool:
         """Tell whether a person has decided on this very answer."""
         return self.ruling is not None and not self.ruling.by_rubric
+
+    @property
+    def final_checks(self) -> list[CheckResult]:
+        """Give the checks as the student reads them: without a complaint that was overruled."""
+        found = []
+        for at, check in enumerate(self.checks):
+            if self.is_marked and check.outcome == "pending":
+                continue
+            is_overruled = self.ruling and (self.has_full_marks or at in self.ruling.overruled)
+            if is_overruled and check.outcome != "passed":
+                check = CheckResult(check.title, check.points, check.points, "passed", id=check.id)
+            found.append(check)
+        return found
+
+    @property
+    def has_full_marks(self) -> bool:
+        return self.score is not None and self.score >= self.points
 
     @property
     def waiting(self) -> float:
@@ -254,6 +273,11 @@ class Report(Struct, frozen=True, kw_only=True):
             return "", position
         file = self.cells[position - 1].file
         return file, sum(cell.file == file for cell in self.cells[:position])
+
+    def lost_to(self, problem: Problem) -> list[str]:
+        """Give the labels of the questions that still lack points because of a problem."""
+        blocked = (each for each in self.questions if each.id in problem.blocked)
+        return [each.label for each in blocked if not (each.ruling and each.has_full_marks)]
 
     def position_of(self, problem: Problem) -> int:
         """Give which of `cells` a problem is in, counted from 1."""

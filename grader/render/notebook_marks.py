@@ -47,12 +47,11 @@ def opening(report: Report) -> str:
 def marks_of(question: Question) -> str:
     parts = [f"### {literal(question.label)}: {_score(question)}"]
     shown: tuple[str, ...] = ()
-    for check in question.checks:
-        if not (question.is_marked and check.outcome == "pending"):
-            parts.append("<br>".join(_check(check, alone=len(question.checks) == 1)))
-            if check.pictures and check.pictures != shown:
-                parts.append("What your code drew:<br>" + " ".join(map(image, check.pictures)))
-            shown = check.pictures
+    for check in question.final_checks:
+        parts.append("<br>".join(_check(check, alone=len(question.checks) == 1)))
+        if check.pictures and check.pictures != shown:
+            parts.append("What your code drew:<br>" + " ".join(map(image, check.pictures)))
+        shown = check.pictures
     if ruling := question.ruling:
         said = map(prose, filter(None, [*ruling.lines, ruling.comment]))
         parts.append("<br>".join([f"**{marked_by(question, ruling)}**", *said]))
@@ -67,7 +66,7 @@ def stopped(report: Report, problem: Problem) -> str:
     if problem.code:
         parts.append(f"<code>{literal(problem.code.strip())}</code>")
     parts.append(literal(problem.error))
-    if labels := [each.label for each in report.questions if each.id in problem.blocked]:
+    if labels := report.lost_to(problem):
         parts.append(f"This cost marks in {literal(', '.join(labels))}.")
     return _box("danger", "<br>".join(parts))
 

@@ -55,9 +55,8 @@ def _print_question(question: Question, console: Console) -> None:
         colour = "green" if score >= question.points else "yellow" if score else "red"
         marks = f"{number(score)} of {number(question.points)}"
         say(console, f"{question.label}, {marks}", f"bold {colour}")
-    for check in question.checks:
-        if not (question.is_marked and check.outcome == "pending"):
-            _print_check(check, console)
+    for check in question.final_checks:
+        _print_check(check, console)
     if ruling:
         say(console, f"Marked by a person. {ruling.words}".strip(), "cyan", indent=2)
 

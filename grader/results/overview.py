@@ -47,7 +47,7 @@ class Mistake:
     reason: str
     rows: list[Row]
     lost: float
-    """What these students lost on the question, on average."""
+    """What it cost these students, on average."""
 
 
 def totals(rows: Sequence[Row]) -> Totals:
@@ -85,7 +85,7 @@ def mistakes(rows: Sequence[Row]) -> list[Mistake]:
             questions[question],
             _usual_words(answer.mistakes[item] for _, answer in own),
             [row for row, _ in own],
-            round(statistics.fmean(answer.points - (answer.score or 0) for _, answer in own), 1),
+            round(statistics.fmean(answer.losses[item] for _, answer in own), 2),
         )
         for (question, item), own in makers.items()
     )

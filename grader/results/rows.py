@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from grader.model.facts import Item
-from grader.model.report import Question, Report, ReviewReason, Status
-from grader.results.items import Items, as_computed, mistakes_by_check, short_digest
+from grader.model.report import AppliedItem, Question, Report, ReviewReason, Status
+from grader.results.items import Items, as_computed, mistakes_by_check, short_digest, title_of
 from grader.results.placing import work_of
 from grader.results.rulings import concerns_on
 
@@ -17,6 +17,7 @@ _MAX_REASON = 400
 class Answer(Struct, frozen=True):
     id: str
     label: str
+    title: str
     points: float
     score: float | None
     written: bool
@@ -24,6 +25,8 @@ class Answer(Struct, frozen=True):
     """A person has yet to settle it."""
     mistakes: dict[str, str]
     """The words of what cost it points, by the item's id."""
+    losses: dict[str, float]
+    """What each of those cost it. Together they are no more than it lost."""
     likeness: str
     """Equal for answers that are alike, which are marked one after another. Empty if right."""
     figures: tuple[float, ...] = ()
@@ -72,11 +75,13 @@ def row_of(report: Report, stem: str) -> Row:
         Answer(
             id=sys.intern(question.id),
             label=sys.intern(question.label),
+            title=sys.intern(title_of(question)),
             points=question.points,
             score=None if report.score is None else question.score,
             written=question.written,
             waiting=report.status == "needs_review" and bool(concerns_on(report, question.id)),
-            mistakes=_mistakes(question),
+            mistakes={each.id: _short(each.text) for each in _mistakes(question)},
+            losses=_losses(question),
             likeness=_likeness(report, question),
             figures=tuple(each.figure for each in question.checks if each.figure is not None),
             items=_items(question),
@@ -126,10 +131,17 @@ def _short(reason: str) -> str:
     return sys.intern(reason if len(reason) <= _MAX_REASON else reason[:_MAX_REASON] + "…")
 
 
-def _mistakes(question: Question) -> dict[str, str]:
+def _mistakes(question: Question) -> Sequence[AppliedItem | Item]:
     if question.ruling and (question.ruling.items or question.ruling.waived):
-        return {each.id: _short(each.text) for each in question.ruling.items if each.points < 0}
-    return {each.id: _short(each.text) for each in as_computed(question)}
+        return [each for each in question.ruling.items if each.points < 0]
+    return as_computed(question)
+
+
+def _losses(question: Question) -> dict[str, float]:
+    charged = {each.id: -each.points for each in _mistakes(question)}
+    lost, total = question.points - (question.score or 0), sum(charged.values())
+    share = lost / total if total > lost else 1
+    return {name: points * share for name, points in charged.items()}
 
 
 def _items(question: Question) -> tuple[str, ...]:

@@ -8,7 +8,14 @@ from msgspec.structs import replace
 from grader.model.facts import Decision, Item
 from grader.model.report import AppliedItem, ManualMark, Question, Report, ReviewReason
 from grader.results import placing
-from grader.results.items import Items, as_computed, diagnosed, has_borrowed_edit, sum_of
+from grader.results.items import (
+    Items,
+    as_computed,
+    diagnosed,
+    has_borrowed_edit,
+    mistakes_by_check,
+    sum_of,
+)
 from grader.results.placing import Placed
 
 _DOUBTS = {
@@ -104,6 +111,9 @@ def _as_marked(
         else:
             score, shown = by_items, _shown(applied)
             ruling = replace(ruling, items=shown, waived=waived, adjustment=mark.adjustment)
+            by_check = mistakes_by_check(question).items()
+            overruled = tuple(at for at, each in by_check if each.id in mark.waived)
+            ruling = replace(ruling, overruled=overruled)
             is_affected = bool(mark.items) or by_items != given
             if is_affected and not question.written and mark.computed != question.score:
                 codes.append("computed-changed")

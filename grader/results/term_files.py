@@ -10,6 +10,7 @@ from urllib.parse import quote
 from grader.errors import GraderError
 from grader.model.assignment import assignment_names, find_course
 from grader.model.course import course_settings, deadlines_of
+from grader.model.facts import now
 from grader.model.people import LASTING_IDS
 from grader.render.pages import templates
 from grader.render.text import number, spreadsheet_text
@@ -35,7 +36,9 @@ def write_term(
     table = term_table(books, deadlines, course_settings(course).slip_days if course else 0)
     json_files.save(out / TABLE, _csv(table))
     page = templates().get_template("term.html")
-    html = page.render(term=table, link=lambda path: quote(relative(path, out.resolve())))
+    html = page.render(
+        term=table, made=now().astimezone(), link=lambda path: quote(relative(path, out.resolve()))
+    )
     json_files.save(out / PAGE, html.encode())
     return table, changes
 

@@ -63,11 +63,12 @@ def create_app(
         said, status = str(error), 500
         if isinstance(error, HTTPException):
             said, status = error.description or "", error.code or 500
-        admitted = "marker" in g
-        page = site.templates.get_template("error.html").render(
-            said=said if admitted else NO_LINK,
-            overview="../" * (request.path.count("/") - 2) + "./" if admitted else "",
-        )
+        said, overview = said if "marker" in g else NO_LINK, ""
+        if "marker" in g:
+            visit = Visit.of(site, g.marker)
+            said = visit.error_text(said)
+            overview = visit.link("../" * (request.path.count("/") - 2) + "./")
+        page = site.templates.get_template("error.html").render(said=said, overview=overview)
         return page, status
 
     @app.after_request

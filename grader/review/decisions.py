@@ -65,7 +65,9 @@ class Before:
         return evidence(self.computed, question, by, (*concerns_on(self.computed, own), *derived))
 
 
-def version(book: Gradebook, computed: Report, mates: Sequence[str]) -> str:
+def version(
+    book: Gradebook, computed: Report, mates: Sequence[str], save: int | None = None
+) -> str:
     """Name what a page shows, and the last save before it, so that no mark is given unseen."""
     questions = [
         (each.id, title_of(each), each.points, each.score, answer_of(each), as_computed(each))
@@ -73,7 +75,7 @@ def version(book: Gradebook, computed: Report, mates: Sequence[str]) -> str:
     ]
     work = work_of(computed), computed.contents_digest
     shown = short_digest(work, questions, computed.concerns, mates)
-    return f"{shown}_{book.ledger.last_save}"
+    return f"{shown}_{book.ledger.last_save if save is None else save}"
 
 
 def seen_save(sent: str, now: str) -> int:
@@ -111,6 +113,25 @@ def decide(
         touched = [mark.question for mark in marks]
     _stop_at_newer(before.placed, touched, seen)
     return marks
+
+
+def require_items_as_shown(book: Gradebook, question: Question, entry: Entry, seen: int) -> None:
+    """Raise `Refused` if the entry's items now come to another mark than after save `seen`."""
+    if seen >= book.ledger.last_save or entry.typed.get(question.id, "").strip():
+        return
+
+    def total(items: Items) -> float:
+        applied = [each for each in diagnosed(question, items) if each.id not in entry.waived]
+        applied += (items.get(name) or latest[name] for name in entry.items if name in latest)
+        return min(max(0.0, sum_of(question, applied)), question.points)
+
+    latest = book.ledger.items
+    shown = total({each.id: each for each in book.ledger.versions if each.save <= seen})
+    if shown != total(latest):
+        raise Refused(
+            f"The rubric has changed since this page was shown: your {number(shown)} now comes "
+            f"to {number(total(latest))}. Nothing was saved: look, and save again."
+        )
 
 
 def can_accept(question: Question) -> bool:
@@ -184,8 +205,10 @@ def _on_whole(book: Gradebook, before: Before, entry: Entry) -> list[Decision]:
             is_repeated = ruled.score == typed_number(entry.typed[question.id])
             if is_repeated and mark.score is not None and not doubts:
                 continue  # It stays the mark of the person who gave it.
-            items = mark.items if is_by_items(mark, question) else ()
-            kept = Entry(entry.by, "mark", entry.typed, mark.comment, items, mark.waived)
+            # What was said of lost points does not go with an appeal that gives them all back.
+            if is_repeated or typed_number(entry.typed[question.id]) != question.points:
+                items = mark.items if is_by_items(mark, question) else ()
+                kept = Entry(entry.by, "mark", entry.typed, mark.comment, items, mark.waived)
         marks.append(replace(_on_question(book, before, question, kept), with_whole=True))
     whole = replace(before.evidence(None, entry.by), action="accept", comment=entry.comment)
     return [*marks, whole]

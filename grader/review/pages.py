@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from flask import abort, redirect, request, send_file
@@ -14,6 +15,7 @@ from grader.errors import GraderError
 from grader.model.facts import Item, now
 from grader.model.report import Question, Report
 from grader.render.pages import render_feedback
+from grader.results.items import short_digest
 from grader.results.overview import totals
 from grader.results.rows import questions_of
 from grader.results.summary import render_index
@@ -32,10 +34,13 @@ def home(visit: Visit) -> ResponseReturnValue:
     visit.site.claims.release(request.args.get("left", ""))
     rows = book.rows()
     done: Counter[tuple[str, str | None]] = Counter()
+    settled: Counter[str | None] = Counter()
     for row in rows:
         done.update((each.marker, each.id) for each in row.answers if each.marker is not None)
         whole = [mark for mark in book.history(row.id) if mark.question is None][-1:]
         done.update((mark.author, None) for mark in whole if mark.action != "withdraw")
+        settled.update(e.id for e in row.answers if e.marker is not None and not e.waiting)
+        settled.update(None for mark in whole if mark.action != "withdraw" and not row.waiting)
     claims = visit.site.claims.current().values()
     return visit.render(
         "home.html",
@@ -45,9 +50,11 @@ def home(visit: Visit) -> ResponseReturnValue:
         questions=questions_of(rows),
         waiting={question: len(own) for question, own in book.table.waiting.items()},
         done=done,
+        settled=settled,
         markers=sorted({marker for marker, _ in done}),
         at_work={(each.marker, each.question) for each in claims},
         taken="taken" in request.args,
+        marked="marked" in request.args,
         recovered=len(book.recovered),
     )
 
@@ -61,6 +68,11 @@ def change_rubric(visit: Visit) -> ResponseReturnValue:
             items = _changes(visit, computed, question, rubric.uses(book, computed, question))
         except decisions.Refused as error:
             return rubric_page(visit, str(error))
+        if request.form.get("action") in rubric.STARTS:
+            rescored = rubric.rescored(book, question.id, items)
+            # The page that asks names what it showed, so a mark given since is asked about too.
+            if rescored and request.form.get("confirmed") != short_digest(rescored):
+                return rubric_page(visit, rescored=rescored)
         before = dict(book.table.rows)
         if items:
             book.save([replace(each, at=now(), by=visit.marker) for each in items])
@@ -69,10 +81,13 @@ def change_rubric(visit: Visit) -> ResponseReturnValue:
         book.write_students(EDITOR_WAITS_SECONDS)
     except GraderError as error:
         book.trouble = str(error)
-    return redirect(_rubric_address(visit, changed=str(changed)), 303)
+    edited = request.form.get("id")
+    return redirect(_rubric_address(visit, changed=str(changed), edited=edited), 303)
 
 
-def rubric_page(visit: Visit, refusal: str = "") -> ResponseReturnValue:
+def rubric_page(
+    visit: Visit, refusal: str = "", rescored: Sequence[rubric.Rescored] = ()
+) -> ResponseReturnValue:
     book = visit.site.book
     computed, question = _example(visit)
     uses = rubric.uses(book, computed, question)
@@ -84,8 +99,11 @@ def rubric_page(visit: Visit, refusal: str = "") -> ResponseReturnValue:
         address=_rubric_address(visit),
         back=visit.site.queues.find(request.args.get("student", "")),
         changed=request.args.get("changed", type=int),
+        edited=request.args.get("edited", ""),
         refusal=refusal,
         form=request.form,
+        rescored=Counter((each.old, each.new) for each in rescored).most_common(),
+        confirmed=short_digest(rescored),
         last_save=book.ledger.last_save,
     )
     return page, 422 if refusal else 200
@@ -143,7 +161,7 @@ def _changes(
     if action == "add":
         rubric.added(book, computed, question, text, points, visit.marker)
         return []
-    if action in ("from-zero", "from-full") and question.written:
+    if action in rubric.STARTS and question.written:
         return [replace(each.item, from_zero=action == "from-zero") for each in uses]
     use = next((each for each in uses if each.item.id == form.get("id")), None)
     if use is None:

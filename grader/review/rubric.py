@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,12 +14,16 @@ from grader.model.settings import MAX_ITEM_CHARACTERS
 from grader.render.text import number
 from grader.results.gradebook import Gradebook
 from grader.results.items import as_computed, diagnosed, items_for, title_of
+from grader.results.placing import place
 from grader.results.rows import Row
+from grader.results.rulings import rule_on_question
 from grader.review.decisions import Refused, can_accept, typed_number
 from grader.review.queues import in_order
 
 KEYS = "qwertyipdglQWERTYIPDGL"
 KEYS_OF_MISTAKES = "zxv"
+STARTS = ("from-zero", "from-full")
+"""The actions that change what a written question's items are added to."""
 MAX_ITEMS = 200
 """Of one question."""
 
@@ -42,6 +47,12 @@ class Use:
     """A diagnosed mistake as the checks have it."""
     doubts: Sequence[tuple[ReviewReason, int]] = ()
     """The reasons for review among its holders, and for how many each holds."""
+
+
+class Rescored(NamedTuple):
+    student: str
+    old: float | None
+    new: float | None
 
 
 def offers(
@@ -125,6 +136,19 @@ def edited(use: Use, question: Question, text: str, points: str, settles: Collec
     as_checked = use.computed is not None and text == " ".join(use.computed.text.split())
     worth = _points(points, question)
     return replace(use.item, text=text, points=worth, settles=keys, checks_words=as_checked)
+
+
+def rescored(book: Gradebook, question_id: str, changed: Sequence[Item]) -> list[Rescored]:
+    """List the marks that these versions of items would change. Nothing is stored."""
+    items, found = {**book.ledger.items, **{each.id: each for each in changed}}, []
+    for row in book.rows():
+        answer = row.answer(question_id)
+        if answer and answer.items and (computed := book.computed(row.id)):
+            question = next(each for each in computed.questions if each.id == question_id)
+            placed = place(computed, book.history(row.id))
+            new = rule_on_question(computed, question, placed, items).question.score
+            found += [Rescored(row.id, answer.score, new)] if new != answer.score else []
+    return found
 
 
 def _use_of_mistake(book: Gradebook, name: str, question: str, rows: list[Row]) -> Use | None:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from datetime import timedelta
 from itertools import islice
 from math import inf
 from typing import Any, cast, get_args
@@ -11,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from grader.model.facts import Decision
+from grader.model.facts import Decision, now
 from grader.model.report import Question, Report
 from grader.render.cells import render_cells
 from grader.render.text import number
@@ -27,11 +28,13 @@ from grader.review.taking_back import moved_together
 from grader.store import submitted_files
 
 MAX_EARLIER_COMMENTS = 50
+JUST_MARKED = timedelta(hours=1)
+TOO_LATE = "This has changed since your save. Nothing was taken back."
 
 
 def mark(visit: Visit) -> ResponseReturnValue:
     if "student" not in request.args:
-        return redirect(_onward(visit, None))
+        return redirect(_onward(visit, None, to_mark="move" not in request.args))
     row, computed = visit.student()
     if row.id not in visit.site.queues.places(visit.question):
         # A regrade took the question or the score away. What was typed is in the tab's draft.
@@ -44,6 +47,8 @@ def mark(visit: Visit) -> ResponseReturnValue:
     try:
         return sheet.take_form()
     except decisions.Refused as refusal:
+        if "undo" in request.form:
+            return _Sheet(visit, row, computed, blank=True).render(decisions.Refused(TOO_LATE)), 409
         return sheet.render(refusal), 409 if isinstance(refusal, decisions.Conflict) else 422
 
 
@@ -57,28 +62,47 @@ def claim(visit: Visit) -> ResponseReturnValue:
     return {"holder": claims.take(visit.marker, visit.tab, visit.question, row, page)}
 
 
-def _onward(visit: Visit, start: Row | None, step: int = 1, **query: object) -> str:
-    """Claim the next student whom nobody else has open, and give the address."""
-    site, passed_over = visit.site, False
+def _onward(
+    visit: Visit, start: Row | None, step: int = 1, to_mark: bool = False, **query: object
+) -> str:
+    """Claim the next student whom nobody else has open, and give the address.
+
+    Whoever comes `to_mark`, and not to look, also passes over what a colleague has just marked.
+    """
+    site, passed_over, left_out = visit.site, False, False
     mates = {each.id for each in site.queues.mates(start)} if start and query else set()
     for row in site.queues.onward(visit.question, visit.everyone, start, step):
         if visit.everyone and row.id in mates:
+            continue
+        if to_mark and visit.everyone and _colleague_just_marked(visit, row):
+            left_out = True
             continue
         if site.claims.take(visit.marker, visit.tab, visit.question, row, "") is None:
             return visit.here(row, "mark", **query)
         passed_over = True
     site.claims.release(visit.tab)
-    return visit.link("./", taken=passed_over and 1, **query)
+    marked = {"marked": 1, "question": visit.question} if left_out else {}
+    return visit.link("./", taken=passed_over and 1, **marked, **query)
+
+
+def _colleague_just_marked(visit: Visit, row: Row) -> bool:
+    answer = row.answer(visit.question)
+    own = [each for each in visit.site.book.history(row.id) if each.question == visit.question]
+    if not own or own[-1].action == "withdraw" or (answer or row).waiting:
+        return False
+    return own[-1].by != visit.marker and own[-1].at > now() - JUST_MARKED
 
 
 class _Sheet:
-    def __init__(self, visit: Visit, row: Row, computed: Report) -> None:
+    def __init__(self, visit: Visit, row: Row, computed: Report, blank: bool = False) -> None:
         self._visit, self._book = visit, visit.site.book
         self._row, self._computed = row, computed
         self._question = next((q for q in computed.questions if q.id == visit.question), None)
         self._mates = visit.site.queues.mates(row)
         self._version = decisions.version(self._book, computed, [e.id for e in self._mates])
         self._form = request.form.copy()
+        if blank:
+            self._form.clear()
 
     def take_form(self) -> ResponseReturnValue:
         form, visit = self._form, self._visit
@@ -93,7 +117,11 @@ class _Sheet:
             return self.render()
         entry = self._entry(cast(Action, action))
         try:
-            self._book.save(self._decisions(entry, seen))
+            decided = self._decisions(entry, seen)
+            if self._question and action in ("mark", "accept"):
+                items_seen = form.get("items-seen", seen, int)
+                decisions.require_items_as_shown(self._book, self._question, entry, items_seen)
+            self._book.save(decided)
             save = self._book.ledger.last_save
         except decisions.Conflict as conflict:
             save = conflict.theirs[0].save
@@ -104,7 +132,7 @@ class _Sheet:
             if self._computed.score is None:  # Without this mark it is in no question's queue.
                 saved |= {"question": None, "on": None}
             return redirect(visit.here(self._row, **saved), 303)
-        return redirect(_onward(visit, self._row, **saved), 303)
+        return redirect(_onward(visit, self._row, to_mark=True, **saved), 303)
 
     def render(self, refusal: decisions.Refused | None = None) -> str:
         visit, site, row = self._visit, self._visit.site, self._row
@@ -123,7 +151,7 @@ class _Sheet:
         sent = self._form.get("version", "")
         is_current = sent.partition("_")[0] == self._version.partition("_")[0]
         concerns = concerns_on(report, visit.question)
-        values = {
+        values: dict[str, Any] = {
             "row": row,
             "report": report,
             "computed": self._computed,
@@ -151,7 +179,9 @@ class _Sheet:
         }
         if self._question is None:
             given = {q.id: self._mark_alone(q, placed) for q in self._computed.questions}
-            return visit.render("submission.html", **values, models=self._models(), given=given)
+            answers = self._answers(report)
+            values |= {"models": self._models(), "given": given, "answers": answers}
+            return visit.render("submission.html", **values)
         values |= self._of_question(self._question, report, placed)
         return visit.render("question.html", **values)
 
@@ -199,6 +229,7 @@ class _Sheet:
             "can_accept": decisions.can_accept(original),
             "standing": decisions.standing(self._book, original),
             "start": start_of(original),
+            "last_save": self._book.ledger.last_save,
             "offers": rubric.offers(self._book, self._computed, original, applied, waived),
             "words_of": self._words_of,
             "wording": material.wording_html(guide, original),
@@ -231,6 +262,13 @@ class _Sheet:
             for each in self._computed.questions
             if (model := material.shown(guide.reference, each.id, material.wording_of(guide, each)))
         ]
+
+    def _answers(self, report: Report) -> dict[str, material.Shown | None]:
+        guide = self._visit.site.guide()
+        return {
+            each.id: material.shown(report, each.id, material.wording_of(guide, each))
+            for each in report.questions
+        }
 
     def _words_of(self, offer: rubric.Offer) -> str:
         hide = self._visit.hidden and offer.item.is_diagnosed

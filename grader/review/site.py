@@ -2,6 +2,7 @@
 
 import functools
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from flask import abort, request
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from grader.errors import GraderError
+from grader.model.facts import Decision
 from grader.model.report import Report
 from grader.render.pages import templates
 from grader.render.text import number
@@ -18,8 +20,8 @@ from grader.results import guide
 from grader.results.folder import Results
 from grader.results.gradebook import Gradebook
 from grader.results.rows import Row
-from grader.review.anonymous import HiddenComments
-from grader.review.decisions import decisions_of
+from grader.review.anonymous import HiddenComments, without_students_files
+from grader.review.decisions import decisions_of, version
 from grader.review.queues import Claims, Queues, alias
 from grader.store import json_files
 
@@ -103,6 +105,9 @@ class Visit:
     def who(self, row: Row) -> str:
         return f"Student {alias(row.id)[:6]}" if self.hidden else row.name or row.id
 
+    def error_text(self, message: str) -> str:
+        return without_students_files(message) if self.hidden else message
+
     def render(self, template: str, **values: Any) -> str:
         book = self.site.book
         first = next(iter(book.table.rows.values()), None)
@@ -122,11 +127,25 @@ class Visit:
             saved=saved,
             saved_for=book.row(saved[0].student) if saved else None,
             saved_on=request.args.get("on") or None,
-            trouble=book.trouble,
+            undo=self._undo_form(saved),
+            trouble=self.error_text(book.trouble),
             items=book.ledger.items,
             nonce=self.site.nonce,
             **values,
         )
+
+    def _undo_form(self, saved: Sequence[Decision]) -> dict[str, str]:
+        """Give the fields that take a save back from the page after it. Empty if none can."""
+        book = self.site.book
+        row = book.row(saved[0].student) if saved and not saved[0].step else None
+        if not (row and (computed := book.computed(row.id))):
+            return {}
+        mates = [each.id for each in self.site.queues.mates(row)]
+        if not {each.student for each in saved} <= {row.id, *mates}:
+            return {}
+        # As of that save, so that a later decision of anyone's is not taken back in its place.
+        fields = {"undo": "1", "version": version(book, computed, mates, saved[0].save)}
+        return fields | {"action": "withdraw"} | ({"group": "1"} if saved[0].shared else {})
 
 
 @functools.cache

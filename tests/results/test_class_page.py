@@ -34,3 +34,15 @@ def test_mistakes_are_ranked_across_questions_and_names_stand_apart(tmp_path):
         "Orr, Eve b",
         "Orr, Eve c",
     ]
+
+
+def test_a_mistake_is_charged_only_its_own_points(tmp_path):
+    checks = (CheckResult("A", 5, 0, "failed", "Dear."), CheckResult("B", 1, 0, "failed", "Cheap."))
+    both = (Question("q1", "Question 1", 6, 0, checks),)
+    found = page(tmp_path, report("a", questions=both), report("b", questions=both))
+    assert [
+        " ".join(each.span.get_text().split()) for each in found.select("#mistakes .group")
+    ] == [
+        "Question 1. Dear. Mean loss 5 of 6.",
+        "Question 1. Cheap. Mean loss 1 of 6.",
+    ]

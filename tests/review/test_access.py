@@ -137,7 +137,8 @@ def test_the_class_page_and_marks_json_follow_when_markers_pause(tmp_path, monke
         address = f"{served.links['Ann']}mark?question=essay&student={alias('ada')}"
         fetch(address, {"action": "mark", "score": "2", **form_tokens(fetch(address)[1])})
         for _ in range(600):
-            if "Nothing is waiting" in (tmp_path / "index.html").read_text("utf-8"):
+            is_current = "Nothing is waiting" in (tmp_path / "index.html").read_text("utf-8")
+            if is_current and (tmp_path / "marks.json").exists():
                 break
             time.sleep(0.05)
         assert json.loads((tmp_path / "marks.json").read_bytes())["marks"][0]["by"] == "Ann"

@@ -12,6 +12,7 @@ from synthetic_reports import SWAPPED, grades, report, store, unscored
 from grader.lms.marks import read_marks
 from grader.model.report import Output, Problem, ReviewReason, ShownCell
 from grader.results.folder import Results
+from grader.results.term_files import write_term
 from grader.review.queues import alias
 from grader.review.server import serving
 
@@ -292,6 +293,74 @@ def test_three_markers_work_through_60_students_at_once(browser, tmp_path):
     assert sorted((mark["student"], mark["by"]) for mark in marks) == [
         (own, given[own][0]) for own in students
     ]
+
+
+def test_saving_one_item_keeps_what_was_typed_in_the_others(page, tmp_path):
+    store(tmp_path, report(written="Bias."))
+    for words in ("Vague", "Short"):
+        Reviewer(tmp_path).add_item("essay", words, "-1")
+    with reviewing(tmp_path) as home:
+        page.goto(f"{home}rubric?question=essay")
+        words = page.locator(".editor textarea")
+        for at, text in enumerate(["Too vague", "Too short", "Off topic"]):
+            words.nth(at).fill(text)
+        for unsaved in (2, 1):
+            page.locator(".editor .points").nth(2 - unsaved).focus()
+            go(page, "Enter")
+            typed = [each.input_value() for each in words.all()]
+            assert typed == ["Too vague", "Too short", "Off topic"]
+            expect(page.locator(".unsaved:visible")).to_have_count(unsaved)
+    stored = Reviewer(tmp_path).site.book.ledger.items.values()
+    assert [each.text for each in stored] == ["Too vague", "Too short"]
+
+
+def test_u_after_a_save_takes_that_save_back(page, tmp_path):
+    store(tmp_path, *(report(student, written=student) for student in "xy"))
+    for student in "xy":
+        Reviewer(tmp_path).decide(student, "essay", "mark", score="1")
+    with serving(tmp_path, markers=["Ann"]) as served:
+        page.goto(f"{served.links['Ann']}mark?question=essay&all=1")
+        for _ in "xy":  # The second save ends on the overview.
+            student = page.inner_text("#who")
+            go(page, "f")
+            go(page, "u")
+            expect(page.locator("#saved")).to_contain_text(f"Taken back: {student} now has 1 of 2")
+            assert [row["essay"] for row in grades(tmp_path).values()] == ["1", "1"]
+            go(page, "j")
+
+
+def test_students_are_searched_and_sorted(page, tmp_path):
+    named = [report("a", name="José Orr"), report("b", name="Al Orr", q1=5), unscored("c")]
+    store(tmp_path, *named, report("d", q1=0))
+    with reviewing(tmp_path) as home:
+        page.goto(home)
+        shown = page.locator("#students a:visible")
+        for order in (["d", "Al Orr", "José Orr", "c"], ["José Orr", "Al Orr", "d", "c"]):
+            page.get_by_role("button", name="Score").click()
+            expect(shown).to_have_text(order)
+        page.keyboard.type("/orr jose")
+        expect(shown).to_have_text(["José Orr"])
+        go(page, "Enter")
+        expect(page.locator("#who")).to_have_text("José Orr")
+
+
+def test_on_a_phone_a_wide_table_keeps_its_columns_and_the_term_shows_every_row(page, tmp_path):
+    row = "<tr>" + "<td>1234.5678</td>" * 9 + "</tr>"
+    table = Output("result", rich={"text/html": f"<table>{row * 2}</table>"})
+    first = report(cells=(ShownCell("code", "frame", (table,)),))
+    store(tmp_path / "hw", first, *(report(f"s{number}") for number in range(25)))
+    write_term([tmp_path / "hw"], tmp_path, None)
+    page.set_viewport_size({"width": 390, "height": 600})
+    page.goto((tmp_path / "hw/feedback/ada.html").as_uri())
+    boxes = [each.bounding_box() for each in page.locator(".output td").all()]
+    assert len({box["y"] for box in boxes}) == 2 and boxes[0]["height"] < 30
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.goto((tmp_path / "term.html").as_uri())
+    expect(page.locator("#date")).to_contain_text(re.compile(r"As of \d\d \w+ \d{4}"))
+    for width in (390, 1400):
+        page.set_viewport_size({"width": width, "height": 600})
+        assert page.locator("#students").evaluate("card => card.scrollHeight <= card.clientHeight")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 @pytest.mark.parametrize("width", [390, 860, 1400])

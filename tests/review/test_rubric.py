@@ -1,6 +1,7 @@
 """Rubric items, through the site's forms."""
 
 import json
+import re
 
 import pytest
 from msgspec.structs import replace
@@ -48,7 +49,12 @@ def test_a_rubric_that_gives_points_counts_up_from_0_until_that_is_changed(tmp_p
     assert column(tmp_path, "essay") == ["1.5", "0"]
     person.edit("essay", "variance", points="0")
     assert column(tmp_path, "essay") == ["0", "0"]
-    person.edit("essay", "variance", "from-full")
+    send = person.open_item("essay", "variance")
+    asked = send("from-full")
+    assert text_of(asked, "#confirm li") == "From 0 to 2: 2 students"
+    assert column(tmp_path, "essay") == ["0", "0"]
+    assert send("from-full", confirmed="of other marks").status_code == 200
+    send("from-full", confirmed=re.search(r'"confirmed" value="(\w+)"', asked.text)[1])
     assert column(tmp_path, "essay") == ["2", "2"]
 
 

@@ -129,7 +129,8 @@ def test_a_save_is_confirmed_with_a_way_back_even_after_the_last_student(tmp_pat
     store(tmp_path, report(written="Bias."))
     person = Reviewer(tmp_path)
     page = person.followed(person.decide("ada", "essay", "mark", score="1.5"))
-    assert text_of(page, "#saved") == "Saved: ada now has 1.5 of 2 in Question 3. Go back b"
+    said = "Saved: ada now has 1.5 of 2 in Question 3. Go back b Take it back u"
+    assert text_of(page, "#saved") == said
 
 
 NAMING = [

@@ -94,7 +94,7 @@ class Reviewer:
 
     def edit(self, question, words, action="edit", **changes):
         response = self.open_item(question, words)(action, **changes)
-        assert response.status_code == 303, text_of(response, "[role=alert]")
+        assert response.status_code == 303, text_of(response, "[role=alert], #confirm")
 
     def add_item(self, question, text, points):
         data = {"action": "add", "text": text, "points": points}
