@@ -65,10 +65,12 @@ class Trace:
             raise KeyError(name)
         return Conversation(self.ask, students=False).decode(self.frame(name, at), name, at)
 
-    def changes(self, step: int) -> set[str]:
-        done = self.recording.steps[step]
-        extras = {PRINTED: self.recording.printed(step), PLOTS: done.plots, FITS: done.fits}
-        return {*done.values, *(key for key, some in extras.items() if some)}
+
+def changes_of(recording: Recording, step: int) -> set[str]:
+    """Name the variables that a step changed, with `PRINTED`, `PLOTS` and `FITS` if it has any."""
+    done = recording.steps[step]
+    extras = {PRINTED: recording.printed(step), PLOTS: done.plots, FITS: done.fits}
+    return {*done.values, *(key for key, some in extras.items() if some)}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from grader.checks.fixtures import CheckInputs
 from grader.checks.sealing import sealed
 from grader.checks.suite import Suite
 from grader.checks.verdict import PASSED, Unsure, Verdict
-from grader.checks.view import HANDED_IN, PLOTS, PRINTED, AccessLog, ReadPoint, Trace
+from grader.checks.view import HANDED_IN, PLOTS, PRINTED, AccessLog, ReadPoint, Trace, changes_of
 from grader.marking import answers, explain
 from grader.marking.dependencies import needs_of
 from grader.marking.faults import REST_UNSEEN, charged_once, combined
@@ -144,11 +144,12 @@ class Judge:
         others = [at for at in other_steps(self._plan, span) if not recording.steps[at].failure]
         # What another question's cell prints or draws is the answer to that one.
         taken = steps_of_other_answers(self._plan, span)
-        others = [at for at in others if at not in taken or outcome.read & self._variables_set(at)]
+        taken -= {at for at in taken if outcome.read & recording.steps[at].values.keys()}
+        others = [at for at in others if at not in taken]
         changing = [
             step
             for step in others
-            if span.point(step) != point and outcome.read & self._student.changes(step)
+            if span.point(step) != point and outcome.read & changes_of(recording, step)
         ]
         for step in changing[:MAX_READINGS]:
             if outcome.lost:
@@ -169,9 +170,6 @@ class Judge:
             return outcome
         verdict = replace(outcome.verdict, review=doubt, review_code="several-answers")
         return replace(outcome, verdict=verdict, read_in_doubt=True)
-
-    def _variables_set(self, step: int) -> set[str]:
-        return set(self._student.recording.steps[step].values)
 
     def _readings_disagree(
         self, check: Check, span: QuestionSpan, outcome: CheckOutcome, steps: list[int]

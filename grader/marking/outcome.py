@@ -46,6 +46,10 @@ class CheckOutcome:
         return re.sub(r"0x\w+|\d+", "", words)
 
     @property
+    def lacks_a_name(self) -> bool:
+        return self.crashed and self.failure is not None and self.failure.kind == "NameError"
+
+    @property
     def lost(self) -> bool:
         return self.verdict.credit < 1
 

@@ -139,11 +139,19 @@ class _Retry:
         if self._credit(check, best) > own.verdict.credit:
             settled = fair or self._credit(check, best) >= self._goal(check)
             return self._taken(check, best) if settled else _in_doubt(self._taken(check, best))
-        if failed and not fair:
+        if (failed and not fair) or self._repeats_an_undefined_name(check, trials):
             return _in_doubt(own)
         if failed and self._has_a_truer_reason(check, fair[0]):
             return self._taken(check, fair[0])
         return own
+
+    def _repeats_an_undefined_name(self, check: Check, trials: list[_Trial]) -> bool:
+        """Tell whether an earlier answer paid for the same misspelt name or forgotten import."""
+        own = self.outcomes[check]
+        if not own.lacks_a_name or any(trial.outcome.error != own.error for trial in trials):
+            return False
+        earlier = (each for c, each in self.outcomes.items() if c.regions[-1] < check.regions[0])
+        return any(each.lost and each.error == own.error for each in earlier)
 
     def _has_a_truer_reason(self, check: Check, trial: _Trial) -> bool:
         """Tell whether the error or diagnosis that an answer got came from another answer."""

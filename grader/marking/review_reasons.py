@@ -2,11 +2,11 @@
 
 import ast
 import contextlib
-import itertools
 import re
 from collections.abc import Iterator
 
 from grader.checks.verdict import Verdict
+from grader.checks.view import changes_of
 from grader.errors import Unreadable
 from grader.marking import explain
 from grader.marking.influence import may_have_cost_marks
@@ -167,12 +167,17 @@ def _ran_past_an_error(marked: MarkedNotebook) -> Iterator[ReviewReason]:
         span = span_of(plan, check.regions)
         if span.marked or not outcome.verdict.credit or outcome.verdict.note_code == "retried":
             continue
-        for at, following in itertools.pairwise(span.steps):
+        for at in span.steps:
             failure, step = steps[at].failure, plan.steps[at]
-            ran_on = plan.steps[following].cell == step.cell and not is_module(step.file)
-            if failure and ran_on and failure not in paid:
+            if not failure or failure in paid or is_module(step.file):
+                continue
+            below = (
+                each for each in span.steps if each > at and plan.steps[each].cell == step.cell
+            )
+            if any(outcome.read & changes_of(marked.recording, each) for each in below):
                 reason = f"This answer may lie below an error ({failure.place}), and so never run."
                 yield ReviewReason(reason, check.question, code="below-an-error")
+                break
 
 
 def _is_code_as_text(marked: MarkedNotebook, cell: Cell) -> bool:

@@ -224,6 +224,11 @@ def test_the_reference_does_not_make_up_for_a_forgotten_import(stats):
     assert outcome(report) == ([1, 1, 0], "graded")
 
 
+def test_a_name_that_two_answers_lack_is_not_charged_twice_in_silence(stats):
+    report = stats({1: "mean = numpy.mean(x)", 3: "gaps = twice(numpy.subtract(x, mean))"})
+    assert (marks(report), waiting(report)) == ([0, 1, 0], ["q3"])
+
+
 def test_an_answer_below_its_markers_is_tried_again_too(stats):
     report = stats({1: "mean = x.max()", 3: ""}, then("gaps = 2 * (x - mean)"))
     assert outcome(report) == ([0, 1, 1], "graded")
