@@ -25,8 +25,8 @@ from grader.model.attempt import Attempt
 from grader.model.facts import Enrolment, Item, Run
 from grader.model.report import CheckResult, Question, Report, ReviewReason, ShownCell
 from grader.model.submission import Student
+from grader.results.answer_matching import evidence
 from grader.results.gradebook import Gradebook
-from grader.results.placing import evidence
 
 ITEM = Item(id="vague", question="q2", title="Why", text="Names no cause", points=-1)
 SIZES = (300, 3000)

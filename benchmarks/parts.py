@@ -113,6 +113,9 @@ def _decisions(setup: Setup, folder: Path) -> Iterator[Target]:
     asked = f"A marker's decision with {many:,} students: at most 2× that with {few}"
     measured = f"{slow / quick:.2f}× ({1000 * slow:.0f} and {1000 * quick:.0f} ms)"
     yield asked, measured, slow <= 2 * quick
+    _, wait, _ = decisions.measure_edit()
+    asked = f"Another marker's wait while an item is edited among {many:,} students: under 1 s"
+    yield asked, f"{wait:.2f} s", wait < 1
 
 
 PARTS: dict[str, Callable[[Setup, Path], Iterator[Target]]] = {

@@ -142,7 +142,7 @@ def _follow(
             raise
         batch.writer.tidy()  # So that no student is counted under an old id too.
     batch.writer.print_summary(Console())
-    for text in (*batch.notices, *batch.untimed(), *faults[:3]):
+    for text in (*batch.notices, *batch.deadline_notices(), *faults[:3]):
         tell(f"\n{text}")
     if faults:
         raise typer.Exit(1)

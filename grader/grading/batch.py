@@ -21,7 +21,7 @@ from grader.log import suppress_and_log
 from grader.marking.blank import doubts_of_documents
 from grader.model.assignment import Assignment
 from grader.model.attempt import Attempt, attempt_of
-from grader.model.deadline import unknown_extensions, untimed_notice
+from grader.model.deadline import Deadline, unknown_extensions, untimed_notice
 from grader.model.people import Listed
 from grader.model.report import Report
 from grader.model.submission import Submission, Work
@@ -45,13 +45,16 @@ class Batch:
     """Grading goes on as these are taken."""
     writer: Writer
     notices: tuple[str, ...]
-    """What the instructor should know of the download, the roster and the deadline."""
+    """What the instructor should know of the download and the roster."""
+    deadline: Deadline | None
 
-    def untimed(self) -> tuple[str, ...]:
-        """Once all are graded, say how many have no time, in this run or from an earlier one."""
-        ledger = self.writer.book.ledger
-        attempts = (record.attempt for record in ledger.present().values())
-        return untimed_notice(ledger.deadline, attempts) if ledger.deadline else ()
+    def deadline_notices(self) -> tuple[str, ...]:
+        """Once all are graded, say what of the deadline does not apply to the folder's class."""
+        if self.deadline is None:
+            return ()
+        records = self.writer.book.ledger.present().values()
+        unknown = unknown_extensions(self.deadline, (each.student for each in records))
+        return unknown + untimed_notice(self.deadline, (each.attempt for each in records))
 
 
 @contextlib.contextmanager
@@ -73,7 +76,6 @@ def open_batch(
     wanted = wanted_for(name, assignment.starter, assignment.data, assignment.settings.hand_in)
     intake = gather(paths, wanted, roster=roster, ignore=[out])
     everyone = intake.submissions
-    notices = (*intake.notices, *(unknown_extensions(deadline, everyone) if deadline else ()))
     private = [out, *dict.fromkeys(paths), *filter(None, [roster])]
     with contextlib.ExitStack() as stack:
         enter, client = stack.enter_context, None
@@ -104,7 +106,9 @@ def open_batch(
             grade = enter(dask.on_cluster(client, engine, confine, private, tell))
             jobs = jobs or dask.IN_FLIGHT
         reports = grade_class(engine, everyone, grade, writer, jobs or cores(), bool(roster))
-        yield Batch(len(everyone), enter(contextlib.closing(reports)), writer, notices)
+        yield Batch(
+            len(everyone), enter(contextlib.closing(reports)), writer, intake.notices, deadline
+        )
 
 
 def grade_class(

@@ -1,1 +1,1 @@
-"""From a results folder to what an LMS takes."""
+"""Send marks and feedback to an LMS, as files or through Canvas's API."""

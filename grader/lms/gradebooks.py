@@ -1,4 +1,4 @@
-"""The table that each LMS imports: who, and this assignment's mark. No other column of marks."""
+"""Write the table of marks that each LMS imports."""
 
 import csv
 import io

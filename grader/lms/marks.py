@@ -1,4 +1,4 @@
-"""The little of a report that an upload needs, and the roster row that it goes to."""
+"""Read the final marks for an upload, and match each to its roster row."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime

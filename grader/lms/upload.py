@@ -1,4 +1,4 @@
-"""One export: which marks go into it, and what the instructor is told about the rest."""
+"""Prepare the file for `grader export`, and say whose marks were left out."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 from grader.errors import GraderError, some
 from grader.intake.canvas import is_anonymous
 from grader.intake.roster import read_roster
-from grader.lms import feedback, gradebooks
+from grader.lms import gradebooks, moodle_feedback
 from grader.lms.feedback_files import feedback_zip
 from grader.lms.marks import FinalMark, read_marks, with_rows
 from grader.results.folder import Results
@@ -50,7 +50,7 @@ def prepare(
     if to == "feedback":
         content, count = feedback_zip(results, marks, ready)
     elif to == "moodle-feedback":
-        content, count = feedback.moodle_zip(results, handed_in, ready, listed, notices)
+        content, count = moodle_feedback.moodle_zip(results, handed_in, ready, listed, notices)
     else:
         # Matched before the unready are dropped, so that they still keep others off their rows.
         placed = with_rows(handed_in, listed, notices) if listed else handed_in

@@ -1,7 +1,7 @@
 """The `[deadline]` table of assignment.toml, and what it costs to miss it."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,7 +11,7 @@ from msgspec.structs import force_setattr
 from grader.model.attempt import Attempt
 from grader.model.people import known_as, name_key
 from grader.model.report import Lateness, ReviewReason
-from grader.model.submission import Student, Submission
+from grader.model.submission import Student
 
 MAX_EXTENSION_DAYS = 1000
 
@@ -116,12 +116,12 @@ def slip_days_to_spend(deadline: Deadline, seconds: float, left: int) -> int:
     return min(range(most + 1), key=lambda days: fraction_after(deadline, seconds, days))
 
 
-def unknown_extensions(deadline: Deadline, submissions: Sequence[Submission]) -> tuple[str, ...]:
-    """Notices for the parts of a deadline that do not apply as the instructor would expect."""
+def unknown_extensions(deadline: Deadline, everyone: Iterable[Student]) -> tuple[str, ...]:
+    """Give a notice for each extension that names nobody, or several students by mistake."""
     holders: dict[str, list[Student]] = {who: [] for who in deadline.extensions}
-    for submission in submissions:
-        for who in known_as(submission.student) & holders.keys():
-            holders[who].append(submission.student)
+    for student in everyone:
+        for who in known_as(student) & holders.keys():
+            holders[who].append(student)
     notices = []
     for who, students in holders.items():
         if not students:

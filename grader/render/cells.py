@@ -1,4 +1,4 @@
-"""A notebook's cells and outputs as HTML that can do nothing but be looked at."""
+"""Render a notebook's cells and outputs as sanitised HTML."""
 
 import base64
 import re

@@ -1,4 +1,4 @@
-"""Reports and the close of a run, in the terminal."""
+"""Print a report in the terminal."""
 
 from rich.console import Console
 from rich.padding import Padding

@@ -1,4 +1,4 @@
-"""Students' text, made safe for the places that would otherwise act on it."""
+"""Format marks, and escape students' text for spreadsheets and terminals."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a new run of grading takes over from the one before: hand-in times, and mistakes' ids."""
+"""Carry hand-in times and mistakes' ids over from one run of grading to the next."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Name what a marker can see in a submission's files, so that a change to any is noticed."""
+"""Hash the contents of a submission's files, so that a change to any is noticed."""
 
 import hashlib
 from collections.abc import Mapping

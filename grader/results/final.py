@@ -10,8 +10,8 @@ from grader.model.attempt import Attempt
 from grader.model.facts import Decision
 from grader.model.report import Computed, Lateness, Question, Report, ReviewReason, Status, total
 from grader.model.submission import Origin
+from grader.results.answer_matching import place
 from grader.results.items import Items
-from grader.results.placing import place
 from grader.results.rulings import last_save, rule_on_question, rule_on_whole
 
 _NO_ITEMS: Items = MappingProxyType({})

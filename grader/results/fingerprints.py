@@ -1,4 +1,4 @@
-"""A student's own code as hashes, which can be compared across a class."""
+"""Hash a student's own code, to compare it across a class."""
 
 import builtins
 import keyword

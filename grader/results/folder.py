@@ -1,4 +1,4 @@
-"""A results folder: the way in for those who read it and for the run that writes it."""
+"""Open a results folder, to read its reports or to grade into it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -85,6 +85,11 @@ class Gradebook:
                     self._catch_up()
                 yield
 
+    def catch_up(self) -> None:
+        """Take in what others have stored."""
+        with self.locked():
+            pass
+
     def add(self, facts: Iterable[Fact]) -> None:
         """Store facts, all or none."""
         if facts:
@@ -271,7 +276,8 @@ class Gradebook:
         return [fact.old, fact.new] if isinstance(fact, Rename) else [student_of(fact) or ""]
 
     def _may_hold(self, student_id: str, record: Record, item: Item) -> bool:
-        if any(item.id in mark.items or item.id in mark.waived for mark in record.decisions):
+        marks = record.decisions
+        if any(item.id in mark.items or (item.is_diagnosed and mark.waived) for mark in marks):
             return True
         row = None if student_id in self._underived else self.table.rows.get(student_id)
         return item.is_diagnosed and (row is None or any(item.id in a.items for a in row.answers))

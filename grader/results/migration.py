@@ -16,7 +16,7 @@ from grader.model.attempt import Attempt
 from grader.model.facts import ByPeople, Decision, Enrolment, Fact, Item, Run, SlipCount
 from grader.model.report import NOT_YET_MARKED, Question, Report, ReviewReason
 from grader.model.submission import Origin
-from grader.results import placing
+from grader.results import answer_matching
 from grader.results.contents import contents_digest
 from grader.results.final import ON_TIME, as_handed_in, final_report
 from grader.results.items import as_computed, title_of
@@ -193,12 +193,12 @@ def _grouped(saved: Sequence[ByPeople]) -> list[ByPeople]:
 
 def _with_what_was_seen(mark: Decision, computed: Report, is_format_1: bool) -> Decision:
     question = next((each for each in computed.questions if each.id == mark.question), None)
-    is_same = placing.is_same_work(mark.work, computed)
+    is_same = answer_matching.is_same_work(mark.work, computed)
     if is_format_1 and question:
-        seen = placing.evidence(computed, question, mark.by)
+        seen = answer_matching.evidence(computed, question, mark.by)
         mark = replace(mark, title=title_of(question))
         mark = replace(mark, answer=seen.answer, twins=seen.twins) if is_same else mark
-    if is_same and placing.place(computed, [mark]).histories:
+    if is_same and answer_matching.place(computed, [mark]).histories:
         mark = replace(mark, files=computed.contents_digest, questions=len(computed.questions))
     return mark
 
@@ -230,7 +230,7 @@ def _recovered(stored: Report, shown: Question | None) -> Decision:
     question = next((each for each in computed.questions if each.id == name), None)
     remaining = {each.reason for each in concerns_on(stored, name)}
     settled = [each for each in concerns_on(computed, name) if each.reason not in remaining]
-    mark = placing.evidence(computed, question, RECOVERED, settled)
+    mark = answer_matching.evidence(computed, question, RECOVERED, settled)
     if shown is None or question is None:
         action = "accept" if stored.reviewed else mark.action
         return replace(mark, action=action, comment=stored.comment)
@@ -241,5 +241,5 @@ def _recovered(stored: Report, shown: Question | None) -> Decision:
     if shown.score == question.score and not (question.waiting or ruling.stale):
         return replace(mark, action="accept")
     # A mark that was still in doubt must stay so, and one for earlier or unknown work does.
-    work = "earlier" if ruling.stale else placing.UNKNOWN_WORK if remaining else mark.work
+    work = "earlier" if ruling.stale else answer_matching.UNKNOWN_WORK if remaining else mark.work
     return replace(mark, action="mark", score=shown.score, work=work)

@@ -42,7 +42,7 @@ class QuestionTotals:
 
 
 @dataclass(frozen=True)
-class Mistake:
+class CommonMistake:
     question: Answer
     reason: str
     rows: list[Row]
@@ -71,7 +71,7 @@ def question_totals(rows: Sequence[Row]) -> list[QuestionTotals]:
     return [_question_totals(question, rows) for question in questions_of(rows)]
 
 
-def mistakes(rows: Sequence[Row]) -> list[Mistake]:
+def mistakes(rows: Sequence[Row]) -> list[CommonMistake]:
     """Rank the mistakes of all questions: the commonest first, and then the dearest."""
     makers: dict[tuple[str, str], list[tuple[Row, Answer]]] = {}
     for row in rows:
@@ -81,7 +81,7 @@ def mistakes(rows: Sequence[Row]) -> list[Mistake]:
                     makers.setdefault((answer.id, item), []).append((row, answer))
     questions = {each.id: each for each in questions_of(rows)}
     found = (
-        Mistake(
+        CommonMistake(
             questions[question],
             _usual_words(answer.mistakes[item] for _, answer in own),
             [row for row, _ in own],

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from grader.model.facts import Item
 from grader.model.report import AppliedItem, Question, Report, ReviewReason, Status
+from grader.results.answer_matching import work_of
 from grader.results.items import Items, as_computed, mistakes_by_check, short_digest, title_of
-from grader.results.placing import work_of
 from grader.results.rulings import concerns_on
 
 _MAX_REASON = 400

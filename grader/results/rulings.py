@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from grader.model.facts import Decision, Item
 from grader.model.report import AppliedItem, ManualMark, Question, Report, ReviewReason
-from grader.results import placing
+from grader.results import answer_matching
+from grader.results.answer_matching import Placed
 from grader.results.items import (
     Items,
     as_computed,
@@ -16,7 +17,6 @@ from grader.results.items import (
     mistakes_by_check,
     sum_of,
 )
-from grader.results.placing import Placed
 
 _DOUBTS = {
     "work-changed": "The submission has changed since a person marked it.",
@@ -61,8 +61,10 @@ def rule_on_whole(report: Report, placed: Placed) -> WholeRuling:
     # The marks of a question that was withdrawn need nobody.
     if any(0 < each.questions <= len(report.questions) for each in placed.unplaced):
         concerns += _doubts(None, "mark-unplaced")
-    if mark is None or not placing.has_seen(mark, report):
-        comment = mark.comment if mark and not placing.is_of_other_work(mark, report) else ""
+    if mark is None or not answer_matching.has_seen(mark, report):
+        comment = (
+            mark.comment if mark and not answer_matching.is_of_other_work(mark, report) else ""
+        )
         return WholeRuling(False, comment, concerns)
     return WholeRuling(True, mark.comment, _without(concerns, _settled_by(mark)))
 
@@ -73,7 +75,7 @@ def rule_on_question(report: Report, question: Question, placed: Placed, items: 
         ruling = _as_marked(report, question, mark, mark.score, items)
     else:
         # To accept a computed mark says nothing of other work, or of another mark.
-        stands = mark and placing.has_seen(mark, report) and mark.computed == question.score
+        stands = mark and answer_matching.has_seen(mark, report) and mark.computed == question.score
         ruling = _as_diagnosed(question, mark if stands else None, items, concerns)
     if placed.may_be_mixed_up(question):
         return Ruling(ruling.question, ruling.concerns + _doubts(question.id, "mark-mixed-up"))
@@ -95,7 +97,7 @@ def last_save(decisions: Sequence[Decision], questions: Sequence[Question], item
 def _as_marked(
     report: Report, question: Question, mark: Decision, given: float, items: Items
 ) -> Ruling:
-    stale = placing.is_of_other_work(mark, report)
+    stale = answer_matching.is_of_other_work(mark, report)
     score, codes = given, []
     ruling = ManualMark(question.score, mark.comment, stale, by=mark.author)
     if is_by_items(mark, question):
@@ -118,12 +120,12 @@ def _as_marked(
             if is_affected and not question.written and mark.computed != question.score:
                 codes.append("computed-changed")
     ruled = replace(question, score=_within(question, score), ruling=ruling)
-    if not placing.has_seen(mark, report):
+    if not answer_matching.has_seen(mark, report):
         changed = _doubts(question.id, "work-changed" if stale else "work-unknown")
         return Ruling(ruled, changed + concerns_on(report, question.id))
     if mark.points != question.points:
         codes = ["points-changed"]
-    if doubt := placing.doubt_of_place(mark, question, report):
+    if doubt := answer_matching.doubt_of_place(mark, question, report):
         codes.append(doubt)
     return Ruling(ruled, _doubts(question.id, *codes))
 

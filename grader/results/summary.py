@@ -1,4 +1,4 @@
-"""The class at a glance, for the instructor: index.html, and the close of a run."""
+"""Render index.html, and print the summary at the end of a run."""
 
 import shlex
 from collections import Counter

@@ -1,4 +1,4 @@
-"""A class's rows, kept so that one decision costs the same in a class of any size."""
+"""Hold a class's rows and the lines of grades.csv, and update them one at a time."""
 
 import csv
 import io

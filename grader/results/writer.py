@@ -25,10 +25,10 @@ from grader.model.people import Listed, under_new_ids
 from grader.model.report import Report
 from grader.model.submission import Student
 from grader.results import guide
+from grader.results.answer_matching import has_marks, is_same_work, work_of
 from grader.results.carry_over import MistakeIds, known_attempt, known_student
 from grader.results.gradebook import Gradebook
 from grader.results.items import changes_to_written, left_behind
-from grader.results.placing import has_marks, is_same_work, work_of
 from grader.results.rows import lapsed
 from grader.results.summary import print_summary
 from grader.store import json_files, submitted_files

@@ -1,4 +1,4 @@
-"""A report without what names its author: the name itself, file names and home folders."""
+"""Hide a student's name, file names and home folders in a report."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""The marking site's addresses, and who may open them."""
+"""The marking site's routes, and its access control."""
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
@@ -40,11 +40,11 @@ def create_app(
         def view(token: str, **parts: str) -> ResponseReturnValue:
             _ = request.form  # A slow sender must not hold the lock.
             # Only a page about the whole class waits until an edited item has rescored it.
-            with site.book.locked():
-                site.book.derive_rows(0)
             if page not in (sheet.mark, sheet.claim):
+                site.book.catch_up()
                 site.book.derive_rows()
             with nullcontext() if page is pages.change_rubric else site.book.locked():
+                site.book.derive_rows(0)
                 return page(Visit.of(site, g.marker), **parts)
 
         app.add_url_rule(f"/<token>/{path}", page.__name__, view, methods=methods)

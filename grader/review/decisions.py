@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from grader.model.facts import Decision
 from grader.model.report import Question, Report
 from grader.render.text import number
+from grader.results.answer_matching import Placed, answer_of, evidence, place, work_of
 from grader.results.gradebook import Gradebook
 from grader.results.items import Items, as_computed, diagnosed, short_digest, sum_of, title_of
-from grader.results.placing import Placed, answer_of, evidence, place, work_of
 from grader.results.rulings import concerns_on, is_by_items, rule_on_question, rule_on_whole
 from grader.review.taking_back import Step, moved_together, stepped
 

@@ -12,9 +12,9 @@ from grader.model.facts import Item, now
 from grader.model.report import Question, Report, ReviewReason
 from grader.model.settings import MAX_ITEM_CHARACTERS
 from grader.render.text import number
+from grader.results.answer_matching import place
 from grader.results.gradebook import Gradebook
 from grader.results.items import as_computed, diagnosed, items_for, title_of
-from grader.results.placing import place
 from grader.results.rows import Row
 from grader.results.rulings import rule_on_question
 from grader.review.decisions import Refused, can_accept, typed_number

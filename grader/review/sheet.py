@@ -1,4 +1,4 @@
-"""One student before a marker: showing the page, taking its form, and going on to the next."""
+"""The page on which one student is marked: show it, take its form, and go on."""
 
 import secrets
 from collections.abc import Callable
@@ -16,8 +16,8 @@ from grader.model.facts import Decision, now
 from grader.model.report import Question, Report
 from grader.render.cells import render_cells
 from grader.render.text import number
+from grader.results.answer_matching import Placed, place
 from grader.results.items import start_of
-from grader.results.placing import Placed, place
 from grader.results.rows import Row
 from grader.results.rulings import concerns_on, rule_on_question
 from grader.review import decisions, material, rubric

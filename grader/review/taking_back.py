@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from grader.model.facts import Decision, now
-from grader.results.placing import Placed
+from grader.results.answer_matching import Placed
 
 Step = Literal["back", "forward"]
 

@@ -23,7 +23,7 @@ from sqlalchemy import (
     select,
     union_all,
 )
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 
 from grader.errors import GraderError
 from grader.model.attempt import Attempt
@@ -33,6 +33,7 @@ from grader.store import json_files, schema, students, upgrade
 from grader.store.schema import FACT_TABLES, assignments, runs
 
 BUSY_SECONDS = 60
+_MEANWHILE = "The results changed meanwhile. Nothing was saved: try again."
 _KINDS = list(FACT_TABLES)
 
 
@@ -140,6 +141,8 @@ class Database:
                 f"Cannot use {self._engine.url.database}: {error.orig}. Nothing stored before is "
                 "lost. See that the disk has space and may be written, and try again."
             ) from error
+        except IntegrityError as error:  # Two writers have added the same new row at once.
+            raise Behind(_MEANWHILE) from error
         except DBAPIError as error:
             repair = " Move it away, and it is rebuilt from the folder's other files."
             raise GraderError(
@@ -163,7 +166,7 @@ def _hold(connection: Connection, name: str, after: int) -> int:
     query = select(assignments.c.id, assignments.c.last_fact).where(assignments.c.name == name)
     row = connection.execute(query.with_for_update()).first()
     if (row.last_fact if row else 0) != after:
-        raise Behind(f"The results of {name} changed meanwhile. Nothing was saved: try again.")
+        raise Behind(_MEANWHILE)
     if row:
         return int(row.id)
     new = assignments.insert().values(name=name, token=secrets.token_hex(8), last_fact=0)

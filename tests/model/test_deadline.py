@@ -62,7 +62,7 @@ def test_extensions(who, until):
     assert lateness_of(rule, work(time)) == (None, ())
     assert lateness_of(rule, work(time + timedelta(minutes=1)))[0].fraction == 0.1
     assert lateness_of(rule, work(time, Student("bob")))[0].fraction == 0.2
-    assert unknown_extensions(rule, [work(time)]) == ()
+    assert unknown_extensions(rule, [ADA]) == ()
 
 
 @pytest.mark.parametrize("who", ["Zoë O'Roe", "O'Roe, Zoë", "zoë  o’roe"])
@@ -77,7 +77,7 @@ def test_an_extension_finds_a_name_as_a_gradebook_writes_it(who):
 def test_what_the_instructor_is_told():
     rule = deadline(DAILY + '[extensions]\n"42" = 1\n"Ada Quill" = 1')
     everyone = [work(), work(DUE, Student("b", ADA.name))]
-    nobody, two = unknown_extensions(rule, everyone)
+    nobody, two = unknown_extensions(rule, [each.student for each in everyone])
     (untimed,) = untimed_notice(rule, map(attempt_of, everyone))
     assert '"42"' in nobody
     assert "ada, b" in two

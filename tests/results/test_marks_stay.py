@@ -12,8 +12,8 @@ from synthetic_reports import add, grades, report, standing, store, unscored
 
 from grader.model.report import CheckResult, Question, ReviewReason
 from grader.model.submission import Student
+from grader.results.answer_matching import answer_of, evidence, place
 from grader.results.folder import Results
-from grader.results.placing import answer_of, evidence, place
 
 GOOD, BAD = ("Why scale", "It evens the features."), ("Why shuffle", "No idea.")
 

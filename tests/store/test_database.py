@@ -24,7 +24,7 @@ from grader.model.deadline import Deadline
 from grader.model.facts import Enrolment, Extension, Item, LatePolicy, Rename, Run, SlipCount
 from grader.model.report import Lateness, SlipDays
 from grader.model.submission import Student
-from grader.results.placing import evidence
+from grader.results.answer_matching import evidence
 from grader.store import schema, upgrade
 from grader.store.database import Behind, Database
 

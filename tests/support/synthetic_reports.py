@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from grader.model.report import CheckResult, Question, Report, ReviewReason, ShownCell, total
 from grader.model.submission import Student
+from grader.results.answer_matching import evidence
 from grader.results.folder import Results
 from grader.results.migration import parts_of
-from grader.results.placing import evidence
 
 SWAPPED = "Rows and columns are swapped."
 

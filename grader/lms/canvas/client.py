@@ -17,8 +17,8 @@ from grader.lms.canvas.connection import Connection, Refused
 from grader.lms.canvas.records import (
     Attachment,
     CanvasAssignment,
+    CanvasGroup,
     CanvasSubmission,
-    Group,
     LatePolicy,
     Record,
     User,
@@ -72,12 +72,12 @@ class Client:
         users = self._list(User, f"{self._course}/users", enrollment_type=["teacher", "ta"])
         return {user.id for user in (*users, self._call(User, "GET", "users/self"))}
 
-    def groups(self, assignment: CanvasAssignment) -> dict[int, Group]:
+    def groups(self, assignment: CanvasAssignment) -> dict[int, CanvasGroup]:
         """Give each member's group as it is now, by the member's id."""
         if assignment.group_category_id is None:
             return {}
         # Listing a group set's own groups takes the right to manage groups. This takes none.
-        groups = self._list(Group, f"{self._course}/groups")
+        groups = self._list(CanvasGroup, f"{self._course}/groups")
         return {
             member.id: group
             for group in groups

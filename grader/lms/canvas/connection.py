@@ -1,4 +1,4 @@
-"""HTTP under canvasapi: who gets the token, and what is tried again."""
+"""HTTP for canvasapi: authentication, redirects and retries."""
 
 import re
 import time

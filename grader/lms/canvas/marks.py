@@ -1,4 +1,4 @@
-"""The little of each report that a push decides by, and the Canvas student that it belongs to."""
+"""Read the final marks for a push, and match each to its Canvas user."""
 
 import hashlib
 import json

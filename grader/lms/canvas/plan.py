@@ -9,7 +9,7 @@ from grader.lms.canvas.address import Address
 from grader.lms.canvas.client import Client
 from grader.lms.canvas.comments import attachment_name, sent_comments
 from grader.lms.canvas.marks import StudentMark, by_user, digest_of
-from grader.lms.canvas.records import CanvasAssignment, CanvasSubmission, Group, own_due
+from grader.lms.canvas.records import CanvasAssignment, CanvasGroup, CanvasSubmission, own_due
 from grader.render.text import number
 
 _TAKES_POINTS = ("points", "percent", "letter_grade", "gpa_scale")
@@ -68,7 +68,7 @@ class Change:
     """One write: for a student, or for a group that Canvas grades as one."""
 
     members: tuple[Member, ...]
-    group: Group | None
+    group: CanvasGroup | None
     points: str
     name: str
     """That of the attachments."""
@@ -95,7 +95,7 @@ class Change:
 
 
 @dataclass
-class Plan:
+class PushPlan:
     setting: Setting
     changes: list[Change] = field(default_factory=list)
     """Those that are made already too."""
@@ -105,7 +105,7 @@ class Plan:
     """The grade in Canvas of each student who is held for it."""
 
 
-def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str]) -> Plan:
+def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str]) -> PushPlan:
     """Compare the marks with Canvas as it is now."""
     assignment = client.assignment()
     _must_take_marks(assignment)
@@ -119,8 +119,8 @@ def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str])
     submissions = {user: each for user, each in everyone.items() if user in users}
     placed, strangers = by_user(marks, submissions)
 
-    plan = Plan(setting, held=dict.fromkeys((mark.student.id for mark in strangers), STRANGER))
-    together: dict[Group | int, list[Member]] = {}
+    plan = PushPlan(setting, held=dict.fromkeys((mark.student.id for mark in strangers), STRANGER))
+    together: dict[CanvasGroup | int, list[Member]] = {}
     for user, submission in submissions.items():
         own = placed.get(user, [])
         unknown = f"{users[user].name} ({user})"
@@ -129,7 +129,7 @@ def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str])
         member = Member(submission, own, own[0].student.id if own else unknown)
         together.setdefault(groups.get(user, user), []).append(member)
     for owner, members in together.items():
-        change, held = decide(setting, members, owner if isinstance(owner, Group) else None)
+        change, held = decide(setting, members, owner if isinstance(owner, CanvasGroup) else None)
         plan.changes += [change] if change else []
         plan.held |= held
         plan.grades |= {
@@ -141,7 +141,7 @@ def make_plan(client: Client, marks: list[StudentMark], forced: Collection[str])
 
 
 def decide(
-    setting: Setting, members: Sequence[Member], group: Group | None
+    setting: Setting, members: Sequence[Member], group: CanvasGroup | None
 ) -> tuple[Change | None, dict[str, str]]:
     """Give the change for those whom one write reaches, and the reason for each who is held."""
     # Canvas passes over an excused member when it grades a group.

@@ -1,11 +1,11 @@
-"""A plan in words, for the instructor to confirm."""
+"""Describe a push before the instructor confirms it."""
 
-from grader.lms.canvas.plan import Change, Plan
+from grader.lms.canvas.plan import Change, PushPlan
 from grader.lms.canvas.summary import listed
 from grader.render.text import counted, number
 
 
-def preview(plan: Plan) -> list[str]:
+def preview(plan: PushPlan) -> list[str]:
     """List each change, then who is left alone and why, then what holds for all."""
     assignment = plan.setting.assignment
     possible = number(assignment.points_possible)
@@ -39,7 +39,7 @@ def preview(plan: Plan) -> list[str]:
     return lines
 
 
-def left_alone(plan: Plan) -> list[str]:
+def left_alone(plan: PushPlan) -> list[str]:
     """Name everyone who is held, under the reason."""
     reasons: dict[str, list[str]] = {}
     for label, reason in sorted(plan.held.items()):

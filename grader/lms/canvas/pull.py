@@ -30,8 +30,8 @@ from grader.lms.canvas.records import (
     Attachment,
     Attempt,
     CanvasAssignment,
+    CanvasGroup,
     CanvasSubmission,
-    Group,
     User,
     own_due,
     source_of,
@@ -124,7 +124,7 @@ def _student(
     assignment: CanvasAssignment,
     user: User,
     submission: CanvasSubmission,
-    group: Group | None,
+    group: CanvasGroup | None,
 ) -> Student:
     if assignment.anonymize_students:
         ids = {"canvas_submission": str(submission.id)}

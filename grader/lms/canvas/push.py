@@ -18,7 +18,7 @@ from grader.lms.canvas.client import Client
 from grader.lms.canvas.comments import FOR_THE_GROUP, comment_text
 from grader.lms.canvas.connection import Refused, ReplyLost
 from grader.lms.canvas.marks import StudentMark, mark_of, read_marks
-from grader.lms.canvas.plan import Change, Plan, Setting, decide, make_plan
+from grader.lms.canvas.plan import Change, PushPlan, Setting, decide, make_plan
 from grader.lms.canvas.summary import MAX_FAILURES_IN_A_ROW, Progress, Summary, listed
 from grader.model.report import Report
 from grader.model.submission import Student
@@ -98,7 +98,7 @@ class Push:
         lines = (f"Sent and checked: {counted(sent, 'student')}.", *listed(problems))
         return Summary(lines, failed=bool(problems))
 
-    def _look(self) -> Plan:
+    def _look(self) -> PushPlan:
         plan = make_plan(self._client, self._marks, self._forced)
         if self._only:
             plan.changes = [each for each in plan.changes if self._only & set(each.labels)]
@@ -165,7 +165,7 @@ class Push:
             self._written.add(change.key)
             self._trouble.pop(change.key, None)
 
-    def _problem(self, key: object, now: Change | None, plan: Plan, label: str) -> str:
+    def _problem(self, key: object, now: Change | None, plan: PushPlan, label: str) -> str:
         """Say why a confirmed change is not as it should be."""
         if now is None:
             reason = plan.held.get(label, "it changed in Canvas meanwhile; push again")

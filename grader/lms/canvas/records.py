@@ -34,7 +34,7 @@ class User(Record, frozen=True, kw_only=True):
     email: str | None = None
 
 
-class Group(Record, frozen=True, kw_only=True):
+class CanvasGroup(Record, frozen=True, kw_only=True):
     name: str | None = None
     group_category_id: int | None = None
 
