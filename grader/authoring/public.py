@@ -108,6 +108,7 @@ def make_public_checks(official: Engine) -> PublicChecks:
             may_cache_fits=fit_cache is not None,
             has_reference=False,
             before_each_cell="" if prepared.hide_before_each_cell else prepared.before_each_cell,
+            reach={},
         )
         _require_pass(public, reference)
     return PublicChecks(public, second_dataset=len(prepared.reference_runs) > 1)

@@ -23,6 +23,10 @@ class CheckAttempt:
     """What the student's functions draw is to be shown beside a lost point."""
     figure: float | None = None
     """What an open-ended task has scored."""
+    tolerances: set[float] = field(default_factory=set)
+    """Each `rtol` that the check has given to `expect`."""
+    any_wording: bool = False
+    """The check asked only that printed text states a number."""
     expecting: bool = False
     """A method of `expect` is running."""
     names: deque[Any] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))

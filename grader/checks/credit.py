@@ -27,6 +27,9 @@ def with_credit_rules(method: Callable[..., Any]) -> Callable[..., Any]:
         if attempt is None or attempt.expecting:
             return method(self, *args, **kwargs)
         attempt.expecting = True
+        if "rtol" in kwargs:
+            attempt.tolerances.add(kwargs["rtol"])
+        attempt.any_wording |= method.__name__ == "states"
         try:
             return method(self, *args, **kwargs)
         except Wrong as raised:

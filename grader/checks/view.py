@@ -92,6 +92,9 @@ class AccessLog:
     built_on: set[str] = field(default_factory=set)
     steps: set[int] = field(default_factory=set)
     """Those after which it looked."""
+    places: dict[tuple[str, int], int] = field(default_factory=dict)
+    """Each variable that was read, and after which step, with the reference's step."""
+    printed: list[str] = field(default_factory=list)
     followed: dict[str, None] = field(default_factory=dict)
     """Earlier results of the student's own that differ from the reference's."""
     copies: dict[tuple[str, int | None], dict[int, Any]] = field(default_factory=dict)
@@ -211,7 +214,8 @@ class NotebookView:
         """Give the text that the answer printed or displayed."""
         self.log.read.add(PRINTED)
         self._require_whole("printed", self.point.printing, "prints")
-        return "".join(map(self.trace.recording.printed, self.point.printing))
+        self.log.printed.append("".join(map(self.trace.recording.printed, self.point.printing)))
+        return self.log.printed[-1]
 
     @property
     def plots(self) -> tuple[Plot, ...]:
@@ -237,6 +241,10 @@ class NotebookView:
         )
         return fits.beside(self.like.fits, uses_other_library=bool(own - right))
 
+    def step_of(self, name: str) -> int:
+        """Give the step after which a variable is read."""
+        return self.steps.get(name, self.point.at)
+
     def _own_steps(self) -> list[int]:
         steps = self.trace.recording.plan.steps
         return [at for at in range(self.point.since, self.point.at + 1) if not steps[at].given]
@@ -250,8 +258,10 @@ class NotebookView:
         if log.watched is not None and name not in log.watched:
             raise CheckFault(f'`{name}` was not recorded. Spell it out in the check: "{name}".')
         (log.built_on if self.earlier else log.read).add(name)
-        step = self.steps.get(name, self.point.at)
+        step = self.step_of(name)
         log.steps.add(step)
+        if self.like and not self.earlier:
+            log.places[name, step] = self.like.step_of(name)
         return step
 
     def _value(self, name: str) -> Any:

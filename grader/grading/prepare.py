@@ -24,6 +24,7 @@ from grader.log import suppress_and_log
 from grader.marking.dependencies import trace_dependencies
 from grader.marking.prepared import (
     PreparedAssignment,
+    Reach,
     ReferenceRun,
     pack,
     unpack_prepared,
@@ -204,6 +205,7 @@ def _tried_on_the_reference(
     """Require that the reference passes its checks, and keep only what those read and call."""
     quoted = rb"""["']([^\W\d]\w*)["']"""
     names = {n.decode() for text in prepared.check_files.values() for n in re.findall(quoted, text)}
+    reach: dict[str, Reach] = {}
     with open_references(prepared, sandbox, cache) as references:
         for at, reference in enumerate(references):
             judge = reference.judge_of_itself()
@@ -217,6 +219,9 @@ def _tried_on_the_reference(
                         f"{' on the hidden data' if at else ''}: "
                         f"{' '.join(filter(None, said))} Correct the check or the reference."
                     )
+                reach.setdefault(
+                    check.id, Reach(tuple(sorted(outcome.read)), outcome.observed.calls)
+                )
             names |= {name for read in judge.read.values() for name in read if name.isidentifier()}
         reference_runs = [
             replace(
@@ -230,6 +235,7 @@ def _tried_on_the_reference(
     return replace(
         prepared,
         watched=tuple(sorted(names)),
+        reach=reach,
         reference_runs=tuple(reference_runs),
         call_seconds=prepared.limits.seconds or max(LEAST_CALL_SECONDS, 4 * took),
     )

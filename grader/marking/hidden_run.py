@@ -13,10 +13,16 @@ def lower_of(released: MarkedNotebook, hidden: MarkedNotebook | None) -> MarkedN
     if hidden is None:
         return released
     outcomes = {
-        check: _lower(outcome, hidden.outcomes[check])
+        check: _lower(_seen_on_both(outcome, hidden.outcomes[check]), hidden.outcomes[check])
         for check, outcome in released.outcomes.items()
     }
     return replace(released, outcomes=outcomes)
+
+
+def _seen_on_both(released: CheckOutcome, hidden: CheckOutcome) -> CheckOutcome:
+    if released.unanswered or released.error:
+        return released
+    return replace(released, observed=released.observed.also(hidden.observed))
 
 
 def _lower(released: CheckOutcome, hidden: CheckOutcome) -> CheckOutcome:

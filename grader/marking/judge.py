@@ -15,8 +15,9 @@ from grader.checks.view import HANDED_IN, PLOTS, PRINTED, AccessLog, ReadPoint, 
 from grader.marking import answers, explain
 from grader.marking.dependencies import needs_of
 from grader.marking.faults import REST_UNSEEN, charged_once, combined
-from grader.marking.outcome import CheckOutcome, Outcomes
-from grader.marking.prepared import PreparedAssignment
+from grader.marking.grouping.observing import observe
+from grader.marking.outcome import CheckOutcome, Observed, Outcomes
+from grader.marking.prepared import PreparedAssignment, Reach
 from grader.marking.rests_on import unchecked_failures, with_failed_inputs
 from grader.marking.spans import QuestionSpan, other_steps, span_of, steps_of_other_answers
 from grader.marking.views import Views
@@ -62,6 +63,8 @@ class Judge:
         """The variables that each check looked at, on either side."""
         self._steps_read: defaultdict[Check, set[int]] = defaultdict(set)
         self._on_own_results: set[Check] = set()
+        self._tries: dict[int, tuple[CheckInputs, CheckAttempt]] = {}
+        """Of the check that is being judged: the one that got furthest, at each read point."""
 
     def run_checks(
         self, only: Collection[Check] | None = None, others: Outcomes | None = None
@@ -82,6 +85,7 @@ class Judge:
                 verdict=sealed(outcome.verdict) if self._unseen else outcome.verdict,
                 steps_read=frozenset(self._steps_read[check]),
                 on_own_results=check in self._on_own_results,
+                observed=self._observed(check, outcome),
             )
         outcomes = charged_once(others | {check: self._outcomes[check] for check in checks})
         if self._assignment.follow_through and not self._assignment.has_reference:
@@ -132,6 +136,14 @@ class Judge:
         right = self._solution.recording
         before = range(*span_of(right.plan, check.regions).previous)
         return any(right.steps[at].plots for at in before)
+
+    def _observed(self, check: Check, outcome: CheckOutcome) -> Observed:
+        tries, self._tries = self._tries, {}
+        if not (tries and self._assignment.has_reference):
+            return Observed()
+        inputs, attempt = tries.get(outcome.at) or next(iter(tries.values()))
+        reach = self._assignment.reach.get(check.id, Reach())
+        return observe(outcome, span_of(self._plan, check.regions), inputs, attempt, reach)
 
     def _is_sealed(self, check: Check) -> bool:
         return self._unseen or check.hidden
@@ -301,6 +313,7 @@ class Judge:
             elif rest == "can be run":
                 continue
             verdict = replace(combined(faults), figure=attempt.figure)
+            self._tries.setdefault(inputs.student.point.at, (inputs, attempt))
             return _Reading(verdict, tuple(faults), log)
 
     def _never_updated(self, region: int, log: AccessLog) -> str:

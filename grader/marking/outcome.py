@@ -1,12 +1,30 @@
 """What judging a notebook comes to."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from grader.checks.verdict import Verdict
+from grader.model.produced import Produced
 from grader.model.rubric import Check
 from grader.protocol.messages import Failure
 from grader.protocol.recording import Recording
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What an answer produced, as far as one check saw."""
+
+    digests: tuple[str, ...] = ()
+    """One for each run that bears on the mark."""
+    is_whole: bool = True
+    """False where another answer could look the same, and deserve another mark."""
+    produced: tuple[Produced, ...] = ()
+    calls: int = 0
+
+    def also(self, other: "Observed") -> "Observed":
+        """Add what another run of the same answer produced. None of that is shown."""
+        digests = tuple(dict.fromkeys(self.digests + other.digests))
+        return replace(self, digests=digests, is_whole=self.is_whole and other.is_whole)
 
 
 @dataclass(frozen=True)
@@ -37,6 +55,7 @@ class CheckOutcome:
     """The check judged it on earlier results of the student's that differ from the reference's."""
     unforgiven: Verdict | None = None
     """The verdict before a slip was forgiven, since an earlier answer had paid for it."""
+    observed: Observed = Observed()
 
     @property
     def error(self) -> str:

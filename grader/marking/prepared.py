@@ -28,6 +28,13 @@ class ReferenceRun(Struct, frozen=True):
     """The reference's replies to the calls that checks are known to make."""
 
 
+class Reach(Struct, frozen=True):
+    """How much a check looks at in a right answer. In a wrong one it may stop short of that."""
+
+    names: tuple[str, ...] = ()
+    calls: int = 0
+
+
 class PreparedAssignment(Struct, frozen=True, kw_only=True):
     """An assignment with its checks collected and its reference run."""
 
@@ -55,6 +62,8 @@ class PreparedAssignment(Struct, frozen=True, kw_only=True):
     hide_before_each_cell: bool = False
     hand_in: tuple[str, ...] = ()
     """The files that students hand in besides their code."""
+    reach: dict[str, Reach] = {}
+    """By the check's id."""
     may_cache_fits: bool = True
     """False in a released folder if the fit cache was seen to change the reference's result."""
     has_reference: bool = True

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from grader.files import Content
 from grader.marking import explain
 from grader.marking.blank import is_blank, with_blanks_marked
+from grader.marking.grouping.keys import with_groups
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.pictures import pictures_of
 from grader.marking.prepared import PreparedAssignment
@@ -85,7 +86,7 @@ def build_report(
         for q in questions
         if q.written and not is_blank(q)
     ]
-    return replace(
+    report = replace(
         unscored(prepared, student, "needs_review" if concerns else "graded", ""),
         score=total(questions, None)[0],
         questions=questions,
@@ -97,6 +98,7 @@ def build_report(
         ),
         cells=_cells(notebook, marked, prepared.reference_runs[0].files),
     )
+    return with_groups(report, prepared.checks, marked) if prepared.has_reference else report
 
 
 def questions_of(prepared: PreparedAssignment) -> dict[str, list[Check]]:
@@ -155,6 +157,7 @@ def _result(check: Check, outcome: CheckOutcome | None, recording: Recording) ->
         score=round(check.points * verdict.credit, 2),
         outcome=word if outcome.lost else "passed",
         code=verdict.code,
+        diagnosed=verdict.named or not outcome.lost,
         reason=verdict.reason,
         seen=verdict.seen,
         help=verdict.help,

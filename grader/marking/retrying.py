@@ -143,7 +143,8 @@ class _Retry:
             return _in_doubt(own)
         if failed and self._has_a_truer_reason(check, fair[0]):
             return self._taken(check, fair[0])
-        return own
+        # Two answers may come to the same only because one of them began with a wrong input.
+        return replace(own, observed=own.observed.also(fair[0].outcome.observed)) if failed else own
 
     def _repeats_an_undefined_name(self, check: Check, trials: list[_Trial]) -> bool:
         """Tell whether an earlier answer paid for the same misspelt name or forgotten import."""

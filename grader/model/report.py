@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from grader.model.produced import Produced
 from grader.model.submission import Origin, Student
 from grader.notebook.places import place
 
@@ -82,6 +83,8 @@ class CheckResult(Struct, frozen=True):
     """The id of its diagnosed mistake, where that comes from an earlier run."""
     former_mistake: str = ""
     """The id of an edited mistake that an earlier run had in this place and that may differ."""
+    diagnosed: bool = True
+    """False where the check found the answer wrong, and does not know why."""
 
 
 class AppliedItem(Struct, frozen=True):
@@ -143,6 +146,12 @@ class Question(Struct, frozen=True):
     """Of its first check. It tells the question when its id has changed."""
     text_elsewhere: tuple[int, ...] = ()
     """Of a blank written answer: the cells with text of the student's own, counted from 1."""
+    group: str = ""
+    """Equal for answers that produced the same. Empty where that was not recorded."""
+    shape: tuple[str, ...] = ()
+    """Of an answer that passed its checks: what its code uses."""
+    produced: tuple[Produced, ...] = ()
+    """For markers alone, so a final report has none."""
 
     @property
     def is_marked(self) -> bool:

@@ -27,6 +27,7 @@ from grader.checks.objects.proxy import (
 )
 from grader.checks.objects.raised import Raised, error_class, raised_by
 from grader.checks.objects.tensors import TensorLink
+from grader.checks.objects.transcript import Reply, Transcript
 from grader.checks.verdict import CheckFault, Undecidable, Unsure, Verdict
 from grader.protocol import expressions
 from grader.protocol.arguments import changeable_parts, state_of
@@ -72,6 +73,7 @@ class Conversation:
         self.limitations: set[Limitation] = set()
         self.pictures: list[str] = []
         """What `plots_of` had drawn, as PNG in base64, if the attempt asks for that."""
+        self.transcript = Transcript()
         self._mirrors = Mirrors()
         self.tensors = TensorLink(self._mirrors)
         self._objects: dict[Handle, Remote] = {}
@@ -234,6 +236,11 @@ class Conversation:
             )
         except Unseen as why:
             raise Unsure(sentence(f"{label or subject} {why}.")) from None
+        arguments = (*args[1:], *kwargs.values()) if function is operator.call else None
+        afterwards, frame = [after for _, after in changes], done.values.get("", b"")
+        self.transcript.add(Reply(label, arguments, result, afterwards, done.failure, frame))
+        self.transcript.calls += function in (operator.call, run_code)
+        self.transcript.ran_code |= function is run_code
         is_attribute = function is getattr and can_change(result) and not made
         changed = done.changed is not False and function not in (getattr, None)
         if changed:

@@ -1,0 +1,1 @@
+"""Group the answers to a question by what they produced, whatever their code looks like."""
