@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from grader.authoring.cases import Case, CaseTable, disagreements, load_cases
+from grader.authoring.decided import Decided
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.authoring.public import make_public_checks
 from grader.authoring.real_kernel import fits_key_of, kernel_faults
@@ -59,6 +60,8 @@ class Verification:
     def __init__(self, assignment: Assignment, engine: Engine) -> None:
         self._assignment, self._engine = assignment, engine
         self.cases = load_cases(assignment)
+        self._decided = Decided(assignment, engine)
+        self._examples = list(self._decided.examples())
         written_items(assignment, engine.assignment)  # Refuses a `[rubric]` as grading would.
         outcomes = engine.released.judge_of_itself().run_checks()
         self._par = _marks_below_full(assignment, engine, outcomes)
@@ -69,11 +72,13 @@ class Verification:
         self._whole = True
 
     def __len__(self) -> int:
-        return 4 + self._whole + len([*self.cases, *self.mutants, *self.rewrites, *self._blanks])
+        tried = [*self.cases, *self.mutants, *self.rewrites, *self._blanks, *self._examples]
+        return 4 + self._whole + len(tried)
 
     def keep_only(self, texts: list[str]) -> None:
         self.cases = [case for case in self.cases if any(text in case.name for text in texts)]
         self.mutants, self.rewrites, self._blanks, self._whole = [], [], [], False
+        self._examples = []
         if not self.cases:
             raise GraderError(f"No case of {self._assignment.name} has {texts[0]!r} in its name.")
 
@@ -129,6 +134,7 @@ class Verification:
                 *([self._try_real_kernel] if self._whole else []),
                 *(functools.partial(self._try_blank, compare, at) for at in self._blanks),
                 *(functools.partial(self._try_case, case) for case in (*ends, *self.cases)),
+                *(functools.partial(self._try_example, each) for each in self._examples),
                 *(functools.partial(self._try_rewrite, each) for each in self.rewrites),
                 *(functools.partial(self._try_mutant, doubter, m, steady) for m in self.mutants),
             ]
@@ -164,16 +170,23 @@ class Verification:
         return Result(group, name, (*map(str, found), repair))
 
     def _try_case(self, case: Case) -> Result:
-        report = grade_submission(self._engine, case.submission)
+        report = self._decided.grade(case.submission)
         name = f"{case.file}, [{case.name}]" if case.file else case.name
         group = "cases get their marks" if case.file else "rubric"
         return Result(group, name, tuple(disagreements(case, report, self._par)))
 
+    def _try_example(self, group: str) -> Result:
+        name = self._decided.name_of(group)
+        if self._decided.still_reaches(group):
+            return Result("saved decisions reach their examples", name)
+        note = "A check or the data has changed, or the example needs its author's other answers."
+        return Result("saved decisions miss their examples", name, note=note)
+
     def _try_rewrite(self, rewrite: Rewrite) -> Result:
         if any(text in rewrite.text for text in self._assignment.settings.wrong_rewrites):
             return Result("rewrites are said to be wrong", rewrite.text)
-        report = grade_submission(
-            self._engine, submission_of("rewrite", rewrite.notebook, self._assignment.handed_in)
+        report = self._decided.grade(
+            submission_of("rewrite", rewrite.notebook, self._assignment.handed_in)
         )
         if rewrite.list_in is not None:
             own = {

@@ -95,6 +95,7 @@ class AccessLog:
     places: dict[tuple[str, int], int] = field(default_factory=dict)
     """Each variable that was read, and after which step, with the reference's step."""
     printed: list[str] = field(default_factory=list)
+    has_read_code: bool = False
     followed: dict[str, None] = field(default_factory=dict)
     """Earlier results of the student's own that differ from the reference's."""
     copies: dict[tuple[str, int | None], dict[int, Any]] = field(default_factory=dict)
@@ -157,6 +158,7 @@ class NotebookView:
         """Give the answer's code, or that of one function, class or `Class.method`, for rules."""
         if (owner := name.partition(".")[0]) and owner not in self:
             raise self._not_defined(owner)
+        self.log.has_read_code = True
         code = Code(self.trace.recording.plan, self.point.printing, self.point.at, name)
         return named(code, f"`{name}`" if name else "the answer")
 

@@ -18,6 +18,7 @@ from grader.cli import (
     importing,
     release,
     review,
+    save_decisions,
     scaffold,
     verify,
 )
@@ -42,6 +43,7 @@ app.command()(with_verbose(check.check))
 app.command()(with_verbose(canvas.pull))
 app.command()(with_verbose(grade.grade))
 app.command()(with_verbose(review.review))
+app.command("save-decisions")(with_verbose(save_decisions.save_decisions))
 app.command()(with_verbose(canvas.push))
 app.command()(with_verbose(export.export))
 app.command()(with_verbose(gradebook.gradebook))

@@ -66,7 +66,7 @@ def push(
 
         with only_push(Results(results)):
             sending = Push(client, Results(results), only or (), force or ())
-            _say(preview(sending.plan))
+            _say([*preview(sending.plan), *Results(results).unopened_doubts()])
             count = sum(len(each.members) for each in sending.plan.changes if not each.is_made)
             if not count:
                 _say(["Nothing to send."])

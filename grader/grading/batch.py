@@ -24,6 +24,7 @@ from grader.model.attempt import Attempt, attempt_of
 from grader.model.deadline import Deadline, unknown_extensions, untimed_notice
 from grader.model.people import Listed
 from grader.model.report import Report
+from grader.model.saved_decisions import as_decisions, read_saved
 from grader.model.submission import Submission, Work
 from grader.notebook.file import Notebook
 from grader.results.contents import contents_digest
@@ -74,6 +75,7 @@ def open_batch(
     """Find the submissions in `paths`, take hold of the results folder, and start an engine."""
     name, deadline = assignment.name, assignment.settings.deadline
     wanted = wanted_for(name, assignment.starter, assignment.data, assignment.settings.hand_in)
+    saved = as_decisions(read_saved(assignment))
     intake = gather(paths, wanted, roster=roster, ignore=[out])
     everyone = intake.submissions
     private = [out, *dict.fromkeys(paths), *filter(None, [roster])]
@@ -99,6 +101,7 @@ def open_batch(
         )
         items = written_items(assignment, engine.assignment)
         writer.prepare_marking(guide_of(engine, assignment, read_guide(out)), items)
+        writer.take_saved(saved)
         writer.set_deadline(deadline)
         grade: Callable[[Submission], Report] = functools.partial(grade_submission, engine)
         if client:

@@ -60,7 +60,7 @@ def prepare(
         )
     if not count:
         raise GraderError("\n".join((f"{folder} has nothing to upload.", *notices)))
-    return Upload(content, count, tuple(notices))
+    return Upload(content, count, (*notices, *results.unopened_doubts()))
 
 
 def _about_the_unscored(marks: list[FinalMark], *, unreviewed: bool) -> list[str]:

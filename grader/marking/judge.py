@@ -143,7 +143,8 @@ class Judge:
             return Observed()
         inputs, attempt = tries.get(outcome.at) or next(iter(tries.values()))
         reach = self._assignment.reach.get(check.id, Reach())
-        return observe(outcome, span_of(self._plan, check.regions), inputs, attempt, reach)
+        observed = observe(outcome, span_of(self._plan, check.regions), inputs, attempt, reach)
+        return replace(observed, produced=()) if self._unseen else observed
 
     def _is_sealed(self, check: Check) -> bool:
         return self._unseen or check.hidden

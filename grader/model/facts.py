@@ -17,6 +17,8 @@ from grader.model.submission import Student
 Action = Literal["mark", "accept", "withdraw"]
 SETTINGS = "assignment.toml"
 """The author of the items and extensions that are written there."""
+SAVED = "decisions.toml"
+"""The author of the decisions on groups that the course holds."""
 DIAGNOSED = "diagnosed-"
 
 
@@ -158,9 +160,62 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.id.startswith(DIAGNOSED)
 
 
-ByPeople = Decision | Item | Rename
+class GroupDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One decision for all the answers of a group, also those that come later."""
+
+    group: str
+    question: str
+    """Its id at the time."""
+    share: float | None = None
+    """Of the question's points. None lets the computed mark stand."""
+    reason: str = ""
+    read: tuple[str, ...] = ()
+    """Of blank answers: the works whose text elsewhere the marker was shown."""
+    takes_back: bool = False
+    """It only ends the decision in force, so that the one before holds again."""
+    at: datetime | None = None
+    by: str = ""
+    save: int = 0
+
+    @property
+    def says(self) -> tuple[float | None, str]:
+        return self.share, self.reason
+
+
+class Exclusion(Struct, frozen=True, kw_only=True):
+    """A marker takes a student out of a group, or puts them back."""
+
+    student: str
+    group: str
+    is_out: bool
+    at: datetime
+    by: str
+    save: int = 0
+
+
+class Audit(Struct, frozen=True, kw_only=True):
+    """What a person made of one final mark that was drawn at random."""
+
+    student: str
+    question: str
+    is_full: bool
+    agreed: bool | None
+    """None takes the last one on this mark back."""
+    at: datetime
+    by: str
+    save: int = 0
+
+
+class Opened(Struct, frozen=True):
+    """A marker has been shown a doubt about a check."""
+
+    doubt: str
+    by: str
+
+
+ByPeople = Decision | Item | Rename | GroupDecision | Exclusion | Audit
 """What grading cannot make again."""
-Fact = Enrolment | Attempt | Run | LatePolicy | Extension | SlipCount | ByPeople
+Fact = Enrolment | Attempt | Run | LatePolicy | Extension | SlipCount | Opened | ByPeople
 
 
 def now() -> datetime:
@@ -176,6 +231,6 @@ def student_of(fact: Fact) -> str | None:
             return fact.report.student.id
         case Rename():
             return fact.new
-        case LatePolicy() | Item():
+        case LatePolicy() | Item() | GroupDecision() | Opened():
             return None
     return fact.student

@@ -113,6 +113,8 @@ class ManualMark(Struct, frozen=True):
     """Nobody marked this one answer: it has a diagnosed mistake that a person edited."""
     overruled: tuple[int, ...] = ()
     """The positions, from 0, of the checks whose mistakes a person has taken off."""
+    by_group: bool = False
+    """The decision was for all the answers that came to the same."""
 
     @property
     def lines(self) -> list[str]:
@@ -148,6 +150,10 @@ class Question(Struct, frozen=True):
     """Of a blank written answer: the cells with text of the student's own, counted from 1."""
     group: str = ""
     """Equal for answers that produced the same. Empty where that was not recorded."""
+    former_group: str = ""
+    """The group that it was in before a regrade, if a person had decided on that."""
+    outcome: str = ""
+    """Equal for answers that produced the same on the released data, whatever their code."""
     shape: tuple[str, ...] = ()
     """Of an answer that passed its checks: what its code uses."""
     produced: tuple[Produced, ...] = ()

@@ -55,6 +55,7 @@ def marked_by(question: Question, ruling: ManualMark) -> str:
         lead, instead = "Confirmed by a person", ""
     else:
         lead = "Marked by a person"
+    lead += " for all who gave this answer" * ruling.by_group
     return f"{lead}{' for all who made this mistake' * ruling.by_rubric}{instead}{stale}"
 
 

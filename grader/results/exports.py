@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from grader.cache.store import code_digest
-from grader.model.facts import ByPeople
+from grader.model.facts import Audit, ByPeople, Exclusion, GroupDecision, Rename, student_of
 from grader.model.report import Report
 from grader.render.pages import render_feedback
 from grader.results.rows import Row
@@ -103,14 +103,31 @@ def current_marks(ledger: Ledger, rows: Mapping[str, Row]) -> list[ByPeople]:
             if answer and answer.marker == mark.author and set(mark.items) <= set(answer.items):
                 mark = replace(mark, score=answer.score)
             marks.append(replace(mark, student=own))
-    return [*sorted(marks, key=lambda each: each.save), *ledger.versions]
+    return [*sorted(marks, key=lambda each: each.save), *ledger.versions, *_of_groups(ledger)]
+
+
+def _of_groups(ledger: Ledger) -> list[ByPeople]:
+    facts: list[ByPeople] = []
+    for fact in (each for save in ledger.saves.values() for each in save):
+        if isinstance(fact, Rename):
+            facts = [
+                replace(each, student=fact.new) if student_of(each) == fact.old else each
+                for each in facts
+            ]
+        elif isinstance(fact, GroupDecision | Exclusion | Audit):
+            facts.append(fact)
+    return facts
 
 
 def class_files(
-    assignment: str, rows: Sequence[Row], marks: Sequence[ByPeople], strays: Sequence[str]
+    assignment: str,
+    rows: Sequence[Row],
+    marks: Sequence[ByPeople],
+    strays: Sequence[str],
+    opened: Collection[str],
 ) -> dict[str, bytes]:
     """Make the files that take long for a large class."""
-    files = {"index.html": render_index(assignment, rows, strays).encode()}
+    files = {"index.html": render_index(assignment, rows, strays, opened=opened).encode()}
     if marks:
         files[text_copy.DOCUMENT] = json_files.encoded(text_copy.marks_of(assignment, marks))
     return files

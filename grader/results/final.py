@@ -11,6 +11,7 @@ from grader.model.facts import Decision
 from grader.model.report import Computed, Lateness, Question, Report, ReviewReason, Status, total
 from grader.model.submission import Origin
 from grader.results.answer_matching import place
+from grader.results.groups.rulings import NO_GROUPS, GroupDecisions
 from grader.results.items import Items
 from grader.results.rulings import last_save, rule_on_question, rule_on_whole
 
@@ -33,12 +34,16 @@ def final_report(
     timing: Timing = ON_TIME,
     decisions: Sequence[Decision] = (),
     items: Items = _NO_ITEMS,
+    groups: GroupDecisions = NO_GROUPS,
 ) -> Report:
     """Give the mark as it stands, from the stored facts alone."""
+    # What an answer produced may show hidden inputs, and a final report goes to its student.
+    bare = (replace(each, produced=()) if each.produced else each for each in run.questions)
+    run = replace(run, questions=tuple(bare))
     report = as_handed_in(run, attempt, timing)
     placed = place(report, decisions)
     whole = rule_on_whole(report, placed)
-    rulings = [rule_on_question(report, each, placed, items) for each in run.questions]
+    rulings = [rule_on_question(report, each, placed, items, groups) for each in run.questions]
     questions = tuple(each.question for each in rulings)
     concerns = whole.concerns + tuple(concern for each in rulings for concern in each.concerns)
 
@@ -53,7 +58,7 @@ def final_report(
     if placed.has_any or any(marked) or attempt.origin.excused:
         checked = None if run.score is None else run.questions
         alone = _outcome(replace(report, origin=Origin()), checked, report.concerns)
-        saved = last_save(decisions, questions, items)
+        saved = max([last_save(decisions, questions, items), *(e.save for e in groups.values())])
         computed = Computed(*alone, report.concerns, saved, placed.describe_unplaced())
     return replace(
         report,

@@ -11,6 +11,7 @@ from grader.errors import GraderError
 from grader.model.report import Report
 from grader.render.text import unicode_text
 from grader.results.gradebook import Gradebook, holds_results
+from grader.results.groups.doubts import doubts_of, unopened_notices
 from grader.results.term import require_current_count
 from grader.results.writer import Writer
 
@@ -33,6 +34,10 @@ class Results:
             with self.book.locked():
                 report = self.book.final(row.id, whole=True)
             yield from filter(None, [report])
+
+    def unopened_doubts(self) -> list[str]:
+        """Name the doubts about checks that nobody has looked at, before marks go out."""
+        return unopened_notices(doubts_of(self.book.rows(), self.book.ledger.groups.opened))
 
     def feedback_path(self, student_id: str) -> Path:
         self.book.write_all()

@@ -17,12 +17,15 @@ from msgspec.structs import replace
 
 from grader.errors import GraderError
 from grader.model.facts import (
+    Audit,
     ByPeople,
     Decision,
     Enrolment,
     Fact,
+    GroupDecision,
     Item,
     LatePolicy,
+    Opened,
     Rename,
     student_of,
 )
@@ -99,7 +102,7 @@ class Gradebook:
     def save(self, facts: Sequence[ByPeople]) -> None:
         """Store what a person has decided, and bring the files of those students up to date.
 
-        Those who hold a changed item are left to `write_students`.
+        Those who hold a changed item, or are in a group, are left to `write_students`.
         """
         self.add(replace(each, save=self.ledger.last_save + 1) for each in facts)
         try:
@@ -134,7 +137,10 @@ class Gradebook:
         if run is None or record is None:
             return None
         timing = timing_of(record, self.ledger.deadline)
-        return final_report(run, record.attempt, timing, record.decisions, self.ledger.items)
+        groups = self.ledger.group_decisions(student_id, record.groups)
+        return final_report(
+            run, record.attempt, timing, record.decisions, self.ledger.items, groups
+        )
 
     def row(self, student_id: str) -> Row | None:
         if student_id in self._underived:
@@ -194,7 +200,8 @@ class Gradebook:
             self._copy.update(self.assignment, self.ledger.saves)
             state, rows, strays = self._state, self.rows(), self.strays()
             marks = current_marks(self.ledger, self.table.rows)
-        files = class_files(self.assignment, rows, marks, strays)
+            opened = set(self.ledger.groups.opened)
+        files = class_files(self.assignment, rows, marks, strays, opened)
         with self.locked():
             if self.exports.written_up_to(state.token) <= state.last_fact:
                 self.exports.write_class(files, state)
@@ -270,6 +277,10 @@ class Gradebook:
     def _affected_by(self, fact: Fact) -> Iterable[str]:
         if isinstance(fact, LatePolicy):
             return self.ledger.records
+        if isinstance(fact, GroupDecision):
+            return self.ledger.groups.holders[fact.group]
+        if isinstance(fact, Audit | Opened):
+            return ()
         if isinstance(fact, Item):
             records = self.ledger.records.items()
             return (own for own, record in records if self._may_hold(own, record, fact))

@@ -22,7 +22,7 @@ from grader.results.final import ON_TIME, as_handed_in, final_report
 from grader.results.items import as_computed, title_of
 from grader.results.rulings import concerns_on
 from grader.store import file_names, json_files, submitted_files, text_copy
-from grader.store.ledger import Ledger
+from grader.store.ledger import Ledger, groups_in
 
 RECOVERED = "recovered from the report"
 # Release 0.1.0 kept these only as words.
@@ -209,13 +209,16 @@ def _lost_decisions(stored: Report, marks: Ledger) -> list[Decision]:
         return []
     history = marks.history(stored.student.id)
     rulings = (each.ruling for each in stored.questions if each.ruling)
-    known = bool(history) or any(i.id in marks.items for each in rulings for i in each.items)
+    groups = marks.group_decisions(stored.student.id, groups_in(stored))
+    known = bool(history or groups) or any(
+        i.id in marks.items for each in rulings for i in each.items
+    )
     if known and 0 < stored.computed.save <= marks.last_save:
         return []
     # A report of format 1 names no save. There, only a question without any decision has lost one.
     decided = set() if stored.computed.save else {mark.question for mark in history}
     run, attempt, _ = parts_of(stored)
-    without = final_report(run, attempt, ON_TIME, history, marks.items)
+    without = final_report(run, attempt, ON_TIME, history, marks.items, groups)
     lost = [
         _recovered(stored, shown)
         for shown, other in zip(stored.questions, without.questions, strict=True)

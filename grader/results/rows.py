@@ -12,6 +12,7 @@ from grader.results.items import Items, as_computed, mistakes_by_check, short_di
 from grader.results.rulings import concerns_on
 
 _MAX_REASON = 400
+_BLANK = ("unanswered", "empty-function", "not-implemented")
 
 
 class Answer(Struct, frozen=True):
@@ -35,6 +36,16 @@ class Answer(Struct, frozen=True):
     """The rubric items that it has, its diagnosed mistakes among them."""
     marker: str | None = None
     """Who decided on it, if anyone has."""
+    by_group: bool = False
+    """That decision was for its whole group."""
+    group: str = ""
+    computed: float = 0.0
+    """What the checks alone gave it."""
+    failed: dict[str, str] = {}
+    """The titles of the checks that it did not pass, by their ids."""
+    undiagnosed: bool = False
+    """It lost points, and some check does not know why."""
+    blank: bool = False
 
 
 class Row(Struct, frozen=True):
@@ -86,6 +97,12 @@ def row_of(report: Report, stem: str) -> Row:
             figures=tuple(each.figure for each in question.checks if each.figure is not None),
             items=_items(question),
             marker=question.ruling.by if question.ruling and question.is_marked else None,
+            by_group=bool(question.ruling and question.ruling.by_group),
+            group=sys.intern(question.group),
+            computed=(question.ruling.computed if question.ruling else question.score) or 0.0,
+            failed={each.id: each.title for each in question.checks if each.outcome != "passed"},
+            undiagnosed=not all(each.diagnosed for each in question.checks),
+            blank=not question.answer or any(each.code in _BLANK for each in question.checks),
         )
         for question in report.questions
     )

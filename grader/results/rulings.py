@@ -9,6 +9,7 @@ from grader.model.facts import Decision, Item
 from grader.model.report import AppliedItem, ManualMark, Question, Report, ReviewReason
 from grader.results import answer_matching
 from grader.results.answer_matching import Placed
+from grader.results.groups.rulings import NO_GROUPS, GroupDecisions, with_group_decision
 from grader.results.items import (
     Items,
     as_computed,
@@ -69,7 +70,14 @@ def rule_on_whole(report: Report, placed: Placed) -> WholeRuling:
     return WholeRuling(True, mark.comment, _without(concerns, _settled_by(mark)))
 
 
-def rule_on_question(report: Report, question: Question, placed: Placed, items: Items) -> Ruling:
+def rule_on_question(
+    report: Report,
+    question: Question,
+    placed: Placed,
+    items: Items,
+    groups: GroupDecisions = NO_GROUPS,
+) -> Ruling:
+    """A decision on this very answer goes before the one on its group."""
     mark, concerns = placed.in_force(question.id), concerns_on(report, question.id)
     if mark and mark.score is not None:
         ruling = _as_marked(report, question, mark, mark.score, items)
@@ -77,6 +85,8 @@ def rule_on_question(report: Report, question: Question, placed: Placed, items: 
         # To accept a computed mark says nothing of other work, or of another mark.
         stands = mark and answer_matching.has_seen(mark, report) and mark.computed == question.score
         ruling = _as_diagnosed(question, mark if stands else None, items, concerns)
+        if not stands:
+            ruling = Ruling(*with_group_decision(report, *ruling, groups))
     if placed.may_be_mixed_up(question):
         return Ruling(ruling.question, ruling.concerns + _doubts(question.id, "mark-mixed-up"))
     return ruling

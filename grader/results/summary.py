@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,13 +13,19 @@ from grader.render.pages import templates
 from grader.render.terminal import say
 from grader.render.text import STATUS_WORDS, counted, number
 from grader.results import overview
+from grader.results.groups.doubts import doubts_of
+from grader.results.groups.sorting import groups_of
 from grader.results.rows import Row
 
 _LISTED = 10
 
 
 def render_index(
-    assignment: str, rows: Sequence[Row], damaged: Sequence[str] = (), marking: str = ""
+    assignment: str,
+    rows: Sequence[Row],
+    damaged: Sequence[str] = (),
+    marking: str = "",
+    opened: Collection[str] = (),
 ) -> str:
     """`marking` is the marking site's address from this page. The file on disk holds none."""
     whole = overview.totals(rows)
@@ -32,6 +38,7 @@ def render_index(
             rows=rows,
             links={row.id: link.format(quote(row.stem), row.name or row.id) for row in rows},
             namesakes=Counter(row.name for row in rows if row.name),
+            doubts=doubts_of(rows, opened),
             totals=whole,
             bars=overview.distribution(whole.scores, whole.max_score),
             questions=overview.question_totals(rows),
@@ -52,8 +59,16 @@ def print_summary(
     folder: Path,
     earlier: Mapping[str, Sequence[str]],
     damaged: Sequence[str],
+    opened: Collection[str] = (),
 ) -> None:
     """The close of a run. `earlier` says what became of earlier runs' students."""
+    if doubts := doubts_of(rows, opened):
+        say(console, f"A check may be at fault ({len(doubts)})", "bold red")
+        for each in doubts[:_LISTED]:
+            say(console, f"{each.question.label}: {each.words}", indent=2)
+        if len(doubts) > _LISTED:
+            say(console, f"and {len(doubts) - _LISTED} more", "dim", indent=2)
+        console.print()
 
     whole = overview.totals(rows)
     statuses = ", ".join(f"{n:,} {STATUS_WORDS[status]}" for status, n in whole.statuses.items())
@@ -61,6 +76,9 @@ def print_summary(
     if whole.scores:
         mean, median, most = map(number, (whole.mean, whole.median, whole.max_score))
         say(console, f"Mean {mean}, median {median}, of {most}")
+    if groups := [each for own in groups_of(rows).values() for each in own]:
+        answers = counted(sum(len(each.members) for each in groups), "answer")
+        say(console, f"{answers} in {counted(len(groups), 'group')}")
     for what, students in earlier.items():
         if students:
             say(console, f"{what}: {_some(students, _LISTED)}", "yellow")
@@ -81,7 +99,7 @@ def print_summary(
     say(console, f"Class     {folder / 'index.html'}")
     say(console, f"Grades    {folder / 'grades.csv'}")
     say(console, f"Feedback  {folder / 'feedback'}")
-    if queue:
+    if queue or groups:
         say(console, f"Review    grader review {shlex.quote(str(folder))}")
 
 

@@ -11,10 +11,12 @@ from grader.log import suppress_and_log
 from grader.model.attempt import Attempt
 from grader.model.deadline import Deadline, extension_of
 from grader.model.facts import (
+    SAVED,
     SETTINGS,
     Enrolment,
     Extension,
     Fact,
+    GroupDecision,
     Item,
     LatePolicy,
     Rename,
@@ -28,6 +30,7 @@ from grader.results import guide
 from grader.results.answer_matching import has_marks, is_same_work, work_of
 from grader.results.carry_over import MistakeIds, known_attempt, known_student
 from grader.results.gradebook import Gradebook
+from grader.results.groups.rulings import with_former_groups
 from grader.results.items import changes_to_written, left_behind
 from grader.results.rows import lapsed
 from grader.results.summary import print_summary
@@ -60,6 +63,17 @@ class Writer:
             if changed := changes_to_written(items, self.book.ledger.versions):
                 self.book.save(changed)
 
+    def take_saved(self, saved: Mapping[str, GroupDecision]) -> None:
+        """Store whatever has changed among the course's decisions on groups."""
+        with self.book.locked():
+            known = self.book.ledger.groups.from_course
+            changed = [
+                e for e in saved.values() if e.group not in known or known[e.group].says != e.says
+            ]
+            changed += (replace(e, takes_back=True) for e in known.values() if e.group not in saved)
+            if changed:
+                self.book.save([replace(each, at=now()) for each in changed])
+
     def set_deadline(self, deadline: Deadline | None) -> None:
         """Store the late policy and the extensions. They hold for everyone in the folder."""
         with self.book.locked():
@@ -88,7 +102,8 @@ class Writer:
                     continue
                 if present[old].has_work:
                     self._renamed[old] = new
-                store = self.book.save if present[old].decisions else self.book.add
+                is_marked = present[old].decisions or present[old].left_out or present[old].audits
+                store = self.book.save if is_marked else self.book.add
                 store([Rename(old, new)])
 
     def add(self, run: Report, attempt: Attempt) -> Report:
@@ -140,6 +155,7 @@ class Writer:
         if self.open:
             self.tidy()
         rows, outdated = self.book.rows(), self._outdated.items()
+        groups = {answer.group for row in rows for answer in row.answers}
         earlier: Mapping[str, Sequence[str]] = {
             "Kept from earlier runs": [row.id for row in rows if row.id not in self._added],
             "Other work than in the run before": sorted(self._replaced),
@@ -162,8 +178,20 @@ class Writer:
             "Edited mistakes that nobody's diagnosis has any more": [
                 f'"{item.text}"' for item in lapsed(self.book.ledger.items, rows)
             ],
+            "Decisions on groups that no answer is in any more": [
+                f'{each.question} "{each.reason}"' if each.reason else each.question
+                for each in self.book.ledger.groups.all_in_force()
+                if each.by != SAVED and each.group not in groups
+            ],
         }
-        print_summary(rows, console, self.book.path, earlier, self.book.strays())
+        print_summary(
+            rows,
+            console,
+            self.book.path,
+            earlier,
+            self.book.strays(),
+            self.book.ledger.groups.opened,
+        )
 
     def _news(self, run: Report, attempt: Attempt) -> list[Fact]:
         """List the facts of one student that are not yet stored."""
@@ -196,7 +224,9 @@ class Writer:
         if earlier and (changed := left_behind(earlier, run, self.book.ledger.items)):
             self.book.save(changed)
         if earlier and is_same_work(work_of(earlier), run):
-            return self._mistakes.for_same_work(run, earlier)
+            return with_former_groups(
+                self._mistakes.for_same_work(run, earlier), earlier, self.book.ledger
+            )
         self._new_work.add(run.student.id)
         return self._mistakes.for_new_work(run)
 

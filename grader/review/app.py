@@ -10,6 +10,8 @@ from werkzeug.exceptions import HTTPException
 
 from grader.errors import GraderError
 from grader.review import pages, sheet
+from grader.review.groups.audit import audit_page, take_audit
+from grader.review.groups.page import decide_group, groups_page
 from grader.review.site import Site, Visit
 
 MAX_FORM_BYTES = 200_000
@@ -43,7 +45,8 @@ def create_app(
             if page not in (sheet.mark, sheet.claim):
                 site.book.catch_up()
                 site.book.derive_rows()
-            with nullcontext() if page is pages.change_rubric else site.book.locked():
+            locks_for_itself = page in (pages.change_rubric, decide_group)
+            with nullcontext() if locks_for_itself else site.book.locked():
                 site.book.derive_rows(0)
                 return page(Visit.of(site, g.marker), **parts)
 
@@ -54,6 +57,10 @@ def create_app(
     add("claim", sheet.claim, "POST")
     add("rubric", pages.rubric_page, "GET")
     add("rubric", pages.change_rubric, "POST")
+    add("groups", groups_page, "GET")
+    add("groups", decide_group, "POST")
+    add("audit", audit_page, "GET")
+    add("audit", take_audit, "POST")
     add("download", pages.download, "GET")
     add("results/<path:name>", pages.result_file, "GET")
 

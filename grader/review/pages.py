@@ -21,6 +21,7 @@ from grader.results.rows import questions_of
 from grader.results.summary import render_index
 from grader.review import decisions, rubric
 from grader.review.anonymous import without_names
+from grader.review.groups.page import overview
 from grader.review.queues import alias, in_order
 from grader.review.site import Visit
 from grader.store import submitted_files
@@ -46,6 +47,7 @@ def home(visit: Visit) -> ResponseReturnValue:
         "home.html",
         # In the order of their ids, students could be told by their place.
         rows=in_order(rows, None) if visit.hidden else rows,
+        by_group=overview(visit, rows),
         totals=totals(rows),
         questions=questions_of(rows),
         waiting={question: len(own) for question, own in book.table.waiting.items()},
@@ -126,7 +128,9 @@ def download(visit: Visit) -> ResponseReturnValue:
 def result_file(visit: Visit, name: str) -> ResponseReturnValue:
     book = visit.site.book
     if name == "index.html":
-        return render_index(book.assignment, book.rows(), book.strays(), marking="../")
+        return render_index(
+            book.assignment, book.rows(), book.strays(), "../", book.ledger.groups.opened
+        )
     if name == "grades.csv":
         book.derive_rows()
         return send_file(io.BytesIO(book.table.grades_csv()), "text/csv")

@@ -28,6 +28,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 from grader.errors import GraderError
 from grader.model.attempt import Attempt
 from grader.model.facts import Fact, Run
+from grader.model.produced import Produced
 from grader.model.report import Report, ShownCell
 from grader.store import json_files, schema, students, upgrade
 from grader.store.schema import FACT_TABLES, assignments, runs
@@ -53,6 +54,8 @@ class _Shown(Struct):
     cells: tuple[ShownCell, ...]
     pictures: list[list[tuple[str, ...]]]
     """By question and check."""
+    produced: list[tuple[Produced, ...]]
+    """By question."""
 
 
 class Database:
@@ -176,20 +179,23 @@ def _hold(connection: Connection, name: str, after: int) -> int:
 def _without_shown(connection: Connection, run: Run) -> Run:
     """Store a run's cells and pictures apart, unless they are there."""
     pictures = [[each.pictures for each in question.checks] for question in run.report.questions]
-    content = json_files.compact(_Shown(run.report.cells, pictures))
+    produced = [question.produced for question in run.report.questions]
+    content = json_files.compact(_Shown(run.report.cells, pictures, produced))
     digest, table = hashlib.sha256(content).hexdigest(), schema.shown
     if connection.scalar(select(table.c.digest).where(table.c.digest == digest)) is None:
         connection.execute(table.insert(), {"digest": digest, "content": content})
-    nothing = _Shown((), [[() for _ in each] for each in pictures])
+    nothing = _Shown((), [[() for _ in each] for each in pictures], [() for _ in produced])
     return replace(run, report=_showing(run.report, nothing), shown=digest)
 
 
 def _showing(report: Report, shown: _Shown) -> Report:
     questions = []
-    for question, pictures in zip(report.questions, shown.pictures, strict=True):
+    for question, pictures, produced in zip(
+        report.questions, shown.pictures, shown.produced, strict=True
+    ):
         pairs = zip(question.checks, pictures, strict=True)
         checks = tuple(replace(check, pictures=own) for check, own in pairs)
-        questions.append(replace(question, checks=checks))
+        questions.append(replace(question, checks=checks, produced=produced))
     return replace(report, cells=shown.cells, questions=tuple(questions))
 
 

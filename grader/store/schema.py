@@ -94,4 +94,8 @@ FACT_TABLES: dict[type[facts.Fact], Table] = {
     facts.SlipCount: _fact_table("slip_counts"),
     facts.Decision: _fact_table("decisions"),
     facts.Item: _fact_table("items"),
+    facts.GroupDecision: _fact_table("group_decisions"),
+    facts.Exclusion: _fact_table("exclusions"),
+    facts.Audit: _fact_table("audits"),
+    facts.Opened: _fact_table("opened_doubts"),
 }

@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from grader.errors import GraderError
-from grader.model.facts import ByPeople, Decision, Item, Rename
+from grader.model.facts import Audit, ByPeople, Decision, Exclusion, GroupDecision, Item, Rename
 from grader.store import json_files
 
 FORMAT = 2
@@ -26,12 +26,16 @@ class Marks(Struct, frozen=True):
     marks: tuple[Decision, ...]
     items: tuple[Item, ...] = ()
     renamed: tuple[Rename, ...] | UnsetType = UNSET
+    groups: tuple[GroupDecision, ...] | UnsetType = UNSET
+    left_out: tuple[Exclusion, ...] | UnsetType = UNSET
+    audits: tuple[Audit, ...] | UnsetType = UNSET
 
     def facts(self) -> list[ByPeople]:
         marks: Iterable[Decision] = self.marks
         if self.format == 1:  # It had only marks.json, and numbered no save.
             marks = (replace(mark, save=number) for number, mark in enumerate(marks, 1))
-        return [*(self.renamed or ()), *self.items, *marks]
+        facts: list[ByPeople] = [*(self.renamed or ()), *self.items, *marks]
+        return [*facts, *(self.groups or ()), *(self.left_out or ()), *(self.audits or ())]
 
 
 def marks_of(assignment: str, facts: Sequence[ByPeople]) -> Marks:
@@ -41,6 +45,9 @@ def marks_of(assignment: str, facts: Sequence[ByPeople]) -> Marks:
         tuple(each for each in facts if isinstance(each, Decision)),
         tuple(each for each in facts if isinstance(each, Item)),
         tuple(each for each in facts if isinstance(each, Rename)) or UNSET,
+        tuple(each for each in facts if isinstance(each, GroupDecision)) or UNSET,
+        tuple(each for each in facts if isinstance(each, Exclusion)) or UNSET,
+        tuple(each for each in facts if isinstance(each, Audit)) or UNSET,
     )
 
 

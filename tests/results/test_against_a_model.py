@@ -16,6 +16,7 @@ from grader.model.people import Listed
 from grader.model.report import CheckResult, Question, ReviewReason
 from grader.model.submission import Student
 from grader.results.folder import Results
+from grader.review.queues import alias
 
 DUE = datetime(2031, 2, 3, 12, tzinfo=UTC)
 POINTS = {"mean": 6, "span": 4, "why": 2}
@@ -39,6 +40,7 @@ class Pupil:
     days_late: int = 0
     name: int = 0
     work: int = 0
+    left_out: set = field(default_factory=set)
     done: dict = field(default_factory=lambda: {key: [] for key in POINTS})
     undone: dict = field(default_factory=lambda: {key: [] for key in POINTS})
 
@@ -62,6 +64,7 @@ class Class:
         self.ids = dict(zip(POINTS, ("q1", "q2", "q3"), strict=True))
         self.wording, self.costs = 0, dict.fromkeys(SLIPS, 3.0)
         self.edits, self.extensions = {}, {}
+        self.of_groups = {slip: [] for slip in SLIPS}
         self.grade(self.everyone)
         self.do_restart()
 
@@ -81,9 +84,8 @@ class Class:
                 found = {"outcome": "partial", "reason": words, "code": pupil.slip}
             check = CheckResult(key, points, score, id=f"test_{name}", **found)
             answer = f"{key} of {pupil.number}, try {pupil.work}"
-            return Question(
-                name, name, points, score, (check,), (), answer, key == "why", title=key
-            )
+            made = Question(name, name, points, score, (check,), (), answer, key == "why")
+            return replace(made, title=key, group=(key == "mean" and pupil.slip) or "")
 
         return report(
             questions=tuple(map(question, sorted(POINTS, key=self.ids.get))),
@@ -132,8 +134,28 @@ class Class:
 
     def do_edit(self, *_):
         slip = self.draw.choice(SLIPS)
+        if self.of_groups[slip]:  # Then nobody may have the mistake, and it is not offered.
+            return
         self.edits[slip] = self.draw.choice([0.5, 1, 5])
         self.markers[0].edit(self.ids["mean"], f"The {slip}", points=str(-self.edits[slip]))
+
+    def do_mark_a_group(self, *_):
+        slip, score = self.draw.choice(SLIPS), self.draw.randrange(7)
+        person = self.draw.choice(self.markers)
+        person.decide_group(self.ids["mean"], slip, "mark", score=score, reason="For all.")
+        self.of_groups[slip].append(Given(score, 0, person.name))
+
+    def do_undo_for_a_group(self, *_):
+        slip = self.draw.choice(SLIPS)
+        response = self.markers[0].open_group(self.ids["mean"], slip)("undo")
+        assert response.status_code == (303 if self.of_groups[slip] else 422)
+        del self.of_groups[slip][-1:]
+
+    def do_leave_out_or_put_back(self, pupil, key):
+        if pupil.slip:
+            pupil.left_out ^= {pupil.slip}
+            out = [alias(each.id) for each in self.pupils if pupil.slip in each.left_out]
+            self.markers[0].decide_group(self.ids["mean"], pupil.slip, "members", out=out)
 
     def do_regrade(self, *_):
         self.grade(self.everyone, with_roster=self.draw.random() < 0.5)
@@ -175,6 +197,9 @@ class Class:
         lost = self.edits.get(pupil.slip, self.costs.get(pupil.slip, 0))
         scores, waits = {"mean": 6 - lost, "span": 4, "why": 0}, not pupil.in_force("why")
         markers = dict.fromkeys(POINTS)
+        if self.of_groups.get(pupil.slip) and pupil.slip not in pupil.left_out:
+            last = self.of_groups[pupil.slip][-1]
+            scores["mean"], markers["mean"] = last.score, last.by
         for key in POINTS:
             if mark := pupil.in_force(key):
                 scores[key], markers[key] = mark.score, mark.by

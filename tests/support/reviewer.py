@@ -81,6 +81,21 @@ class Reviewer:
         assert response.status_code == 303, text_of(response, "[role=alert]")
         return response
 
+    def open_group(self, question, key):
+        """Returns a function that sends the form of a group of answers, as it is now."""
+        page = BeautifulSoup(self.get("groups", question=question, group=key).text, "html.parser")
+
+        def send(action, **changes):
+            fields = fields_of(page.select_one("form.group")) | changes | {"action": action}
+            data = {name: value for name, value in fields.items() if value is not None}
+            return self.client.post(self.address("groups", question=question), data=data)
+
+        return send
+
+    def decide_group(self, question, key, action, **fields):
+        response = self.open_group(question, key)(action, **fields)
+        assert response.status_code == 303, text_of(response, "[role=alert]")
+
     def open_item(self, question, words):
         """Returns a function that sends the rubric page's form for the first item with `words`."""
         page = BeautifulSoup(self.get("rubric", question=question).text, "html.parser")

@@ -65,6 +65,7 @@ def _grouped(
     return replace(
         question,
         group=digest(parts)[:KEY_LENGTH],
+        outcome=digest([each.observed.digests[:1] for each in outcomes.values()])[:KEY_LENGTH],
         shape=shape,
         produced=tuple(dict.fromkeys(produced)),
     )

@@ -116,7 +116,8 @@ class _Observer:
         is_unseen = self._has_objects and (transcript.ran_code or not transcript.replies)
         # Two functions that fail alike on the first input may differ on the next.
         is_cut_short = transcript.calls < self._reach.calls and not self._outcome.error
-        is_whole &= self._is_whole and bool(self._digests) and not (is_unseen or is_cut_short)
+        is_about_code = self._log.has_read_code or not self._digests
+        is_whole &= self._is_whole and not (is_unseen or is_cut_short or is_about_code)
         # What differs comes first. Of the rest, the last is the likeliest to have ended the check.
         differing = [make for differs, make in self._shown if differs]
         unknown = [make for differs, make in self._shown if differs is None]

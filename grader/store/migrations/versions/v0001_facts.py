@@ -45,8 +45,8 @@ def upgrade() -> None:
     )
     for name in ("enrolments", "renames", "late_policies", "extensions", "slip_counts"):
         _fact_table(name)
-    _fact_table("decisions")
-    _fact_table("items")
+    for name in ("decisions", "items", "group_decisions", "exclusions", "audits", "opened_doubts"):
+        _fact_table(name)
 
 
 def _fact_table(name: str, *columns: sa.Column[Any]) -> None:
