@@ -2,6 +2,7 @@
 
 import itertools
 import reprlib
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from grader.checks.objects.proxy import Remote, copy_of, plain
 from grader.protocol.values import is_sparse, is_table
 
 _MOST_ENTRIES = 24
+_MOST_OF_A_MATRIX = 9
+_MOST_LINES = 8
+_WIDEST_LINE = 160
 
 
 class _Short(reprlib.Repr):
@@ -55,15 +59,16 @@ _SHORT = _Short()
 
 
 def _array(array: np.ndarray) -> str:
+    most = _MOST_ENTRIES if array.ndim < 2 else _MOST_OF_A_MATRIX
     text = np.array2string(
         array,
         separator=", ",
-        threshold=_MOST_ENTRIES,
-        edgeitems=2,
+        threshold=most,
+        edgeitems=2 if array.ndim < 2 else 1,
         formatter={"float_kind": _decimal, "int_kind": str, "bool": str},
     )
     text = " ".join(text.split())
-    return text if array.size <= _MOST_ENTRIES else f"shape {array.shape}: {text}"
+    return text if array.size <= most else f"shape {array.shape}: {text}"
 
 
 def _decimal(number: Any) -> str:
@@ -81,7 +86,28 @@ def shown(value: Any) -> str:
             return f"{value:.6g}"
         if isinstance(value, tuple) and 0 < len(value) <= 6:
             return ", ".join(_SHORT.repr(x) if isinstance(x, tuple) else shown(x) for x in value)
+        if is_table(value) and value.ndim == 2 and 0 < value.size <= _MOST_ENTRIES:
+            return shown_output(_in_columns(value))
     return _cut(_SHORT.repr(value))
+
+
+def shown_output(text: str) -> str:
+    """Give the first and last lines of printed text. They stay lines, so a table stays one."""
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+    if len(lines) > _MOST_LINES:
+        lines = [*lines[: _MOST_LINES // 2], "...", *lines[-_MOST_LINES // 2 :]]
+    half = _WIDEST_LINE // 2
+    cut = (
+        line if len(line) <= _WIDEST_LINE else f"{line[:half]} ... {line[-half:]}" for line in lines
+    )
+    return textwrap.dedent("\n".join(cut))
+
+
+def _in_columns(table: Any) -> str:
+    columns = [["", *map(_SHORT.repr, table.index)]]
+    columns += ([_SHORT.repr(name), *map(_SHORT.repr, values)] for name, values in table.items())
+    padded = [[entry.rjust(max(map(len, column))) for entry in column] for column in columns]
+    return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
 
 
 def as_passed(arguments: tuple[Any, ...]) -> str:

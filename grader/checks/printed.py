@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.checks import coerce
+from grader.checks.display import shown_output
 from grader.checks.verdict import Mistake, Unsure, Wrong
 
 MAX_RIVALS = 8
@@ -69,8 +70,7 @@ def require_stated(
     """Require that the text states one of `answers`. An int is a count, and must be exact."""
     in_ascii = _with_plain_signs(text)
     stated, listed = _numbers(in_ascii)
-    seen = " ".join(text.split())
-    seen = seen if len(seen) <= 200 else f"{seen[:100]} ... {seen[-100:]}"
+    seen = shown_output(text)
     counts = all(isinstance(answer, int) for answer in answers)
     if _are_too_many(stated, counts):
         stated, listed = _numbers(_without_tables(in_ascii))[0], listed + stated

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from grader.checks.view import PLOTS
-from grader.marking.outcome import CheckOutcome
+from grader.marking.outcome import MarkedNotebook
 from grader.model.report import Output
 from grader.model.rubric import Check
 from grader.notebook.global_names import defined_names
@@ -17,23 +17,24 @@ MAX_PICTURE_CHARACTERS = 3_000_000
 _PNG = re.compile(r"iVBORw0KGgo[A-Za-z0-9+/]*={0,2}")
 
 
-def pictures_of(check: Check, outcome: CheckOutcome, recording: Recording) -> tuple[str, ...]:
+def pictures_of(check: Check, marked: MarkedNotebook) -> tuple[str, ...]:
     """Give the figures that a check judged. For a hidden check, give the notebook's own instead.
 
-    `recording` is the run on the released data. What a hidden check had drawn shows its inputs.
+    What a hidden check had drawn shows its inputs.
     """
+    outcome = marked.outcomes[check]
     drawn = () if check.hidden else outcome.verdict.pictures
     found = [f"data:image/png;base64,{each}" for each in drawn if _PNG.fullmatch(each)]
     # An answer that was tried again was not judged on the figure that the notebook shows.
     if outcome.verdict.note_code != "retried":
-        found += _own_figures(check, outcome, recording)
+        found += _own_figures(check, marked)
     small = (each for each in dict.fromkeys(found) if len(each) <= MAX_PICTURE_CHARACTERS)
     return tuple(small)[:MAX_PICTURES]
 
 
-def _own_figures(check: Check, outcome: CheckOutcome, recording: Recording) -> list[str]:
+def _own_figures(check: Check, marked: MarkedNotebook) -> list[str]:
     """Give what the answer drew in the notebook, by itself or where its functions are called."""
-    plan = recording.plan
+    outcome, recording, plan = marked.outcomes[check], marked.recording, marked.recording.plan
     steps = sorted({step for region in check.regions for step in plan.spans[region].steps})
     if PLOTS not in outcome.read and not check.hidden:
         return []
@@ -42,7 +43,15 @@ def _own_figures(check: Check, outcome: CheckOutcome, recording: Recording) -> l
     if check.hidden:
         defined = {name for step in steps for name in defined_names(plan.steps[step].source)}
         steps += [at for at, step in enumerate(plan.steps) if defined & words(step.source)]
-    return [figure for step in steps for figure in _figures_of(step, recording)]
+    # Without markers, two answers may lie in one stretch. Its figures could be either's.
+    others = {
+        step
+        for other, found in marked.outcomes.items()
+        if PLOTS in found.read and other.question != check.question and not other.whole
+        for region in set(other.regions) - set(check.regions)
+        for step in plan.spans[region].steps
+    }
+    return [each for step in steps if step not in others for each in _figures_of(step, recording)]
 
 
 def _figures_of(step: int, recording: Recording) -> list[str]:

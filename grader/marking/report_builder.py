@@ -1,5 +1,7 @@
 """From findings to the Report that everything else is rendered from."""
 
+import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -7,6 +9,7 @@ from msgspec.structs import replace
 from grader.files import Content
 from grader.marking import explain
 from grader.marking.blank import is_blank, with_blanks_marked
+from grader.marking.excerpts import excerpts_of
 from grader.marking.grouping.keys import with_groups
 from grader.marking.outcome import CheckOutcome, MarkedNotebook
 from grader.marking.pictures import pictures_of
@@ -29,9 +32,10 @@ from grader.model.report import (
 from grader.model.rubric import Check, label_of
 from grader.model.submission import Student
 from grader.notebook.alignment import AnswerSpan
+from grader.notebook.answer_lines import answer_code
 from grader.notebook.file import Notebook, as_attachment, linked_images
-from grader.notebook.file_set import files_of
-from grader.protocol.recording import NOT_RUN, Recording
+from grader.notebook.file_set import files_of, has_named_files
+from grader.protocol.recording import NOT_RUN
 
 MAX_PROBLEMS = 10
 MAX_IMAGE_CHARACTERS = 16_000_000
@@ -77,7 +81,7 @@ def build_report(
     """Make the report on a marked notebook. A fault in any check leaves it without a score."""
     if errors := [f.verdict.error for f in marked.outcomes.values() if f.verdict.error]:
         return unscored(prepared, student, "error", OUR_FAULT, "\n\n".join(dict.fromkeys(errors)))
-    questions = tuple(_question(*each, marked) for each in questions_of(prepared).items())
+    questions = tuple(_question(*each, marked, prepared) for each in questions_of(prepared).items())
     questions, doubts = with_blanks_marked(questions, notebook, marked.recording.plan, prepared)
     concerns = review_reasons_of(notebook, marked, prepared) + doubts
     concerns += typed_in_answers(marked, prepared)
@@ -93,6 +97,7 @@ def build_report(
         concerns=tuple(concerns),
         problems=_problems(notebook, marked),
         own_code=marked.recording.plan.own_code,
+        answer_code=answer_code(marked.recording.plan, prepared.starter),
         diagnostics="\n\n".join(
             dict.fromkeys(filter(None, (o.verdict.diagnostics for o in marked.outcomes.values())))
         ),
@@ -102,10 +107,15 @@ def build_report(
 
 
 def questions_of(prepared: PreparedAssignment) -> dict[str, list[Check]]:
-    """Group the checks by question, in the notebook's order."""
+    """Group the checks by question, in the notebook's order or, over several files, by number."""
     questions: dict[str, list[Check]] = {}
     for check in sorted(prepared.checks, key=lambda c: (c.whole, c.regions[0], c.hidden)):
         questions.setdefault(check.question, []).append(check)
+    if has_named_files(prepared.starter):
+        numbers = {name: re.match(r"[qQ]?(\d+)", name) for name in questions}
+        # One without a number comes after those with one.
+        order = {name: int(found[1]) if found else math.inf for name, found in numbers.items()}
+        return {name: questions[name] for name in sorted(questions, key=order.__getitem__)}
     return questions
 
 
@@ -113,7 +123,9 @@ def _points(checks: Sequence[Check]) -> float:
     return round(sum(check.points for check in checks), 6)
 
 
-def _question(name: str, checks: Sequence[Check], marked: MarkedNotebook) -> Question:
+def _question(
+    name: str, checks: Sequence[Check], marked: MarkedNotebook, prepared: PreparedAssignment
+) -> Question:
     outcomes = [marked.outcomes.get(check) for check in checks]
     earned = [c.points * f.verdict.credit for c, f in zip(checks, outcomes, strict=True) if f]
     regions = sorted({region for check in checks for region in check.regions})
@@ -124,11 +136,12 @@ def _question(name: str, checks: Sequence[Check], marked: MarkedNotebook) -> Que
         label_of(name),
         _points(checks),
         _points(checks) if whole else round(sum(earned), 2),
-        tuple(_result(c, o, marked.recording) for c, o in zip(checks, outcomes, strict=True)),
+        tuple(_result(c, o, marked) for c, o in zip(checks, outcomes, strict=True)),
         tuple(sorted({cell for place in places for cell in place.cells})),
         "\n\n".join(dict.fromkeys(_as_shown(place, checks[0]) for place in places if place.text)),
         checks[0].written,
         title=checks[0].title,
+        excerpts=excerpts_of(regions, marked.recording.plan, prepared.starter),
     )
 
 
@@ -137,7 +150,7 @@ def _as_shown(span: AnswerSpan, check: Check) -> str:
     return f"~~~~~~python\n{span.text}\n~~~~~~" if check.written and span.steps else span.text
 
 
-def _result(check: Check, outcome: CheckOutcome | None, recording: Recording) -> CheckResult:
+def _result(check: Check, outcome: CheckOutcome | None, marked: MarkedNotebook) -> CheckResult:
     points = round(check.points, 2)
     pending = CheckResult(check.title, points, 0.0, "pending", id=check.id)
     if outcome is None:
@@ -145,7 +158,7 @@ def _result(check: Check, outcome: CheckOutcome | None, recording: Recording) ->
     verdict = outcome.verdict
     if verdict.undecided:
         return replace(pending, note=UNDECIDED, note_code="undecided")
-    pictures = pictures_of(check, outcome, recording) if outcome.lost else ()
+    pictures = pictures_of(check, marked) if outcome.lost else ()
     if verdict.unsure:
         note = f"{verdict.review} A person will mark this."
         return replace(

@@ -130,6 +130,14 @@ class ManualMark(Struct, frozen=True):
         return "\n".join(filter(None, [*self.lines, self.comment]))
 
 
+class Excerpt(Struct, frozen=True):
+    """Lines of one of a report's cells. All three count from 1."""
+
+    cell: int
+    first: int
+    last: int
+
+
 class Question(Struct, frozen=True):
     id: str
     label: str
@@ -158,6 +166,9 @@ class Question(Struct, frozen=True):
     """Of an answer that passed its checks: what its code uses."""
     produced: tuple[Produced, ...] = ()
     """For markers alone, so a final report has none."""
+
+    excerpts: tuple[Excerpt, ...] = ()
+    """Where its code is. Of a class, that is only the methods that it asks for."""
 
     @property
     def is_marked(self) -> bool:
@@ -276,6 +287,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """While this stays the same, a regrade runs nothing. Empty if it always does."""
     own_code: tuple[str, ...] = ()
     """The pieces of code that are not the starter's."""
+    answer_code: tuple[str, ...] | None = None
+    """Those of their lines that stand in the places for answers. None where that is not known."""
     diagnostics: str = ""
     """For the instructor alone: the traceback of a check that failed or could not judge."""
     seconds: float = 0.0

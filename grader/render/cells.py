@@ -1,14 +1,17 @@
 """Render a notebook's cells and outputs as sanitised HTML."""
 
 import base64
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 from markupsafe import Markup
 
 from grader.model.report import Output, Question, Report, ShownCell
 from grader.notebook.file import image_name
+from grader.notebook.places import place
 from grader.render import markup
 
 MAX_FORMATTED = 150_000
@@ -47,12 +50,40 @@ def render_cells(report: Report) -> list[CellView]:
     return [formatter.cell(report, at, cell) for at, cell in enumerate(report.cells, 1)]
 
 
-def code_behind_loss(question: Question) -> Markup | None:
+def code_behind_loss(question: Question, report: Report) -> Markup | None:
     """Give the student's code for a question that lost points. Those that wait are not lost."""
     is_lost = round((question.score or 0) + question.waiting - question.points, 2) < 0
-    if is_lost and not question.written and 0 < len(question.answer) <= MAX_QUOTED:
-        return markup.code(question.answer)
+    if is_lost and not question.written and question.answer:
+        return quoted_code(question, report, MAX_QUOTED)
     return None
+
+
+def quoted_code(question: Question, report: Report, most: float = math.inf) -> Markup | None:
+    """Give an answer's code with its cells' line numbers, unless it has over `most` characters."""
+    pieces = [
+        (
+            each,
+            "\n".join(report.cells[each.cell - 1].source.split("\n")[each.first - 1 : each.last]),
+        )
+        for each in question.excerpts
+        if each.cell <= len(report.cells)
+    ]
+    if not pieces:
+        unnumbered = Markup('<div class="unnumbered">{}</div>')
+        return (
+            unnumbered.format(markup.code(question.answer))
+            if len(question.answer) <= most
+            else None
+        )
+    if sum(len(text) for _, text in pieces) > most:
+        return None
+    parts, several = [], len({each.cell for each, _ in pieces}) > 1
+    for cell, own in groupby(pieces, lambda piece: piece[0].cell):
+        if several:
+            parts.append(Markup('<p class="place">{}</p>').format(place(*report.place_of(cell))))
+        failing = {each.line for each in report.problems if report.position_of(each) == cell}
+        parts += (markup.code(text, failing, each.first) for each, text in own)
+    return Markup().join(parts)
 
 
 class _Formatter:

@@ -140,13 +140,14 @@ def markdown(source: str, image_at: Callable[[str], str] = _no_image) -> Markup:
     return plain(source) if clean is None else clean
 
 
-def code(source: str, failing: Container[int | None] = ()) -> Markup:
+def code(source: str, failing: Container[int | None] = (), first: int = 1) -> Markup:
     lines = (line for piece in _pieces(source.rstrip()) for line in _highlighted(piece))
     body = "".join(
         f'<span class="line{" failing" if number in failing else ""}">{line}\n</span>'
-        for number, line in enumerate(lines, 1)
+        for number, line in enumerate(lines, first)
     )
-    return Markup(f'<pre class="source">{body}</pre>')
+    start = f' style="counter-reset: line {first - 1}"' if first > 1 else ""
+    return Markup(f'<pre class="source"{start}>{body}</pre>')
 
 
 def _pieces(source: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ from grader.render.slip_days import slip_days_in_words
 from grader.render.text import STATUS_WORDS, duration, figure, marked_by, number, so_far
 
 _SIGNS = {"passed": "✓", "partial": "◐", "failed": "✗", "blocked": "–", "pending": "…"}
+_UNBROKEN_SPACE = "\u00a0"
 _NOT_FINAL = {
     "excused": "You are excused from this assignment",
     "missing": "Nothing was handed in",
@@ -127,4 +128,8 @@ def _check(check: CheckResult, alone: bool) -> Iterator[str]:
     if check.figure is not None and figure(check.figure) not in check.seen:
         yield f"*Reached:* {figure(check.figure)}"
     said = (("", check.reason), ("*Seen:* ", check.seen), ("*Try:* ", check.help), ("", check.note))
-    yield from (lead + prose(text) for lead, text in said if text)
+    for lead, text in said:
+        if text is check.seen and "\n" in text:
+            yield f"{lead}<br><code>{literal(text.replace(' ', _UNBROKEN_SPACE))}</code>"
+        elif text:
+            yield lead + prose(text)

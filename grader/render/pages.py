@@ -10,7 +10,16 @@ from grader.model.report import Report
 from grader.notebook.places import place
 from grader.render.cells import code_behind_loss, render_cells
 from grader.render.slip_days import slip_days_in_words
-from grader.render.text import STATUS_WORDS, counted, duration, figure, marked_by, number, so_far
+from grader.render.text import (
+    STATUS_WORDS,
+    counted,
+    duration,
+    figure,
+    marked_by,
+    number,
+    so_far,
+    visible_text,
+)
 
 
 @cache
@@ -29,6 +38,7 @@ def templates() -> Environment:
         counted=counted,
         status=STATUS_WORDS.get,
         prose=prose,
+        visible=visible_text,
         duration=duration,
         so_far=so_far,
         marked_by=marked_by,

@@ -60,6 +60,7 @@ class _Tokens:
     """The lines that are `name = value`."""
     formatted: set[int] = field(default_factory=set)
     """The names that f-strings read."""
+    lines: list[int] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
     """Where each run begins that lies within one piece."""
 
@@ -70,10 +71,7 @@ def numbers(packed: bytes) -> NDArray[np.uint32]:
 
 def fingerprint(pieces: Sequence[str]) -> Fingerprint:
     """Hash the pieces of one student's code. Comments, strings and spacing do not count."""
-    tokens, room = _Tokens(), MAX_CHARACTERS
-    for piece in pieces:
-        _read(piece[:room], tokens)
-        room = max(0, room - len(piece))
+    tokens = _tokens_of(pieces)
     if not tokens.starts:
         return Fingerprint()
     places = np.arange(len(tokens.kinds) - RUN + 1)[:, None] + np.arange(RUN)
@@ -96,7 +94,23 @@ def fingerprint(pieces: Sequence[str]) -> Fingerprint:
     )
 
 
-def _read(piece: str, tokens: _Tokens) -> None:
+def lines_of_tokens(pieces: Sequence[str]) -> list[int]:
+    """Give the line of each token, counted from 0 over all the pieces."""
+    # An unclosed string takes in the line break that `_read` adds.
+    last = sum(piece.count("\n") + 1 for piece in pieces) - 1
+    return [min(line, last) for line in _tokens_of(pieces).lines]
+
+
+def _tokens_of(pieces: Sequence[str]) -> _Tokens:
+    tokens, room, line_number = _Tokens(), MAX_CHARACTERS, 0
+    for piece in pieces:
+        _read(piece[:room], tokens, line_number)
+        room = max(0, room - len(piece))
+        line_number += piece.count("\n") + 1
+    return tokens
+
+
+def _read(piece: str, tokens: _Tokens, line_number: int) -> None:
     begin = line = len(tokens.kinds)
     last_seen: dict[str, int] = {}
     depth = 0
@@ -106,8 +120,10 @@ def _read(piece: str, tokens: _Tokens) -> None:
             if at > line + 2 and tokens.names[line] and tokens.kinds[line + 1] == _EQUALS:
                 tokens.assignments.append(range(line, at))
             line = at
+        line_number += token.count("\n")
         if token[0] in "#\n":
             continue
+        tokens.lines.append(line_number)
         depth = max(0, depth + (token in "([{") - (token in ")]}"))
         is_text = token[-1] in "'\"" or "\n" in token
         code = zlib.crc32(b"'" if is_text else token.encode(errors="replace"))

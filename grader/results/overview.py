@@ -1,19 +1,13 @@
-"""Statistics of a class: scores, mistakes, the review queue and similar pairs."""
+"""Statistics of a class: scores, mistakes and the review queue."""
 
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import get_args
 
 from grader.model.report import Status
-from grader.results.fingerprints import fingerprint
 from grader.results.rows import Answer, Row, questions_of
-from grader.results.similarity import SimilarPair, matches
-
-# The marking site makes the class page again at every pause.
-_fingerprint = lru_cache(maxsize=20_000)(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -111,17 +105,6 @@ def review_queue(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
         for (label, _), own in kinds.items()
     ]
     return sorted(queue, key=lambda item: (item[1][0].score is not None, -len(item[1])))
-
-
-def similar_pairs(rows: Sequence[Row]) -> list[tuple[Row, Row, SimilarPair]]:
-    # The members of a group hand in one piece of work, which counts once.
-    works: dict[object, Row] = {}
-    for row in rows:
-        works.setdefault((row.group, row.own_code) if row.group else row.id, row)
-    authors = list(works.values())
-    found = matches([_fingerprint(row.own_code) for row in authors])
-    pairs = ((authors[match.first], authors[match.second], match) for match in found)
-    return [(a, b, match) for a, b, match in pairs if not (a.group and a.group == b.group)]
 
 
 def _usual_words(wordings: Iterable[str]) -> str:

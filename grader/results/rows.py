@@ -68,6 +68,7 @@ class Row(Struct, frozen=True):
     work: str
     has_work: bool
     own_code: tuple[str, ...]
+    answer_code: tuple[str, ...]
     files_digest: str = ""
     unplaced: tuple[str, ...] = ()
     """Marks whose question or answer is no longer there."""
@@ -130,6 +131,7 @@ def row_of(report: Report, stem: str) -> Row:
         unplaced=report.computed.unplaced if report.computed else (),
         has_work=(report.computed or report).status != "missing",
         own_code=report.own_code,
+        answer_code=report.own_code if report.answer_code is None else report.answer_code,
     )
 
 

@@ -16,6 +16,7 @@ from grader.results import overview
 from grader.results.groups.doubts import doubts_of
 from grader.results.groups.sorting import groups_of
 from grader.results.rows import Row
+from grader.results.similar_pairs import similar_pairs
 
 _LISTED = 10
 
@@ -46,7 +47,7 @@ def render_index(
             waiting=overview.waiting(rows),
             queue=overview.review_queue(rows),
             queued=sum(row.queued for row in rows),
-            pairs=overview.similar_pairs(rows),
+            pairs=similar_pairs(rows),
             damaged=damaged,
             marking=marking,
         )

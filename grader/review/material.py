@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from grader.model.report import Output, Question, Report, ShownCell
 from grader.notebook.regions import whole_question
-from grader.render import markup
-from grader.render.cells import render_cells
+from grader.render.cells import quoted_code, render_cells
 from grader.results.guide import Guide
 
 MAX_FIGURES = 8
@@ -42,7 +41,7 @@ def shown(report: Report, question_id: str, wording: Sequence[ShownCell]) -> Sho
     if question is None:
         return None
     own = [report.cells[at - 1] for at in question.cells if 0 < at <= len(report.cells)]
-    text = markup.code(question.answer) if question.answer and not question.written else None
+    text = quoted_code(question, report) if question.answer and not question.written else None
     if question.answer and question.written:
         images = {name: image for cell in own for name, image in cell.images.items()}
         cell = ShownCell("markdown", question.answer, images=images)

@@ -248,6 +248,8 @@ def test_a_student_is_told_which_entry_differs_and_not_what_it_should_be(value, 
         ((np.array([True, False]), np.array([3, 1])), "([True, False], [3, 1])"),
         ((np.array([2.0, 0.5]),), "([2.0, 0.5])"),
         ((pd.Series({"b": 1, "a": 2}),), "({'b': 1, 'a': 2})"),
+        ((np.eye(2),), "([[1.0, 0.0], [0.0, 1.0]])"),
+        ((np.arange(24).reshape(6, 4),), "(shape (6, 4): [[0, ..., 3], ..., [20, ..., 23]])"),
     ],
 )
 def test_a_failing_input_is_shown_as_it_was_passed(arguments, written):

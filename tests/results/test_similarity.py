@@ -6,7 +6,12 @@ from hypothesis import strategies as st
 from synthetic_answers import ORIGINAL, SHARED_SEARCH, disguised, right_answer, search
 from synthetic_reports import grades, report, store
 
+from grader.notebook.alignment import align
+from grader.notebook.answer_lines import answer_code
+from grader.notebook.file import Cell, Notebook
 from grader.results.fingerprints import fingerprint
+from grader.results.rows import row_of
+from grader.results.similar_pairs import passages, similar_pairs
 from grader.results.similarity import matches
 
 
@@ -95,11 +100,54 @@ def test_hints_reach_the_instructor_alone_and_spare_a_group(tmp_path):
     index = (tmp_path / "index.html").read_text("utf-8")
     hints = index.partition('id="similar"')[2].partition("</section>")[0]
     assert "author" in hints and "copier" in hints
+    assert hints.count("<pre>") >= 2
     assert "mate" not in hints and "other" not in hints
     assert "author" not in (tmp_path / "feedback/copier.html").read_text("utf-8").split("<body>")[1]
     assert {(row["status"], row["score"]) for row in grades(tmp_path).values()} == {
         ("graded", "10")
     }
+
+
+def test_passages_are_quoted_as_each_student_wrote_them():
+    copy = disguised(ORIGINAL)[0]
+    ((ours, theirs),) = passages(("x = '''\n'''", ORIGINAL[0]), (f"{copy}\nprint(1)", "y = 2"))
+    assert ours.split() == ORIGINAL[0].split()
+    assert theirs == copy[copy.index("def ") :].rstrip() != ours
+
+
+REGION = "# TODO (Question 1)\n{}\n# /TODO (Question 1)"
+STARTER = Notebook(tuple(Cell("code", each) for each in ("a = 1", REGION.format(""), "b = 2")))
+SCAFFOLD = ORIGINAL[0]
+EARLIER_EDITIONS = {
+    "a given cell": lambda own: ["a = 1", REGION.format(own), "b = 2", SCAFFOLD],
+    "a start in the region": lambda own: ["a = 1", REGION.format(f"{SCAFFOLD}\n{own}"), "b = 3"],
+    "no markers": lambda own: ["c = 0", "a = 1", SCAFFOLD, own, "b = 2"],
+}
+
+
+def pairs_among(works):
+    rows = []
+    for at, cells in enumerate(works):
+        plan = align(Notebook(tuple(Cell("code", each) for each in cells)), STARTER)
+        made = report(str(at), own_code=plan.own_code, answer_code=answer_code(plan, STARTER))
+        rows.append(row_of(made, str(at)))
+    return {(int(each.first.id), int(each.second.id)) for each in similar_pairs(rows)}
+
+
+@pytest.mark.parametrize("edition", EARLIER_EDITIONS)
+def test_an_earlier_edition_is_no_hint_and_a_copy_on_it_still_is(edition):
+    answers, earlier = ["\n".join(each) for each in independent(13)], EARLIER_EDITIONS[edition]
+    others = [["a = 1", REGION.format(each), "b = 2"] for each in answers[5:]]
+    works = [*map(earlier, answers[:5]), *others]
+    assert len(flagged(works)) >= 10
+    assert pairs_among(works) == set()
+    assert pairs_among([*works, works[0]]) == {(0, 13)}
+
+
+def test_three_who_hand_in_one_work_on_an_earlier_edition_are_flagged():
+    others = [["a = 1", REGION.format("\n".join(each)), "b = 2"] for each in independent(12)]
+    copy = ["a = 1", REGION.format("\n".join(ORIGINAL)), "b = 2", "c = 3"]
+    assert pairs_among([copy] * 3 + others) == TRIO
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
