@@ -108,6 +108,15 @@ def test_a_hand_marked_pdf_waits_again_when_another_replaces_it(grade):
     assert len(list(out.glob("submissions/*"))) == 2
 
 
+def test_a_mark_waits_again_when_a_file_beside_the_notebook_is_replaced(grade):
+    work = answer({4: "See my sketch."}, written=True)
+    out = grade({"bo/tiny.ipynb": work, "bo/sketch.png": b"first"})
+    Reviewer(out).decide("bo", "q4", "mark", score="2")
+    marked = standing(grade({"bo/tiny.ipynb": work + b"\n"}), "bo")
+    assert marked[0] == "graded"
+    assert standing(grade({"bo/sketch.png": b"other"}), "bo") == ("needs_review", marked[1])
+
+
 def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, monkeypatch):
     out = grade({f"{own}.ipynb": answer({4: own}, written=True) for own in ("ada", "bo")})
     Reviewer(out).decide("ada", "q4", "mark", score="2")
