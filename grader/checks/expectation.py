@@ -136,9 +136,9 @@ class Expectation(PlotExpectation, RuleExpectation):
         """Require one of these numbers, in any wording. An int is exact; a float may be rounded."""
         printed.require_stated(self.value, list(map(printed.plain_number, answers)), atol, mistakes)
 
-    def prints_like(self, text: str) -> None:
-        """Require the numbers of the reference's output, or its words if it has no numbers."""
-        printed.require_like(self.value, text)
+    def prints_like(self, text: str, *, words: bool = False) -> None:
+        """Require the numbers of the reference's output in order, and perhaps its `words`."""
+        printed.require_like(self.value, text, words)
 
     # Models and functions
 

@@ -4,8 +4,9 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from grader.checks import coerce
 from grader.checks.display import shown_output
@@ -137,24 +138,31 @@ def _other_readings(text: str) -> list[list[_Number]]:
     return [_numbers(each)[0] for each in (_DECIMAL_COMMA.sub(".", text), unglued) if each != text]
 
 
-def require_like(text: str, right: str) -> None:
+def require_like(text: str, right: str, with_words: bool) -> None:
     """Require what the reference prints. Only one number against another is ever a final fault."""
     if _words(text) == _words(right):
         return
     (stated, listed), (own_stated, own_listed) = _numbers(right), _numbers(text)
-    if stated and not listed and len(own_stated) <= MAX_RIVALS + len(stated):
-        if all(any(each.agrees_with(number) for each in own_stated) for number in stated):
+    labels, own_labels = (_words(_NUMBER.sub(" ", each)) for each in (right, text))
+    has_words = _in_order([each for each in labels if each != "array"], own_labels, str.__eq__)
+    if listed:
+        wanted, found = (_read(_NOISE.sub(" ", each)) for each in (right, text))
+        if has_words and len(wanted) == len(found) and all(map(_Number.agrees_with, found, wanted)):
+            return
+    elif stated and (has_words or not with_words) and len(own_stated) <= MAX_RIVALS + len(stated):
+        if _in_order(stated, own_stated, _Number.agrees_with):
             return
         if len(stated) == len(own_stated) == 1 and not own_listed:
             [number], [own] = stated, own_stated
             sizes = [abs(number.value * scale) for scale in (0.01, 1, 100)]
             if not any(abs(abs(own.value) - size) <= own.step + size / 50 for size in sizes):
                 require_stated(text, [number.value], 0.0, ())
-    wanted, found = (_read(_NOISE.sub(" ", each)) for each in (right, text))
-    labels, own_labels = ({*_words(_NUMBER.sub(" ", each))} - {"array"} for each in (right, text))
-    is_table = bool(listed) and len(wanted) == len(found) and labels <= own_labels
-    if not (is_table and all(map(_Number.agrees_with, found, wanted))):
-        raise Unsure("The answer's output is not the reference's. It may only be in another form.")
+    raise Unsure("The answer's output is not the reference's. It may only be in another form.")
+
+
+def _in_order(wanted: Sequence[Any], found: Sequence[Any], same: Callable[..., bool]) -> bool:
+    rest = iter(found)
+    return all(any(same(each, one) for each in rest) for one in wanted)
 
 
 def _words(text: str) -> list[str]:

@@ -118,7 +118,7 @@ def test_rules_in_a_notebook_name_the_line_and_spare_a_given_loop(room):
 
         @check("q1", points=4)
         def test_value(student):
-            with or_ask("Any factor will do."):
+            with or_ask("Any factor will do.", errors=True):
                 expect(student["f"](np.ones(2))).close_to([4, 4])
     """
     mark = room.marker(assignment_of(cells, checks))
@@ -128,6 +128,7 @@ def test_rules_in_a_notebook_name_the_line_and_spare_a_given_loop(room):
     assert "cell 1, line 4" in said(looping, "q1")
     assert outcome(mark({1: "x *= 2"})) == ([5], "graded")
     assert mark({1: "x = x * 3"}).status == "needs_review"
+    assert mark({1: "x = x * 2 + x[2]"}).status == "needs_review"
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -157,9 +158,14 @@ def test_similar_inputs_are_only_those_that_the_reference_accepts():
         ("17", "13 rows", FAIL),
         ("95.3", "0.9533", ASK),
         ("[1, 3, 2]", "[1, 2, 3]", ASK),
+        ("train 0.81, test 0.93", "train 0.93, test 0.81", ASK),
         ("setosa", "virginica", ASK),
         ("", "5.25", ASK),
     ],
 )
 def test_printing_like_the_reference(text, right, expected):
     assert verdict(lambda: expect(text).prints_like(right)) == expected
+
+
+def test_computed_words_count_too():
+    assert verdict(lambda: expect("Top 2: a, c").prints_like("Top 2: a, b", words=True)) == ASK

@@ -21,28 +21,30 @@ def test_the_commands_lead_to_a_graded_class(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for file, language, text in BLOCKS:
         if file.endswith(".ipynb"):
-            cells = tuple(Cell("code", code.strip()) for code in text.split("# %%"))
+            parts = (part.split("\n", 1) for part in text.split("# %%")[1:])
+            cells = tuple(Cell(kind.strip(" []") or "code", body.strip()) for kind, body in parts)
             (folder / file).write_bytes(write_notebook(Notebook(cells)))
         elif file:
+            (folder / file).parent.mkdir(exist_ok=True)
             (folder / file).write_text(text, encoding="utf-8")
         for line in text.splitlines() if language == "console" else ():
-            if line.startswith("cd "):
-                folder /= line.removeprefix("cd ")
-                continue
             done = subprocess.run(
                 line, shell=True, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True
             )
             assert done.returncode == 0, f"{line}\n{(done.stdout + done.stderr).decode()}"
     scores = {name: row["score"] for name, row in grades(folder / "results/ridge").items()}
     assert scores == {
-        "all-right": "10",
-        "with-a-scaler": "10",
-        "sample-deviation": "9",
+        "all-right": "8",
+        "with-a-scaler": "8",
+        "default-alpha": "6",
         "untouched-starter": "0",
     }
+    drafted = (folder / "autograder_tests/ridge/test_public.py").read_text(encoding="utf-8")
+    [quoted] = [text for file, language, text in BLOCKS if language == "python" and not file]
+    assert quoted in drafted
+    assert (folder / "data/ridge/draw.py").exists()
 
 
-def test_the_checks_and_cases_take_at_most_thirty_lines():
-    written = [text for file, _, text in BLOCKS if file.endswith((".py", ".toml"))]
-    assert len(written) == 2
-    assert len("".join(written).splitlines()) <= 30
+def test_it_takes_four_commands():
+    commands = "".join(text for _, language, text in BLOCKS if language == "console")
+    assert re.findall(r"(?m)^grader (\w+)", commands) == ["draft", "release", "demo", "grade"]

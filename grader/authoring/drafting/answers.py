@@ -14,7 +14,7 @@ from grader.authoring.drafting.evidence import (
     names_in_text,
     passes,
 )
-from grader.authoring.drafting.freedom import DRAWS, RANDOM, freedom_in, with_other_seeds
+from grader.authoring.drafting.freedom import RANDOM, draws, freedom_in, with_other_seeds
 from grader.authoring.drafting.functions import FunctionDrafter
 from grader.authoring.drafting.mistakes import is_small, mutated_code, named_mistakes
 from grader.authoring.drafting.models import OTHER_FIT, is_model, model_claims, object_claim
@@ -22,11 +22,11 @@ from grader.authoring.drafting.output import ASKS_TO_PRINT, plot_claims, printed
 from grader.authoring.drafting.questions import Question
 from grader.authoring.drafting.rules import rules_in
 from grader.authoring.drafting.spelling import Speller
-from grader.authoring.drafting.values import choice_claim, value_claim
+from grader.authoring.drafting.values import choice_claim, layout_claims, value_claim
 from grader.authoring.mutants import Mutant
 from grader.checks.expectation import expect
 from grader.checks.plots.ink import has_ink
-from grader.notebook.global_names import defined_names, imported_names, used_names
+from grader.notebook.global_names import defined_names, imported_names
 from grader.notebook.statements import tree_of, words
 from grader.protocol.messages import RANDOM_STATE
 
@@ -72,11 +72,10 @@ class AnswerDrafter:
         claims = [
             value_claim(key, value, "", [], [])
             for key, at in outcomes.items()
-            if name in used_names(evidence.plan.steps[at].source) and key != name
             if _is_result_of(name, key, evidence.plan.steps[at].source)
             if (value := evidence.value(key, at)) is not None and is_data(value)
         ]
-        _add(drafted, name, claims, RANDOM if DRAWS.search(drafted.question.code) else doubt)
+        _add(drafted, name, claims, RANDOM if draws(drafted.question.code) else doubt)
         if claims:
             drafted.checks[-1].is_hidden = True  # `feedback()` cannot see what later cells make.
             drafted.notes.append(f"`{name}` is tried only as given code calls it.")
@@ -103,7 +102,7 @@ class AnswerDrafter:
             unnamed = self._results(question)[-1:]
         values = {name: view[name] for name in (*named, *unnamed)}
         reseeded = self._reseeded(question, [name for name in values if is_data(values[name])])
-        if reseeded and DRAWS.search(question.code):
+        if reseeded and draws(question.code):
             doubt = RANDOM  # Even with a given seed, numbers can be drawn in another order.
         if passes(lambda: view.fits) and view.fits.has_a_fitted_model:
             # No check sees the settings of a model that only the answer knows of.
@@ -136,7 +135,10 @@ class AnswerDrafter:
         codes = mutated_code(evidence, question, self._mutants) if is_short else []
         outcomes = [(fault, evidence.rerun(question, data, code=code)) for fault, code in codes]
         for name, value in values.items():
-            if name in data:
+            before = evidence.value(name, evidence.span(question).steps[0] - 1)
+            if name in data and before is not None and passes(expect(before).close_to, value):
+                yield from ((name, claim) for claim in layout_claims(name, before, value))
+            elif name in data:
                 single = [rounded[name]] if rounded and not reseeded else []
                 claim = value_claim(name, value, question.code, [r[name] for r in reseeded], single)
                 own = [(fault, run[name]) for fault, run in outcomes if run]
@@ -198,7 +200,7 @@ class AnswerDrafter:
             evidence.recording.steps[at].side_effects for at in evidence.span(question).steps
         )
         has_seed = with_other_seeds(code, question, SEEDS[0]) != code
-        return has_seed or bool(DRAWS.search(code)) or any(RANDOM_STATE in e for e in effects)
+        return has_seed or draws(code) or any(RANDOM_STATE in e for e in effects)
 
     def _reseeded(self, question: Question, names: list[str]) -> list[dict[str, Any]]:
         """Run an answer that draws random numbers with other seeds, while its results vary."""
@@ -207,8 +209,10 @@ class AnswerDrafter:
             code = with_other_seeds(evidence.code(question), question, seed)
             run = evidence.rerun(question, names, code=code, seed=seed)
             runs.append(run or dict.fromkeys([*names, ""], seed))
-            if len(runs) == 2 and passes(expect(runs[1]).equals, runs[0]):
-                return runs if DRAWS.search(question.code) else []
+            # Two counts may agree by chance, but two large results hardly do.
+            is_enough = len(runs) == (len(SEEDS) if any(map(is_small, runs[0].values())) else 2)
+            if is_enough and all(passes(expect(each).equals, runs[0]) for each in runs):
+                return runs if draws(question.code) else []
         return runs
 
 
@@ -220,7 +224,8 @@ def _add(drafted: DraftedQuestion, name: str, claims: list[Claim], doubt: str) -
 
 def _is_result_of(function: str, name: str, source: str) -> bool:
     assignments = (node for node in tree_of(source).body if isinstance(node, ast.Assign))
-    return any({function, name} <= words(ast.unparse(node)) for node in assignments)
+    own = (node for node in assignments if name in words(ast.unparse(node.targets[0])))
+    return any(function in words(ast.unparse(node.value)) for node in own)
 
 
 def _loop_variables(code: str) -> set[str]:

@@ -1,6 +1,5 @@
 """Drafted checks, and their text as a teacher would write it."""
 
-import itertools
 import json
 import re
 import textwrap
@@ -33,6 +32,8 @@ class Claim:
     """Why a failure is no proof, so that a person is asked. Students may read it."""
     exact: list[str] | None = None
     """The lines to use in place of lenient ones that let a mutant through."""
+    doubts_errors: bool = False
+    """A right answer might even raise an error here."""
 
 
 @dataclass
@@ -118,9 +119,10 @@ def _parts(drafted: DraftedQuestion, hidden: bool) -> list[str]:
 def _body(claims: list[Claim]) -> list[str]:
     """Put first what is certain, so that a person is not asked about a plainly wrong answer."""
     body = []
-    for doubt, group in itertools.groupby(sorted(claims, key=lambda c: c.doubt), lambda c: c.doubt):
+    for doubt in sorted({claim.doubt for claim in claims}):
+        group = [claim for claim in claims if claim.doubt == doubt]
         lines = "\n".join(line for claim in group for line in claim.lines)
-        body.append(
-            f"with or_ask({quoted(doubt)}):\n{textwrap.indent(lines, '    ')}" if doubt else lines
-        )
+        errors = ", errors=True" * any(claim.doubts_errors for claim in group)
+        asking = f"with or_ask({quoted(doubt)}{errors}):\n{textwrap.indent(lines, '    ')}"
+        body.append(asking if doubt else lines)
     return body

@@ -8,8 +8,8 @@ from grader.authoring.drafting.questions import Question
 from grader.notebook.statements import tree_of
 
 RANDOM = "The result depends on random numbers."
-DRAWS = re.compile(r"\brandom\.|\brng\.|\b(?:rand\w*|shuffle|sample|choice|permutation|rvs)\(")
 
+_DRAWS = re.compile(r"\brandom\.|\brng\.|\b(?:rand\w*|shuffle|sample|choice|permutation|rvs)$")
 _SEED = re.compile(r"(random_state *= *|seed *= *|seed\(|default_rng\(|RandomState\()(\d+)")
 _INVITES_A_CHOICE = re.compile(
     r"your (?:own )?(?:choice|choosing)|you (?:like|want|prefer|wish)|yours to|feel free"
@@ -18,10 +18,11 @@ _INVITES_A_CHOICE = re.compile(
 )
 _CONVENTIONS = {
     r"\.split\(\w+[,)].*:|cross_val|SearchCV": "Folds can be cut in other right ways.",
+    r"\blist\(set\(|\.unique\(\)(?!\.)": "Distinct values can come in another order.",
     r"\bmeshgrid\(|\bmgrid\[": "A grid can be laid out in other right ways.",
-    r"\b(?:std|var|cov)\(": "A variance may divide by n or by n - 1.",
     r"\b(?:KMeans|Agglomerative\w+|DBSCAN|GaussianMixture|TSNE)\(": "It has several solutions.",
 }
+_DIVISOR = "A variance may divide by n or by n - 1."
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _PLAIN_NUMBERS = (0, 1, 2, 0.5, 100)
 _LOOKS = re.compile(r"(?:plt|sns|ax\w*|fig)\b.*|print|round|.*\.round")
@@ -34,10 +35,18 @@ def freedom_in(question: Question) -> tuple[str, str]:
     if unstated := list(dict.fromkeys(_unstated(question))):
         detail = f"The task does not give {', '.join(f'`{each}`' for each in unstated[:4])}."
         return "The task may leave a setting or a method open.", detail
+    if re.search(r"\b(?:std|var|cov)\(", question.code) and "ddof" not in question.task:
+        return _DIVISOR, _DIVISOR
     for pattern, why in _CONVENTIONS.items():
         if re.search(pattern, question.code):
             return why, why
     return "", ""
+
+
+def draws(code: str) -> bool:
+    """Tell whether code draws random numbers itself."""
+    calls = (node for node in ast.walk(tree_of(code)) if isinstance(node, ast.Call))
+    return any(_DRAWS.search(ast.unparse(call.func)) for call in calls)
 
 
 def with_other_seeds(code: str, question: Question, seed: int) -> str:
@@ -58,6 +67,10 @@ def _unstated(question: Question) -> Iterator[str]:
                 yield from [name] * (not is_plain and name.casefold() not in task)
             case ast.keyword(str(name), ast.Constant(str(text))):
                 yield from [f"{name}={text!r}"] * (text.casefold() not in task)
+            case ast.List([ast.Constant(str(text)), *_]) | ast.Subscript(
+                _, ast.Constant(str(text)), ast.Store()
+            ):
+                yield from [repr(text)] * (text.casefold() not in task)
             case ast.keyword(str(name), ast.Constant(int(seed))) if _SEED.match(f"{name}={seed}"):
                 yield from [f"{name}={seed}"] * (name not in task and "seed" not in task)
             case ast.Constant(int(number) | float(number)) if number not in _PLAIN_NUMBERS:

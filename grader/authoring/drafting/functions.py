@@ -20,7 +20,7 @@ from grader.authoring.drafting.evidence import (
     is_object,
     passes,
 )
-from grader.authoring.drafting.freedom import DRAWS, RANDOM
+from grader.authoring.drafting.freedom import RANDOM, draws
 from grader.authoring.drafting.mistakes import is_small, mutated_code, named_mistakes
 from grader.authoring.drafting.output import plot_claims
 from grader.authoring.drafting.questions import Question
@@ -66,7 +66,7 @@ class FunctionDrafter:
     def add(self, drafted: DraftedQuestion, name: str, calls: list[Any], doubt: str) -> bool:
         """Add the checks of a function or of `Class.method`. False if no call can be repeated."""
         question = drafted.question
-        doubt = RANDOM if DRAWS.search(self.evidence.code(question)) else doubt
+        doubt = RANDOM if draws(self.evidence.code(question)) else doubt
         is_class = f"class {name.partition('.')[0]}" in self.evidence.code(question)
         for use in (self._class_uses if is_class else self._uses)(question, name, calls):
             with contextlib.suppress(*NO_RESULT):
@@ -109,7 +109,9 @@ class FunctionDrafter:
     def _class_uses(self, question: Question, name: str, objects: list[Any]) -> Iterator[_Use]:
         """Repeat the calls of one object that reach the method, and those that prepare for them."""
         owner, _, method = name.partition(".")
-        changed = re.findall(r"self\.([a-zA-Z]\w*)(?: *[-+*/]?=[^=]|\.append|\[)", question.code)
+        changed = re.findall(
+            r"self\.([a-zA-Z]\w*)(?:(?:\[.*\])? *[-+*/]?=[^=]|\.append)", question.code
+        )
         told = [a for a in dict.fromkeys(changed) if re.search(rf"self\.{a}\b", question.task)]
         for calls in objects:
             is_whole = method in ("", "__init__")
@@ -171,7 +173,9 @@ class FunctionDrafter:
         lines = [*self._mistakes(question, name, use, inputs, results), agreeing("inputs")]
         claim = Claim(f"`{name}` on the reference's inputs", lines, doubt)
         drafted.checks.append(DraftedCheck(name, [claim], f"`{name}`", setup))
-        others = similar(np.random.default_rng(0), inputs, reference)[len(inputs) :]
+        others = []
+        with contextlib.suppress(*NO_RESULT):  # It may never end on other inputs.
+            others = similar(np.random.default_rng(0), inputs, reference)[len(inputs) :]
         if all(passes(expect(each).one_of, inputs) for each in others):
             drafted.notes.append(f"No other inputs were found for `{name}`. Add some.")
             return True
@@ -180,7 +184,7 @@ class FunctionDrafter:
             (drafted.reserve, "unusual", ", bold=True", _UNUSUAL),
         ):
             lines = [f"inputs = similar(rng, inputs, {right}{bold})", agreeing("inputs")]
-            claims = [Claim(f"on {label} inputs (hidden)", lines, why)]
+            claims = [Claim(f"on {label} inputs (hidden)", lines, why, doubts_errors=bool(bold))]
             title = f"`{name}` on {label} inputs"
             checks.append(DraftedCheck(f"{name}_on_{label}_inputs", claims, title, setup, True))
         return True

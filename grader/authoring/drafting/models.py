@@ -47,11 +47,15 @@ def model_claims(
         return [], [Claim(f"the models in `{name}`", [count, loop, like], OTHER_FIT)]
     mine, right = f"student[{key}]", f"solution[{key}]"
     lines = [f"expect({mine}).is_like({right})"]
-    for table, rows in evidence.inputs(question).items() if not is_random else ():
+    # `is_like` compares a linear model's weights. Any other shows in its predictions.
+    is_seen = is_random or "coef_" in value.parts[-1].attributes
+    for table, rows in evidence.inputs(question).items() if not is_seen else ():
         is_table = is_data(rows) and getattr(rows, "ndim", 0) == 2
         if is_table and len(lines) == 1 and passes(lambda rows=rows: value.predict(rows)):
-            asked = f".predict(solution[{quoted(table)}])"
-            lines.append(f"expect({mine}{asked}).close_to({right}{asked}, rtol=1e-3)")
+            lines += [
+                f"rows = solution[{quoted(table)}]",
+                f"expect({mine}.predict(rows)).close_to({right}.predict(rows), rtol=1e-3)",
+            ]
     settings, keys = [], _keywords(question.code, value.kind)
     if value.parts[0] is value and passes(expect(value).is_model, value.kind):
         plain = (k for k in keys if isinstance(value.attributes.get(k), int | float | str))
@@ -59,7 +63,7 @@ def model_claims(
         kinds = ", ".join(map(quoted, (value.kind, *_SIBLINGS.get(value.kind, ()))))
         line = f"expect({mine}).is_model({kinds}{arguments})"
         settings.append(Claim(f"the settings of `{name}`", [line]))
-    return settings, [Claim(f"the fit of `{name}`", lines, OTHER_FIT)]
+    return settings, [Claim(f"the fit of `{name}`", lines, OTHER_FIT, doubts_errors=len(lines) > 1)]
 
 
 def _keywords(code: str, kind: str) -> list[str]:

@@ -7,17 +7,22 @@ from grader.authoring.drafting.claims import Claim, quoted
 from grader.authoring.drafting.evidence import passes
 from grader.authoring.drafting.questions import Question
 from grader.checks.expectation import expect
+from grader.notebook.statements import words
 from grader.protocol.plots import Plot
 
 ASKS_TO_PRINT = re.compile(r"\b(?:print|display|report)\b", re.IGNORECASE)
 _TIMES = re.compile(r"%time|\btime\(\)|perf_counter|timeit|\bnow\(\)|\btoday\b")
+_OF_NUMPY = {"array", "np", "float64", "int64", "e"}
 _OTHER_PLOT = "A plot can be right in many ways."
 
 
 def printed_claim(question: Question, printed: str) -> Claim | None:
     if not printed.strip() or _TIMES.search(question.code) or re.search(r" at 0x\w+", printed):
         return None
-    return Claim("what it prints", ["expect(student.printed).prints_like(solution.printed)"])
+    computed_words = words(printed) - words(question.code) - _OF_NUMPY
+    option = ", words=True" if computed_words else ""
+    line = f"expect(student.printed).prints_like(solution.printed{option})"
+    return Claim("what it prints", [line])
 
 
 def plot_claims(

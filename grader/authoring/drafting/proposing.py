@@ -12,17 +12,17 @@ from grader.notebook.global_names import defined_names, used_names
 from grader.notebook.statements import tree_of
 
 _VERBS = (
-    "add apply assign build calculate change check choose combine compare complete compute "
+    "add append apply assign build calculate change check choose combine compare complete compute "
     "construct convert count create define delete determine display divide draw drop estimate "
     "evaluate extract fill filter find fit generate get give group implement initiali[sz]e make "
-    "merge multiply normali[sz]e perform plot predict present print rank remove rename replace "
-    "reshape return scale select set show simulate solve sort split standardi[sz]e store train "
-    "transform use visuali[sz]e write"
+    "merge multiply normali[sz]e perform place plot predict present print rank remove rename "
+    "replace reshape return scale select set show simulate solve sort split standardi[sz]e "
+    "store train transform use visuali[sz]e write"
 )
 _TASK = re.compile(
     rf"(?:^|[.:!)] |, and )[\W\d_]*(?:(?:now|then|next|first|finally|please),? )?"
     rf"(?:{_VERBS.replace(' ', '|')})\b"
-    r"|^[\W_]*(?:exercise|question|task|problem|todo)\b|\?[\s*_]*$|\byour (?:task|turn)\b",
+    r"|^[\W_]*(?:exercise|question|task|problem|step \d|todo)\b|\?[\s*_]*$|\byour (?:task|turn)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _ASKS_FOR_PROSE = re.compile(r"\b(?:why|explain|discuss|comment on|interpret|justify)\b", re.I)

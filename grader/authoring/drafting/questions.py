@@ -116,21 +116,35 @@ def _text_before(region: Region, regions: tuple[Region, ...], starter: Notebook)
 
 def _remarks(source: str, owner: str) -> str:
     """Give the comments and docstrings of a cell, less those of other functions."""
-    tree = tree_of(source)
-    holders = (n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.ClassDef))
-    own = [tree, *(node for node in holders if node.name in owner.split("."))]
-    comments = re.findall(r"#(?! */?TODO \().*|(?<= \| ).*", source)
-    return "\n".join([*comments, *(ast.get_docstring(node) or "" for node in own)])
+    tree, lines = tree_of(source), source.split("\n")
+    holders = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.ClassDef)]
+    own = [node for node in holders if node.name in owner.split(".")]
+    for other in (node for node in holders if node not in own and owner):
+        for at in range(other.lineno, other.end_lineno or 0):
+            lines[at] = ""
+    documented: list[ast.Module | ast.FunctionDef | ast.ClassDef] = [tree, *own]
+    comments = re.findall(r"#(?! */?TODO \().*|(?<= \| ).*", "\n".join(lines))
+    return "\n".join([*comments, *(ast.get_docstring(node) or "" for node in documented)])
 
 
 def _title(text: str, number: str, owner: str) -> str:
     """Take the question's own heading, or else its function's name or its last paragraph."""
-    lines = [re.sub(r"<[^>]*>|[*\\\"$]", "", line).strip() for line in text.split("\n")]
+    lines = [
+        re.sub(r"<[^>]*>|\]\([^)]*\)|[\[*\\\"$]", "", line).strip() for line in text.split("\n")
+    ]
     headings = [line.strip("# ") for line in lines if re.match(r"##|# \W*(?i:q|ex|task)", line)]
-    numbered = [each for each in headings if re.search(rf"\b{re.escape(number)}\b", each)]
+    numbered = [
+        each for each in headings if re.match(rf"(?i)(q\w* )?{re.escape(number)}[a-z]?\b", each)
+    ]
     paragraphs = itertools.groupby(lines, lambda line: bool(line) and line[0] != "#")
-    sentences = [" ".join(group).split(". ")[0] for is_text, group in paragraphs if is_text]
+    sentences = [
+        _NUMBERING.sub("", " ".join(group)).split(". ")[0]
+        for is_text, group in paragraphs
+        if is_text
+    ]
     for each in (*numbered[-1:], *headings[-1:], f"`{owner}`" * bool(owner), *sentences[:1]):
-        if title := textwrap.shorten(_NUMBERING.sub("", each), 60, placeholder=" ...").strip(" .:"):
+        title = _NUMBERING.sub("", each).strip(" .:")
+        title = title.partition(", and ")[0] if len(title) > 60 else title
+        if title := textwrap.shorten(title, 60, placeholder=" ..."):
             return title[0].upper() + title[1:]
     return f"Question {number}"

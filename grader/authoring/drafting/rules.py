@@ -16,7 +16,9 @@ _UNCHANGED = re.compile(
     rf"{_NOT}\b(?:modify|change|mutate|alter)|\bleaves?\b[^.\n]*\b(?:as (?:it|they) w|unchanged)",
     re.IGNORECASE,
 )
-_FORM = re.compile(r"\b(?:column|row) vector\b|\bshape\W*\((?:1,|[^()]*, ?1\))", re.IGNORECASE)
+_FORM = re.compile(
+    r"\b(?:column|row) vector\b|\bsame shape\b|\bshape\W*\((?:1,|[^()]*, ?1\))", re.IGNORECASE
+)
 
 
 def rules_in(question: Question, subject: str) -> Iterator[tuple[str, str]]:

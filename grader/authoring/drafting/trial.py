@@ -52,15 +52,19 @@ class Trial:
 
     def drop_unsteady_checks(self) -> None:
         """Run the reference afresh as a student's notebook, and drop each check that it fails."""
+        for drafted in self.questions:
+            drafted.checks += drafted.reserve
         with self._engine(strict=False) as (_, engine):
             failed = {
                 n for at in range(len(engine.references)) for n in self._failed_checks(engine, at)
             }
         for drafted in self.questions:
+            drafted.checks = [each for each in drafted.checks if each not in drafted.reserve]
+            drafted.reserve = [c for c in drafted.reserve if drafted.test_name(c) not in failed]
             for check in [each for each in drafted.checks if drafted.test_name(each) in failed]:
                 drafted.checks.remove(check)
                 drafted.notes.append(
-                    f"The reference itself fails a check of {check.claims[0].what}."
+                    f"The reference itself fails the check of {check.subtitle}, so it is left out."
                 )
 
     def verify(self) -> None:

@@ -18,6 +18,7 @@ from grader.protocol.values import is_table
 
 UNSTABLE = "The result changes with the precision of the arithmetic."
 _SIGNED = re.compile(r"\b(?:eigh?s?|svds?|qr|PCA|TruncatedSVD)\(|components_")
+_RESAMPLES = re.compile(r"shuffle|permutation|sample|split|fit\(")
 _CLUSTERED = re.compile(r"\b(?:labels_|fit_predict|fcluster|KMeans)\b")
 
 
@@ -44,11 +45,26 @@ def value_claim(
         if not is_array and spread < abs(numbers.item()) / 5:
             line = f"{mine}.close_to({theirs}, atol={spread:.1g})"
             return Claim(f"`{name}`, as it varies by seed", [line], RANDOM, exact)
-        is_sample = numbers.ndim and len(numbers) >= 100 and not is_table(right)
+        is_sample = numbers.ndim and len(numbers) >= 100 and not _RESAMPLES.search(code)
         if is_sample and all(passes(expect(each).distributed_like, right) for each in reseeded):
             line = f"{mine}.distributed_like({theirs})"
             return Claim(f"the distribution of `{name}`", [line], RANDOM, exact)
     return Claim(f"`{name}`", exact, RANDOM)
+
+
+def layout_claims(name: str, before: Any, right: Any) -> Iterator[Claim]:
+    """Check a table that the answer only rearranges, which `close_to` alone would not notice."""
+    mine, theirs = f"student[{quoted(name)}]", f"solution[{quoted(name)}]"
+    if is_table(before) and is_table(right):
+        axes = ("index", "columns")[: min(before.ndim, right.ndim)]
+        lines = [
+            f'expect(list({mine}.{axis}), "the {axis}").equals(list({theirs}.{axis}), ordered=True)'
+            for axis in axes
+            if not getattr(before, axis).equals(getattr(right, axis))
+        ]
+        if lines:
+            lines.insert(0, f"expect({mine}).close_to({theirs})")
+            yield Claim(f"the layout of `{name}`", lines, "A table can be laid out in other ways.")
 
 
 def tolerance_for(right: Any, rounded: Sequence[Any], method: str = "close_to") -> tuple[str, str]:
