@@ -306,3 +306,8 @@ def test_a_doctest_becomes_a_plain_assertion(tmp_path, test, output, line):
 def test_a_test_is_titled_by_its_task(tmp_path):
     cells = text("### Part 2\nDouble a number."), answer(SOLVED), graded("assert 1", name="cell-9f")
     assert read(tmp_path, *cells).notebooks[0].tests[0].title == "Part 2: Double a number."
+
+
+def test_a_folder_with_the_marks_of_both_tools_is_nbgraders(tmp_path):
+    cells = text("```\nBEGIN QUESTION\nname: q1\n```"), answer(SOLVED), graded("1", points=5)
+    assert read_draft(write(tmp_path / "lab/lab.ipynb", *cells).parent).points == 5

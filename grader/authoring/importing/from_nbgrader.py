@@ -37,8 +37,11 @@ _AUTOTESTS = "autotests.yml"
 
 
 def is_for_nbgrader(cells: Sequence[SourceCell]) -> bool:
-    if any(cell.kind == "code" and "BEGIN SOLUTION" in cell.source for cell in cells):
-        return True
+    marked = any(cell.kind == "code" and "BEGIN SOLUTION" in cell.source for cell in cells)
+    return marked or has_nbgraders_metadata(cells)
+
+
+def has_nbgraders_metadata(cells: Sequence[SourceCell]) -> bool:
     return any(_settings(cell).get(key) for cell in cells for key in ("grade", "solution", "task"))
 
 

@@ -10,7 +10,11 @@ from grader.authoring.importing.autotests import expand_autotests
 from grader.authoring.importing.check_files import check_files
 from grader.authoring.importing.draft import Draft, OldTest
 from grader.authoring.importing.faults import require_working_solution
-from grader.authoring.importing.from_nbgrader import is_for_nbgrader, read_nbgrader
+from grader.authoring.importing.from_nbgrader import (
+    has_nbgraders_metadata,
+    is_for_nbgrader,
+    read_nbgrader,
+)
 from grader.authoring.importing.from_otter import is_for_otter, read_otter
 from grader.authoring.importing.layout import Allowances, assignment_files
 from grader.authoring.importing.nose_tools import add_nose_stand_in
@@ -126,6 +130,8 @@ def read_draft(source: Path) -> Draft:
     notebooks = {path: read_cells(path) for path in paths}
     otters = [path for path, cells in notebooks.items() if is_for_otter(cells)]
     nbgraders = [path for path, cells in notebooks.items() if is_for_nbgrader(cells)]
+    if source.is_dir() and any(map(has_nbgraders_metadata, notebooks.values())):
+        otters = []  # A course that has changed tools may have left the other's marks behind.
     if len(otters) > 1:
         raise GraderError(f"{source} holds several otter notebooks. Name one, such as {otters[0]}.")
     if not (otters or nbgraders):
