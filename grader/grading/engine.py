@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ from grader.grading.proof import Speedups, sound_speedups
 from grader.grading.reference import LiveReference, open_references
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
+from grader.notebook.file import Notebook
 from grader.notebook.statements import imported_modules
 from grader.protocol.library_data import LIBRARY_DATA
 from grader.sandbox.given_code import GivenCode
@@ -88,7 +89,14 @@ def open_engine(
         if isinstance(assignment, Assignment):
             private = [*secrets_of(assignment.course), *private]
         if sandbox is None:
-            sandbox = stack.enter_context(_sandbox(assignment, cache, confine, private))
+            data = (
+                assignment.data
+                if isinstance(assignment, Assignment)
+                else assignment.reference_runs[0].files
+            )
+            sandbox = stack.enter_context(
+                open_sandbox(assignment.starter, data, cache, confine, private)
+            )
         if isinstance(assignment, Assignment):
             assignment = prepare(assignment, sandbox, cache, tell, strict)
         idle = stack.enter_context(contextlib.closing(IdleWork()))
@@ -154,23 +162,15 @@ def _given_code(engine: Engine) -> Iterator[dict[LiveReference, GivenCode]]:
 
 
 @contextlib.contextmanager
-def _sandbox(
-    assignment: Assignment | PreparedAssignment,
-    cache: Cache,
-    confine: Confine,
-    private: Sequence[Path],
+def open_sandbox(
+    starter: Notebook, data: Iterable[str], cache: Cache, confine: Confine, private: Sequence[Path]
 ) -> Iterator[Sandbox]:
-    starter = assignment.starter
+    """Start the sandbox for an assignment with this starter and these names of data files."""
     # The starter's imports are made ahead of every run. The reference's are part of the answer.
     code = [cell.source for cell in starter.cells if cell.kind == "code"]
     own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
     imported = {name for source in code for name in imported_modules(source)}
     modules = sorted(name for name in imported if name.partition(".")[0] not in own)
-    data = (
-        assignment.data
-        if isinstance(assignment, Assignment)
-        else assignment.reference_runs[0].files
-    )
     if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
         modules = []  # Some libraries look for their cache once, when they are imported.
     hidden = [path for path in private if os.path.exists(path)]

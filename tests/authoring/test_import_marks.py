@@ -18,7 +18,7 @@ from grader.student.public_checks import pack_public_checks
 @pytest.fixture
 def bring_in(room, tmp_path, monkeypatch):
     """Import cells in the shared sandbox, without `verify`, which test_import.py covers."""
-    monkeypatch.setattr(importer, "Sandbox", lambda *a, **k: contextlib.nullcontext(room.sandbox))
+    monkeypatch.setattr(importer, "open_sandbox", lambda *a: contextlib.nullcontext(room.sandbox))
     monkeypatch.setattr(importer, "open_cache", lambda: contextlib.nullcontext(room.cache))
     monkeypatch.setattr(importer.Trial, "verify", lambda *a: (Allowances(), []))
 

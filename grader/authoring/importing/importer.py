@@ -25,8 +25,9 @@ from grader.authoring.scaffold import name_after, new_seed, require_free_name, s
 from grader.cache.store import open_cache
 from grader.errors import GraderError
 from grader.files import write_files
-from grader.notebook.regions import find_regions
-from grader.sandbox.sandbox import Sandbox
+from grader.grading.engine import open_sandbox
+from grader.notebook.file import Notebook
+from grader.notebook.regions import find_regions, starter_of
 
 _SOURCES = "Name nbgrader's source/ASSIGNMENT folder, or an otter master notebook."
 
@@ -58,13 +59,12 @@ def import_assignment(
     draft = read_draft(source)
     name, seed = name_after(source) if name is None else name, new_seed()
     require_free_name(course, name, "Give another --name")
+    cells = (cell for each in draft.notebooks for cell in starter_of(each.reference).cells)
     with (
         tempfile.TemporaryDirectory(prefix="grader-import-") as scratch,
         open_cache() as cache,
-        Sandbox(cache.folder, confined=True) as sandbox,
+        open_sandbox(Notebook(tuple(cells)), draft.data, cache, "where possible", ()) as sandbox,
     ):
-        if sandbox.confinement and sandbox.confinement.user is not None:
-            sandbox.confinement = None  # As in `verify`: the code is the user's own.
         trial = Trial(name, seed, draft, Path(scratch).resolve(), cache, sandbox)
         try:
             tests = _working_tests(source, trial, progress)
