@@ -67,7 +67,7 @@ class CheckResult(Struct, frozen=True):
     help: str = ""
     """What to try."""
     note: str = ""
-    """How it was marked, where that is not obvious: follow-through, a slip charged elsewhere."""
+    """How it was marked, where that is not obvious: a second try, a slip charged elsewhere."""
     hidden: bool = False
     pictures: tuple[str, ...] = ()
     """The figures that were judged and did not earn all the points, as `data:` addresses."""
