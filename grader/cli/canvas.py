@@ -64,9 +64,10 @@ def push(
         from grader.lms.canvas.push import Push, only_push, renderers_for
         from grader.results.folder import Results
 
-        with only_push(Results(results)):
-            sending = Push(client, Results(results), only or (), force or ())
-            _say([*preview(sending.plan), *Results(results).unopened_doubts()])
+        folder = Results(results)
+        with only_push(folder):
+            sending = Push(client, folder, only or (), force or ())
+            _say([*preview(sending.plan), *folder.unopened_doubts()])
             count = sum(len(each.members) for each in sending.plan.changes if not each.is_made)
             if not count:
                 _say(["Nothing to send."])

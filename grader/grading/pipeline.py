@@ -68,7 +68,7 @@ def hidden_run(
 ) -> Iterator[Callable[[MarkedNotebook], MarkedNotebook | None]]:
     """Give the function that does `mark_run` on the hidden data, once the released is marked.
 
-    An idle core may begin that run meanwhile. It is left out where there is no mark to lose.
+    An idle core may begin that run meanwhile. It is left out where no answer has a result.
     """
     if (hidden := engine.hidden) is None:
         yield lambda released: None
@@ -76,7 +76,7 @@ def hidden_run(
     with engine.idle.offer(lambda: _run_and_judge(engine, plan, hidden, {})) as begun_early:
 
         def mark_hidden(released: MarkedNotebook) -> MarkedNotebook | None:
-            if not any(outcome.verdict.credit for outcome in released.outcomes.values()):
+            if not any(outcome.has_a_result for outcome in released.outcomes.values()):
                 return None
             # A run that began early did not know which steps to leave out.
             fatal = released.recording.fatal

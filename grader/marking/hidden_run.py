@@ -20,7 +20,7 @@ def lower_of(released: MarkedNotebook, hidden: MarkedNotebook | None) -> MarkedN
 
 
 def _seen_on_both(released: CheckOutcome, hidden: CheckOutcome) -> CheckOutcome:
-    if released.unanswered or released.error:
+    if not released.has_a_result:
         return released
     return replace(released, observed=released.observed.also(hidden.observed))
 

@@ -20,6 +20,8 @@ class Observed:
     """False where another answer could look the same, and deserve another mark."""
     produced: tuple[Produced, ...] = ()
     calls: int = 0
+    tried: frozenset[str] = frozenset()
+    """The names by which the check reached what it used."""
 
     def also(self, other: "Observed") -> "Observed":
         """Add what another run of the same answer produced. None of that is shown."""
@@ -67,6 +69,11 @@ class CheckOutcome:
     @property
     def lacks_a_name(self) -> bool:
         return self.crashed and self.failure is not None and self.failure.kind == "NameError"
+
+    @property
+    def has_a_result(self) -> bool:
+        """Tell whether the hidden data has anything to say of its mark, or of its group."""
+        return bool(self.verdict.credit) or not (self.unanswered or self.error)
 
     @property
     def lost(self) -> bool:

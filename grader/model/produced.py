@@ -27,3 +27,4 @@ class Produced(Struct, frozen=True, omit_defaults=True):
     own: Preview | None = None
     right: Preview | None = None
     is_drawing: bool = False
+    is_error: bool = False

@@ -163,7 +163,7 @@ class Question(Struct, frozen=True):
     outcome: str = ""
     """Equal for answers that produced the same on the released data, whatever their code."""
     shape: tuple[str, ...] = ()
-    """Of an answer that passed its checks: what its code uses."""
+    """Of an answer that passed its checks: its loops, and what it calls."""
     produced: tuple[Produced, ...] = ()
     """For markers alone, so a final report has none."""
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from grader.errors import GraderError
-from grader.model.facts import SETTINGS
+from grader.model.facts import SAVED, SETTINGS
 from grader.results.items import short_digest
 from grader.store import json_files
 
@@ -62,7 +62,7 @@ def _login_name() -> str:
 
 def _checked(given: str) -> str:
     name = " ".join(given.split())
-    if not (0 < len(name) <= MAX_NAME and name.isprintable()) or name == SETTINGS:
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()) or name in (SETTINGS, SAVED):
         raise GraderError(
             f"--marker {given!r} is not a name. Give up to {MAX_NAME} characters, as in "
             '--marker "Bo Li".'

@@ -77,6 +77,11 @@ def test_what_a_check_did_not_reach_and_the_hidden_data_split_a_group(mark):
     ) == [0, 1, 2]
 
 
+def test_a_group_owes_nothing_to_the_students_other_answers(mark):
+    wrong = {1: "centred = values - np.median(values)" + TOP}
+    assert mark(wrong).questions[0].group == mark(wrong | {2: "", 3: "", 4: ""}).questions[0].group
+
+
 def test_functions_group_by_what_they_return(mark):
     assert kinds(
         mark,
@@ -144,7 +149,7 @@ def test_keys_stay_the_same_since_courses_store_them(mark):
     keys = [
         "fdae649df1fd55308c60",
         "e4b31eba7733f54ff913",
-        "c9488f9665ea728cfb51",
+        "ec3b8cb2434896fe1998",
         "8d1a4a9ce2925864cfd9",
     ]
     assert [each.group for each in report.questions] == keys
@@ -218,6 +223,17 @@ def test_values_that_share_a_digest_are_within_the_tolerance():
     assert shared > 10
 
 
+def test_a_shape_leaves_out_the_methods_that_answer_other_questions():
+    code = (
+        "class Model:\n"
+        "    def fit(self, x):\n        return self._solve(np.asarray(x))\n"
+        "    def _solve(self, x):\n        return np.linalg.lstsq(x)\n"
+        "    def predict(self, x):\n        return [np.sign(v) for v in x]"
+    )
+    assert shape_of([code], {"Model", "fit"}) == ("lstsq",)
+    assert shape_of([code]) == ("1 loop", "lstsq", "sign")
+
+
 def test_a_shape_counts_loops_in_an_indented_region():
     code = "    for i in rows:\n# note\n        out[i] = [abs(a - b) for a in x]"
-    assert shape_of([code]) == ("2 loops", "-", "abs")
+    assert shape_of([code]) == ("2 loops", "abs")

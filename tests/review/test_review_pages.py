@@ -6,10 +6,12 @@ import shutil
 from contextlib import ExitStack, contextmanager
 
 import pytest
+from msgspec.structs import replace
 from reviewer import Reviewer
 from synthetic_reports import SWAPPED, grades, report, store, unscored
 
 from grader.lms.marks import read_marks
+from grader.model.produced import Preview, Produced
 from grader.model.report import Output, Problem, ReviewReason, ShownCell
 from grader.results.folder import Results
 from grader.results.term_files import write_term
@@ -378,3 +380,40 @@ def test_every_page_fits_the_window(page, tmp_path, width):
         assert page.locator("#questions").evaluate("card => card.scrollWidth <= card.clientWidth")
         page.locator("#queue .piles a").click()
         expect(page.locator("#who")).to_have_text(name)
+
+
+def in_group(own, group):
+    text = ACTIVE + "wide" * 40
+    made = report(own, q1=3, work_digest=own)
+    table = Preview("1 × 2", (text, "b"), (("0", text, "1"),), ((0, 0),), 1)
+    produced = (Produced(text, "digest", True, table, Preview(text)),)
+    first = replace(made.questions[0], group=group, produced=produced, answer=text)
+    return replace(made, questions=(first, replace(made.questions[1], group="right")))
+
+
+@pytest.mark.parametrize("width", [390, 1400])
+def test_a_group_is_decided_and_a_mark_audited(browser, tmp_path, width):
+    store(tmp_path, in_group("ada", "one"), in_group("bo", "one"), in_group("cy", "two"))
+    with (
+        browser.new_context(viewport={"width": width, "height": 900}) as context,
+        reviewing(tmp_path) as home,
+    ):
+        page = context.new_page()
+        page.goto(home)
+        page.click("#groups >> text=Question 1")
+        first, second = page.locator("#group-one"), page.locator("#group-two")
+        second.locator("textarea").fill("Not sent yet.")
+        assert page.locator("img[src*=beacon]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        first.locator("li", has_text="bo").locator("input").check()
+        first.locator(".score").fill("5")
+        go(page, "Enter")
+        assert [row["q1"] for row in grades(tmp_path).values()] == ["5", "3", "3"]
+        assert second.locator("textarea").input_value() == "Not sent yet."
+
+        page.goto(f"{home}audit")
+        go(page, "y")
+        assert "1 of 1 agreed" in page.inner_text("#tally")
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        go(page, "n")
+        assert page.locator("form.group").count() == 1

@@ -1,54 +1,45 @@
-"""Describe an answer's code: loosely by what it uses, or exactly but for layout and comments."""
+"""Describe an answer's code: loosely by what it calls, or exactly but for layout and comments."""
 
 import ast
 import functools
+import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from grader.notebook.alignment import Plan
 from grader.notebook.global_names import assigned_names, used_names
 from grader.notebook.statements import parse
 
 _LOOPS = (ast.For, ast.While, ast.comprehension)
-_ONLY_SHOWS = ("print", "display")
-_OPERATORS = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.USub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.MatMult: "@",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.Gt: ">",
-    ast.LtE: "<=",
-    ast.GtE: ">=",
-    ast.And: "and",
-    ast.BitAnd: "&",
-    ast.Or: "or",
-    ast.BitOr: "|",
-    ast.If: "if",
-    ast.IfExp: "if",
-    ast.Try: "try",
-}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CALLED_UNNAMED = re.compile(r"__\w+__|forward")
+_ONLY_SHOWS = re.compile(
+    "print|display|format|head|show|figure|subplots|tight_layout|savefig|grid|legend"
+    "|(set_)?(title|[xy]label|[xy]ticks|[xy]ticklabels|[xy]lim)"
+)
+_BOOKKEEPING = re.compile(
+    "range|len|enumerate|zip|int|float|str|list|tuple|append|items|copy|(as)?array|astype|tolist"
+    "|(zeros|ones|empty)(_like)?|reshape|ravel|flatten|squeeze|reset_index"
+)
 
 
-def shape_of(pieces: Sequence[str]) -> tuple[str, ...]:
-    """List the functions, attributes, operators and numbers that code uses, and count its loops.
+def shape_of(pieces: Sequence[str], tried: Collection[str] = ()) -> tuple[str, ...]:
+    """Count the loops of some code, and list the functions of others that it calls.
 
-    Variables' names, the order of steps, comments and printed words play no part.
+    That shows its method. Its arithmetic shows in what it produces. Where the check `tried` only
+    some of its functions, as when a class answers several questions, the others do not count.
     """
-    trees = [_tree_of(piece) for piece in pieces]
-    nodes = [node for tree in trees if tree for node in ast.walk(tree)]
+    nodes = _reached([tree for piece in pieces if (tree := _tree_of(piece))], tried)
     own = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-    used = {word for node in nodes for word in _words_of(node)} - {*own, *_ONLY_SHOWS}
+    renamed = {node.asname: node.name for node in nodes if isinstance(node, ast.alias)}
+    called = {
+        renamed.get(name, name) for name in _called(nodes) - own if not _BOOKKEEPING.fullmatch(name)
+    }
+    if any(isinstance(node, ast.MatMult) for node in nodes):
+        called.add("@")
     loops = sum(isinstance(node, _LOOPS) for node in nodes)
     counted = [f"{loops} loop{'s' * (loops > 1)}"] if loops else []
-    return (*counted, *sorted(used))
+    return (*counted, *sorted(called))
 
 
 def exactly(pieces: Iterable[str]) -> list[str]:
@@ -73,9 +64,29 @@ def calls_in(line: str) -> list[str]:
     """Name what one line calls. A line that does not parse by itself stands for itself."""
     if (tree := _tree_of(line)) is None:
         return ["".join(line.split())]
-    called = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
-    names = {getattr(each, "attr", None) or getattr(each, "id", "") for each in called}
-    return sorted(names.difference(_ONLY_SHOWS))
+    return sorted(_called(ast.walk(tree)))
+
+
+def _reached(trees: Sequence[ast.AST], tried: Collection[str]) -> list[ast.AST]:
+    """Give the nodes of the code, less the functions that nothing which was tried leads to."""
+    everything = [node for tree in trees for node in ast.walk(tree)]
+    functions = [node for node in everything if isinstance(node, _FUNCTIONS)]
+    if not any(each.name in tried for each in functions):
+        return everything
+    unused = [e for e in functions if not (e.name in tried or _CALLED_UNNAMED.fullmatch(e.name))]
+    while True:
+        left_out = {node for function in unused for node in ast.walk(function)}
+        nodes = [node for node in everything if node not in left_out]
+        named = {getattr(node, "attr", None) or getattr(node, "id", "") for node in nodes}
+        if not any(each.name in named for each in unused):
+            return nodes
+        unused = [each for each in unused if each.name not in named]
+
+
+def _called(nodes: Iterable[ast.AST]) -> set[str]:
+    functions = (node.func for node in nodes if isinstance(node, ast.Call))
+    names = {getattr(each, "attr", None) or getattr(each, "id", "") for each in functions}
+    return {name for name in names if name and not _ONLY_SHOWS.fullmatch(name)}
 
 
 @functools.lru_cache(maxsize=256)
@@ -87,17 +98,3 @@ def _tree_of(code: str) -> ast.Module | None:
         case ast.Module([ast.If(body=body), *rest]):
             return ast.Module([*body, *rest], [])
     return None
-
-
-def _words_of(node: ast.AST) -> Iterator[str]:
-    match node:
-        case ast.Attribute(attr=name) | ast.Call(func=ast.Name(name)) | ast.alias(name):
-            yield name
-        case ast.keyword(str(name)):
-            yield f"{name}="
-        case ast.Constant(bool(value)):
-            yield str(value)
-        case ast.Constant(int(value) | float(value)) if abs(value) < 1e300:
-            yield f"{value:.12g}"
-        case _ if type(node) in _OPERATORS:
-            yield _OPERATORS[type(node)]

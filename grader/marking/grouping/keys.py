@@ -54,7 +54,9 @@ def _grouped(
         parts.append(_of_written(question, written, report, plan))
     elif not any(each.lost for each in outcomes.values()):
         own = [plan.spans[region].text for region in regions]
-        parts.append(shape := shape_of([*own, *(plan.steps[at].source for at in elsewhere)]))
+        tried = {name for each in outcomes.values() for name in each.observed.tried}
+        shape = shape_of([*own, *(plan.steps[at].source for at in elsewhere)], tried)
+        parts.append(shape)
     # A person may give marks for what a lost check has not seen.
     if any(each.lost and not each.observed.is_whole for each in outcomes.values()):
         if any(each.read_in_doubt for each in outcomes.values()):

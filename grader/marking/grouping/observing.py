@@ -24,6 +24,7 @@ from grader.marking.outcome import CheckOutcome, Observed
 from grader.marking.prepared import Reach
 from grader.marking.spans import QuestionSpan
 from grader.model.produced import Preview, Produced
+from grader.notebook.statements import words
 from grader.protocol.messages import Failure
 from grader.protocol.recording import NOT_RUN, STOPPED, Recording
 
@@ -66,7 +67,7 @@ def observe(
 
 def _of_error(failure: Failure, recording: Recording, is_own: bool) -> Observed:
     cause = digest(_cause_of(failure, recording))
-    shown = Produced("The error", cause, True, _preview_of_error(failure))
+    shown = Produced("The error", cause, True, _preview_of_error(failure), is_error=True)
     return Observed((cause,), is_own and failure.kind not in _NOT_THE_ANSWERS, (shown,))
 
 
@@ -128,6 +129,7 @@ class _Observer:
             is_whole,
             tuple(make() for make in chosen),
             transcript.calls,
+            frozenset(names).union(*map(words, {each.label for each in transcript.replies})),
         )
 
     def _variables(self, names: set[str]) -> None:
@@ -179,7 +181,9 @@ class _Observer:
         self._digests.append(name := digest(_cause_of(failure, self._student.trace.recording)))
         own = _preview_of_error(failure)
         differs = None if right is None or right.failure else True
-        self._shown.append((differs, lambda: Produced(_label_of(reply), name, differs, own)))
+        self._shown.append(
+            (differs, lambda: Produced(_label_of(reply), name, differs, own, is_error=True))
+        )
 
     def _printed(self) -> None:
         text = "".join(self._log.printed or [self._student.printed])

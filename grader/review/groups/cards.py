@@ -10,8 +10,7 @@ from grader.marking.blank import MAY_STAND_ELSEWHERE
 from grader.model.facts import GroupDecision
 from grader.model.produced import Preview, Produced
 from grader.model.report import Question, Report
-from grader.render import markup
-from grader.render.cells import CellView, render_cells
+from grader.render.cells import CellView, quoted_code, render_cells
 from grader.results.groups.sorting import Group
 from grader.results.rows import Row
 from grader.review import material
@@ -20,7 +19,6 @@ from grader.review.decisions import can_accept
 from grader.review.queues import alias
 from grader.review.site import Visit
 
-MAX_SAMPLES = 3
 MAX_ELSEWHERE = 40
 """How many students' text elsewhere one page shows. A decision settles the blanks of those."""
 
@@ -55,8 +53,9 @@ def card_of(visit: Visit, group: Group, reference: Question | None) -> Card:
     by_text = {
         "".join(computed_question(visit, row, question_id).answer.split()): row for row in rows
     }
-    samples = _spread([by_text[text] for text in sorted(by_text, key=len)])
-    report = _whole(visit, samples[0])
+    versions = [by_text[text] for text in sorted(by_text, key=len)]
+    samples = [_whole(visit, row) for row in _spread(versions)]
+    report = samples[0]
     question = _question_in(report, question_id)
     concerns = [each for each in report.concerns if each.question == question_id]
     decision = ledger.groups.in_force(group.key)
@@ -68,8 +67,8 @@ def card_of(visit: Visit, group: Group, reference: Question | None) -> Card:
         concerns=[each.reason for each in concerns if not each.of_handing_in],
         produced=[_beside(each, reference) for each in question.produced],
         answer=material.shown(report, question_id, ()),
-        samples=[] if question.written else [_code(visit, row, question_id) for row in samples],
-        versions=len(by_text),
+        samples=[code for each in samples if (code := _code(each, question_id))],
+        versions=len(versions),
         members=[
             Member(row, group.key in ledger.records[row.id].left_out, _own_mark(row, question_id))
             for row in rows
@@ -93,7 +92,7 @@ def _question_in(report: Report, question_id: str) -> Question:
 def _spread(rows: Sequence[Row]) -> list[Row]:
     """Of answers in order of length, take a middling one, the shortest and the longest."""
     places = dict.fromkeys([len(rows) // 2, 0, len(rows) - 1])
-    return [rows[at] for at in places][:MAX_SAMPLES]
+    return [rows[at] for at in places]
 
 
 def _whole(visit: Visit, row: Row) -> Report:
@@ -122,13 +121,9 @@ def _hiding(produced: Produced, hide: Callable[[str], str]) -> Produced:
     return replace(produced, own=replace(own, text=hide(own.text), columns=columns, rows=rows))
 
 
-def _code(visit: Visit, row: Row, question_id: str) -> Markup:
-    report = visit.site.book.computed(row.id)
-    assert report
-    if visit.hidden:
-        report = anonymous(report, str)
-    answer = _question_in(report, question_id).answer
-    return markup.code(answer) if answer else Markup()
+def _code(report: Report, question_id: str) -> Markup | None:
+    question = _question_in(report, question_id)
+    return quoted_code(question, report) if question.answer and not question.written else None
 
 
 def _beside(produced: Produced, reference: Question | None) -> Produced:

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 from filelock import FileLock
 from loopback import after_doing
+from msgspec.structs import replace
 from pushed import texts, writes
 from reviewer import Reviewer
 from stand_in_canvas import ASSISTANT, TEACHER
@@ -304,3 +305,12 @@ def test_the_name_by_which_a_later_release_knows_a_comment_stays(instructor, ada
     instructor.grade({"q1": 3.5, "comment": "Well argued."})
     instructor.push()
     assert ada.comments[0]["attachments"][0]["display_name"] == "feedback-7.5-ecb90961b4.html"
+
+
+def test_it_names_a_doubted_check_that_nobody_has_opened(canvas, instructor, ada):
+    same = replace(report(q1=0).questions[0], group="same")
+    instructor.grade({})
+    store(instructor.results, *(report(own, questions=(same,), score=0) for own in "abcdef"))
+    assert 'Nobody passes the check "Error matrix"' in instructor.push()
+    Reviewer(instructor.results).get("groups", question="q1")
+    assert "Nobody passes" not in instructor.push()
