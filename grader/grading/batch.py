@@ -103,7 +103,9 @@ def open_batch(
         writer.prepare_marking(guide_of(engine, assignment, read_guide(out)), items)
         writer.take_saved(saved)
         writer.set_deadline(deadline)
-        grade: Callable[[Submission], Report] = functools.partial(grade_submission, engine)
+        grade: Callable[[Submission], Report] = functools.partial(
+            grade_submission, engine, for_markers=True
+        )
         if client:
             private += secrets_of(assignment.course)
             grade = enter(dask.on_cluster(client, engine, confine, private, tell))

@@ -171,7 +171,9 @@ def grade_on_worker(plugin_name: str, submission: Submission, work: Work) -> Rep
         engine = plugin.engine()
     except (GraderError, OSError) as error:
         raise GraderError(f"On the Dask worker {worker.address}: {error}") from None
-    return grade_submission(engine, dataclasses.replace(submission, read=lambda: work))
+    return grade_submission(
+        engine, dataclasses.replace(submission, read=lambda: work), for_markers=True
+    )
 
 
 class GraderWorkerPlugin(WorkerPlugin):

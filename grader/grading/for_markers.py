@@ -36,6 +36,7 @@ def guide_of(engine: Engine, assignment: Assignment, stored: guide.Guide | None)
         # Its lone fits have the answers for their settings.
         dataclasses.replace(engine, references=engine.references[:1], gives_fits=False),
         submission_of("reference", assignment.reference, assignment.handed_in),
+        for_markers=True,
     )
     made = guide.Guide(
         reference=replace(report, rubric_digest=prepared.digest, seconds=0.0),

@@ -25,10 +25,11 @@ from grader.protocol.messages import Failure
 from grader.sandbox.run import NotebookRun, run_notebook
 
 
-def grade_submission(engine: Engine, submission: Submission) -> Report:
+def grade_submission(engine: Engine, submission: Submission, for_markers: bool = False) -> Report:
     """Give what the checks make of the work. It knows nothing of deadlines or people.
 
-    Whatever goes wrong on our side gives status `error`, never a mark.
+    Whatever goes wrong on our side gives status `error`, never a mark. Only a report
+    `for_markers` has what each answer produced, which may show hidden inputs.
     """
     assignment, student, started = engine.assignment, submission.student, time.monotonic()
     if submission.read is None:
@@ -46,6 +47,7 @@ def grade_submission(engine: Engine, submission: Submission) -> Report:
         report = unscored(assignment, student, "unreadable", str(error))
     except Exception:
         report = unscored(assignment, student, "error", OUR_FAULT, traceback.format_exc())
+    report = report if for_markers else report.without_outcomes()
     return msgspec.structs.replace(report, seconds=round(time.monotonic() - started, 2))
 
 

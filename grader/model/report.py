@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.model.produced import Produced
 from grader.model.submission import Origin, Student
@@ -294,6 +295,11 @@ class Report(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     cells: tuple[ShownCell, ...] = ()
     """The notebook as it ran on the released data, or all the work's files in turn."""
+
+    def without_outcomes(self) -> "Report":
+        """Leave out what is for markers alone."""
+        bare = (replace(each, produced=()) if each.produced else each for each in self.questions)
+        return replace(self, questions=tuple(bare))
 
     def place_of(self, position: int) -> tuple[str, int]:
         """Give the file of one of `cells`, counted from 1, and its number within that file."""

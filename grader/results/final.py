@@ -37,9 +37,7 @@ def final_report(
     groups: GroupDecisions = NO_GROUPS,
 ) -> Report:
     """Give the mark as it stands, from the stored facts alone."""
-    # What an answer produced may show hidden inputs, and a final report goes to its student.
-    bare = (replace(each, produced=()) if each.produced else each for each in run.questions)
-    run = replace(run, questions=tuple(bare))
+    run = run.without_outcomes()  # A final report goes to its student.
     report = as_handed_in(run, attempt, timing)
     placed = place(report, decisions)
     whole = rule_on_whole(report, placed)

@@ -49,7 +49,9 @@ TOP = "\ntop = values.max()"
 def mark(room):
     np.save(data := io.BytesIO(), np.array([1.5, 2.25, 4, 8, 16, 3, 5, 7, 30]))
     checks = {"test_public.py": PUBLIC, "test_hidden.py": HIDDEN}
-    return room.marker(assignment_of(CELLS, checks, {"values.npy": data.getvalue()}, DRAW))
+    return room.marker(
+        assignment_of(CELLS, checks, {"values.npy": data.getvalue()}, DRAW), for_markers=True
+    )
 
 
 def kinds(mark, number, *answers):

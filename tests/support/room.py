@@ -46,14 +46,16 @@ class Room:
         options = {"for_a_class": True} | options
         return open_engine(assignment, cache=self.cache, sandbox=self.sandbox, **options)
 
-    def marker(self, assignment):
+    def marker(self, assignment, **options):
         """Gives a function from new code for regions, counted from 1, to a Report."""
         engine = self.stack.enter_context(self.engine(assignment))
 
         def mark(regions=None, edit=lambda cells: cells):
             bodies = {at - 1: textwrap.dedent(code) for at, code in (regions or {}).items()}
             cells = edit(list(fill(assignment.reference, bodies).cells))
-            return grade_submission(engine, submission_of("synthetic", Notebook(tuple(cells))))
+            return grade_submission(
+                engine, submission_of("synthetic", Notebook(tuple(cells))), **options
+            )
 
         return mark
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from grader.cache.store import digest
+from grader.log import suppress_and_log
 from grader.marking.blank import is_blank
 from grader.marking.grouping.code import exactly, helpers_of, shape_of
 from grader.marking.grouping.records import plain_words
@@ -23,10 +24,12 @@ KEY_LENGTH = 20
 
 
 def with_groups(report: Report, checks: Sequence[Check], marked: MarkedNotebook) -> Report:
-    questions = (
-        _grouped(each, [check for check in checks if check.question == each.id], report, marked)
-        for each in report.questions
-    )
+    questions = list(report.questions)
+    for at, question in enumerate(questions):
+        own = [check for check in checks if check.question == question.id]
+        # Code may be too deep or too odd to describe. That must cost nobody a mark.
+        with suppress_and_log("An answer has no group", RecursionError, ValueError):
+            questions[at] = _grouped(question, own, report, marked)
     return replace(report, questions=tuple(questions))
 
 
