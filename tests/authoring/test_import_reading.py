@@ -10,7 +10,7 @@ from grader.authoring.importing.importer import read_draft
 from grader.authoring.importing.names import place_test
 from grader.authoring.importing.translation import translations_of
 from grader.errors import GraderError
-from grader.notebook.regions import starter_of
+from grader.notebook.regions import find_regions, regions_of, starter_of
 
 SOLVED = "def double(x):\n    ### BEGIN SOLUTION\n    return 2 * x\n    ### END SOLUTION"
 
@@ -311,3 +311,8 @@ def test_a_test_is_titled_by_its_task(tmp_path):
 def test_a_folder_with_the_marks_of_both_tools_is_nbgraders(tmp_path):
     cells = text("```\nBEGIN QUESTION\nname: q1\n```"), answer(SOLVED), graded("1", points=5)
     assert read_draft(write(tmp_path / "lab/lab.ipynb", *cells).parent).points == 5
+
+
+def test_a_question_named_q_has_a_region(tmp_path):
+    notebook = read(tmp_path, *question("q", "x = 1 # SOLUTION", code("x"))).notebooks[0]
+    assert regions_of(notebook.tests[0].question, find_regions(notebook.reference)) == (0,)

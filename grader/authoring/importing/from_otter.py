@@ -156,7 +156,7 @@ class _Reader:
 
     def _begin_question(self, config: dict[str, Any], place: str) -> None:
         name = re.sub(r"[^\w.]+", "_", str(config.get("name") or "").lower()).strip("_.")
-        name = re.sub(r"^(?:q(?:uestion)?_?)?(?=\d)|^(?=(student|status|score)$)", "q", name)
+        name = re.sub(r"^(?:q(?:uestion)?_?)?(?=\d)|^(?=(q|student|status|score)$)", "q", name)
         if not name:
             raise GraderError(f"{place}: give the question a name, as in `name: q1`.")
         question = _Question(config, name, len(self._notebook.cells))
