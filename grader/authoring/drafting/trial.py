@@ -44,9 +44,8 @@ class Trial:
             with self._engine(strict=False) as (assignment, engine):
                 if self._failed_checks(engine, 1):
                     return "a check fails the reference on it"
-                return "it leaves an answer the same" * bool(
-                    hidden_differs(engine, assignment).faults
-                )
+                is_same = hidden_differs(engine, assignment).faults
+                return "an answer stays the same" if is_same else ""
         except GraderError:
             return "the reference does not run on it"
 
@@ -85,9 +84,8 @@ class Trial:
             own = {text for text, m in mutants.items() if m.region in drafted.question.positions}
             if not any(results[text].group == _CAUGHT for text in own & again & results.keys()):
                 drafted.checks = [each for each in drafted.checks if each not in drafted.reserve]
-            if survivors := sorted(
-                t for t in own & results.keys() if results[t].group == _SURVIVES
-            ):
+            survivors = sorted(t for t in own & results.keys() if results[t].group == _SURVIVES)
+            if survivors:
                 self.accepted_mutants += survivors
                 drafted.notes.append(f"Changes that no check notices: {len(survivors)}.")
         failed = (each for each in results.values() if each.faults and each.group != _SURVIVES)
@@ -102,7 +100,7 @@ class Trial:
             claims = [claim for check in drafted.checks for claim in check.claims if claim.exact]
             if any(m.fault != "constant" and results[m.text].group == _SURVIVES for m in alive):
                 for claim in claims:
-                    claim.lines, claim.what = claim.exact or [], claim.what.partition(",")[0]
+                    claim.lines, claim.what = claim.exact or [], f"{claim.what} (now exact)"
                     again |= {mutant.text for mutant in alive}
             if alive and drafted.checks and drafted.reserve:
                 drafted.checks += drafted.reserve
@@ -146,10 +144,12 @@ class Trial:
         return again
 
     def _results(self, verification: Verification, title: str) -> dict[str, Result]:
-        results = {}
+        results = dict[str, Result]()
         with self.progress(title, len(verification)) as advance:
             for result in verification.results(self.jobs):
-                results[result.name] = result
+                # Two mutants of one line may have the same text, and the worse of them counts.
+                if result.faults or result.name not in results:
+                    results[result.name] = result
                 advance()
         return results
 
