@@ -12,7 +12,7 @@ from grader.checks import coerce
 from grader.protocol.tensors import as_array, is_tensor
 from grader.protocol.values import is_table
 
-ROUNDS = 4
+ROUNDS, BOLD_ROUNDS = 4, 16
 
 
 def similar(
@@ -28,7 +28,7 @@ def similar(
     them. `bold` gives up signs and zeros.
     """
     found = list(examples)
-    for example in [*examples] * max(1, ROUNDS // len(examples)):
+    for example in [*examples] * max(1, (BOLD_ROUNDS if bold else ROUNDS) // len(examples)):
         arguments = _Variation(rng, {*_sizes(example)}, bold).of(example)
         if len(example) == 1 and isinstance(example[0], str) and arguments == example:
             # Beside other arguments, a single word more likely names an option.

@@ -169,3 +169,20 @@ def test_printing_like_the_reference(text, right, expected):
 
 def test_computed_words_count_too():
     assert verdict(lambda: expect("Top 2: a, c").prints_like("Top 2: a, b", words=True)) == ASK
+
+
+def test_plots_like_the_reference(room):
+    bars, lines = "plt.bar(['a', 'b'], [3, 1])", "plt.plot([1, 2], 'r')\nplt.plot([2, 1], 'b')"
+    shown = "\nplt.show()"
+    cells = ["import matplotlib.pyplot as plt", region(1, bars + shown), region(2, lines + shown)]
+    checks = "\n".join(
+        f'@check("q{n}", points=1)\ndef test_{n}(student, solution):\n'
+        "    expect(student.plots).shows_like(solution.plots)"
+        for n in (1, 2)
+    )
+    mark = room.marker(assignment_of(cells, checks))
+    right = {1: bars[:-1] + ", color='g')", 2: lines.replace("'b'", "'k--'")}
+    assert outcome(mark({n: code + shown for n, code in right.items()})) == ([1, 1], "graded")
+    wrong = {1: "plt.bar(['b', 'a'], [3, 1])", 2: lines.replace("'b'", "'r'")}
+    report = mark({n: code + shown for n, code in wrong.items()})
+    assert {concern.question for concern in report.concerns} == {"q1", "q2"}

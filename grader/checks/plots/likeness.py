@@ -26,6 +26,8 @@ def require_like(plots: Sequence[Plot], right: Sequence[Plot]) -> None:
             raise Unsure("The plot tells fewer kinds of line apart than the reference's.")
         if any(_names_otherwise(plot, wanted) for plot in own):
             raise Unsure("The legend gives a name of the reference's to another line.")
+        if own and all(_moves_a_tick(plot, wanted) for plot in own if ink.has_ink(plot)):
+            raise Unsure("A label on an axis stands elsewhere than in the reference's plot.")
         for what, vertices, ways in _parts(wanted):
             # A way that the reference's own plot fails says nothing, as where ink lies under ink.
             if not any(_passes(way, own) for way in ways) and (
@@ -60,6 +62,12 @@ def _names_otherwise(plot: Plot, wanted: Plot) -> bool:
     own, right = lines_by_text(plot), lines_by_text(wanted)
     every = set[bytes]().union(*right.values())
     return any(own[text] & every and not own[text] & right[text] for text in own.keys() & right)
+
+
+def _moves_a_tick(plot: Plot, wanted: Plot) -> bool:
+    """Tell whether a category has another place, as where bars are sorted but their labels not."""
+    axes = (plot.xticks, wanted.xticks), (plot.yticks, wanted.yticks)
+    return any(own[text] != right[text] for own, right in axes for text in own.keys() & right)
 
 
 def _passes(requirement: _Requirement, plots: Sequence[Plot]) -> bool:
@@ -128,15 +136,8 @@ def _ways_to_show(image: Image) -> list[_Requirement]:
         return [_way(regions.require_regions, predict, inner, False, ())]
     x, y = centres[0, :, 0], centres[:, 0, 1]
     is_plain = np.array_equal(x, np.arange(len(x)))
-    return [
-        _way(
-            images.require_matrix,
-            [image.values],
-            *((None, None) if is_plain else (x, y)),
-            False,
-            (),
-        )
-    ]
+    axes = (None, None, False) if is_plain else (x, y, True)
+    return [_way(images.require_matrix, [image.values], *axes, ())]
 
 
 def _has_vertices(plots: Sequence[Plot], vertices: np.ndarray, wanted: Plot) -> bool:
