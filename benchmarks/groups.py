@@ -13,17 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bs4 import BeautifulSoup, Tag
-from msgspec.structs import replace
 
 from benchmarks.courses import notebook_of, write_assignment, write_class
 from grader.grading.batch import open_batch
 from grader.model.assignment import Assignment
-from grader.model.attempt import Attempt
-from grader.model.facts import Enrolment, Run
-from grader.model.submission import Student
 from grader.notebook.file import Notebook
 from grader.notebook.regions import fill
-from grader.results.gradebook import Gradebook
 from grader.results.groups.sorting import groups_of
 from grader.review.app import create_app
 from grader.review.queues import alias
@@ -195,23 +190,6 @@ def go_through(results: Path, deserved: Marks) -> Checked:
     return Checked(doubts, groups, len(read), decisions, before, wrong())
 
 
-def repeated(results: Path, deserved: Marks, times: int, folder: Path) -> Marks:
-    """Store each student's run several times over, for a class too large to grade here."""
-    (folder / "reports").mkdir(parents=True)
-    source = Gradebook(results)
-    book, marks = Gradebook(folder, source.assignment), Marks()
-    for own in deserved:
-        run = source.run(own, whole=True)
-        assert run
-        copies = [replace(run, student=Student(f"{own}-{at}")) for at in range(times)]
-        marks |= {each.student.id: deserved[own] for each in copies}
-        facts = ((Enrolment(e.student), Attempt(student=e.student.id), Run(1, e)) for e in copies)
-        with book.locked():
-            book.add([fact for each in facts for fact in each])
-    book.write_all()
-    return marks
-
-
 def _measure(folder: Path) -> None:
     assignment = write_course(folder / "course")
     grade(assignment, make_class(assignment, 2)[0], folder / "warm")
@@ -220,17 +198,10 @@ def _measure(folder: Path) -> None:
         notebooks, deserved = make_class(assignment, size)
         started = time.perf_counter()
         results = grade(assignment, notebooks, folder / str(size))
-        graded, checked = time.perf_counter(), go_through(results, deserved)
-        seconds[size] = graded - started, time.perf_counter() - graded
-        print(f"{size} students, graded in {seconds[size][0]:.1f} s: {checked}")
-    print(f"600 take {sum(seconds[600]) / sum(seconds[60]):.1f} times as long as 60, in all")
-    marks = repeated(results, deserved, 10, folder / "6000")
-    started, checked = time.perf_counter(), go_through(folder / "6000", marks)
-    took = time.perf_counter() - started
-    print(f"6,000 stored runs: {checked}")
-    print(
-        f"Going through them takes {took:.1f} s, {took / seconds[600][1]:.1f} times as long as 600"
-    )
+        checked = go_through(results, deserved)
+        seconds[size] = time.perf_counter() - started
+        print(f"{size} students, graded and checked in {seconds[size]:.1f} s: {checked}")
+    print(f"600 take {seconds[600] / seconds[60]:.1f} times as long as 60")
 
 
 if __name__ == "__main__":
