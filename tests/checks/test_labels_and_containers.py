@@ -29,7 +29,8 @@ def outcome(value, right, method="close_to", **options):
 DAYS = pd.date_range("2031-03-01", periods=6)
 # Each kind of label, and other ways to write the same labels.
 LABELS = {
-    "bool": ([False, True], [0, 1], ["False", "True"]),
+    "bool": ([False, True], [0, 1]),
+    "bool as text": ([False, True], ["False", "True"]),
     "class": (range(6), np.arange(6.0), list("012345"), pd.CategoricalIndex(range(6))),
     "year": (range(2030, 2036), pd.Index(range(2030, 2036), dtype="Int64")),
     "decimal": (np.arange(1, 7) / 10, np.arange(1, 7) * 0.1, np.arange(1, 7, dtype="f4") / 10),
