@@ -118,7 +118,12 @@ class AnswerDrafter:
         if plots:
             claims_of_plots = plot_claims(question, plots, "student.plots", "solution.plots")
             _add(drafted, "plot", list(claims_of_plots), "")
-        if printed and (is_asked or not drafted.checks):
+        last = evidence.span(question).steps[-1]
+        # A cell that only shows something may be the answer, and those before it its setting.
+        ends_in_showing = evidence.recording.printed(last).strip() and not (
+            plots or evidence.recording.steps[last].values
+        )
+        if printed and (is_asked or ends_in_showing or not drafted.checks):
             varies = any(not passes(expect(run[""]).equals, reseeded[0][""]) for run in reseeded)
             _add(drafted, "printed", [printed], RANDOM if varies else doubt)
 

@@ -122,7 +122,9 @@ def _is_setup(node: ast.stmt) -> bool:
         case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant(str())):
             return True
         case ast.Assign(value=ast.Constant(str(text))):
-            return "/" in text or "." in text
+            return "/" in text or "." in text or " " in text
+        case ast.Assign(value=ast.List([ast.Constant(str()), *_])):
+            return True
         case ast.Assign(value=value) if not any(
             isinstance(part, ast.Name) and part.id not in ("np", "pd") for part in ast.walk(value)
         ):
