@@ -56,9 +56,12 @@ WITHOUT_PTRACE = '''
     from grader.model.settings import Limits
 
     FORKS = """
-    import multiprocessing, time
-    with multiprocessing.get_context("fork").Pool(5):
-        time.sleep(1)"""
+    import os, time
+    for _ in range(8):
+        if os.fork() == 0:
+            time.sleep(1)
+            os._exit(0)
+    time.sleep(1.5)"""
     DELETED = """
     import tempfile, time
     files = [tempfile.TemporaryFile() for _ in range(3)]
@@ -79,7 +82,7 @@ def test_limits_are_measured_without_the_right_to_trace(tmp_path_factory):
     cache = tmp_path_factory.getbasetemp() / "sandbox-cache"
     python = [sys.executable, "-c", textwrap.dedent(WITHOUT_PTRACE), cache]
     done = subprocess.run(
-        ["setpriv", "--bounding-set=-sys_ptrace", *python],
+        ["setpriv", "--bounding-set=-sys_ptrace,-sys_admin,-perfmon", *python],
         cwd=Path(__file__).parents[1] / "support",
         env=os.environ | {"GRADER_LANDLOCK": "0"},
         capture_output=True,
