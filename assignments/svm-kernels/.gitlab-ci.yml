@@ -3,7 +3,7 @@ check:
   timeout: 30 minutes
   interruptible: true
   script:
-    - python -m pip install --quiet -r requirements.txt
+    - python checks/install.py
     - grader check --junit check-results/junit.xml --html check-results/feedback.html
   artifacts:
     when: always

@@ -16,7 +16,7 @@ FIGURES = {
     "shared, with an aspect": "b.sharex(a); b.plot([1e6, 1e6 + 3], [0, 9]); a.set_box_aspect(3)",
     "limits follow the aspect": "a.plot([0, 1], [0, 30]); a.axis('equal'); a.set_title('t')",
     "twins": "a.semilogy([1, 500]); a.twinx().plot([1e-7, 2e-7]); a.twiny(); a.set_title('t')",
-    "second axis": "a.plot([1, 2]); a.secondary_xaxis('top', (lambda x: 2 * x, lambda x: x / 2))",
+    "second axis": "a.plot([1, 2]); a.secondary_xaxis('top', functions=(np.exp, np.log))",
     "dates": "a.plot(np.arange(5).astype('M8[M]'), range(5)); fig.autofmt_xdate()",
     "words": "a.barh(['x', 'long'], 1, label='y'); a.legend(); b.text(0, 0, 'a ' * 40, wrap=True)",
     "minor ticks": "a.loglog([1, 4], [2, 3]); b.minorticks_on(); b.annotate('a', (0, 0), (1, 1))",

@@ -25,7 +25,7 @@ jobs:
           python-version: "3.11"
           cache: pip
       - name: Install
-        run: python -m pip install --quiet -r requirements.txt
+        run: python checks/install.py
       - name: Check the notebook
         run: grader check --format github --junit check-results/junit.xml --html check-results/feedback.html
       - name: Keep the feedback page
