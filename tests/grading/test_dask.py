@@ -214,7 +214,7 @@ def test_a_wrong_address_is_named(course, tmp_path, scheme):
 def test_a_worker_with_other_libraries_grades_nothing(tmp_path):
     versions = library_versions() | {"scikit-learn": "0.1"}
     plugin = dask.GraderWorkerPlugin(
-        dask.WorkerPayload(b"", {}, {}, None, "always", (), "another", versions)
+        dask.WorkerPayload(b"", {}, {}, "always", (), "another", versions)
     )
     plugin.setup(type("Worker", (), {"local_directory": tmp_path}))
     with pytest.raises(GraderError, match=r"it has scikit-learn [\d.]+, not 0\.1\. Install"):

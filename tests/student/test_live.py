@@ -149,7 +149,7 @@ def shown(room, tmp_path_factory):
         ("a last value", "Public checks: 1 of 1 point."),
         ("in the answer's cell", "The number that is printed is not right."),
         ("a plot", "Public checks: 1 of 1 point."),
-        ("a wrong plot", "<code>viridis</code>"),
+        ("a wrong plot", ">viridis</code>"),
         ("blank", "Not yet answered."),
         ("a call", "Public checks: 1 of 1 point."),
         ("a model", "only some of the rows"),
