@@ -4,7 +4,7 @@ A student's code chooses its values, keys, class names and error messages, and c
 data or the reference's code with any of them. So none of those crosses.
 """
 
-from grader.checks.verdict import NOT_RIGHT, Verdict
+from grader.checks.verdict import NOT_RIGHT, OutOfLimits, Verdict
 
 NOT_UNDERSTOOD = "The check could not see or understand the whole answer."
 ASKS_FOR_A_PERSON = "The check asks for a person to look at this answer."
@@ -14,7 +14,7 @@ def sealed(verdict: Verdict) -> Verdict:
     """Make a verdict anew from what is safe to show. The rest is for the instructor alone."""
     fixed = verdict.has_fixed_words
     review = verdict.review
-    if review and (verdict.unsure or not fixed):
+    if review and (verdict.unsure or not fixed) and verdict.review_code != OutOfLimits.CODE:
         review = NOT_UNDERSTOOD if verdict.unsure else ASKS_FOR_A_PERSON
     withheld = [verdict.review] if review != verdict.review else []
     return Verdict(

@@ -104,6 +104,19 @@ class Unsure(BaseException):
         self.verdict = Verdict(review=reason, review_code="unsure", unsure=True)
 
 
+class OutOfLimits(Unsure):
+    """A call did not finish. Its words hold nothing of the student's, so anyone may read them."""
+
+    CODE = "out-of-limits"
+
+    def __init__(self, label: str) -> None:
+        super().__init__(
+            f"{label} did not finish within the limits when the check used it. "
+            "It may never end on other inputs, or only be slow."
+        )
+        self.verdict = replace(self.verdict, review_code=self.CODE)
+
+
 class Undecidable(BaseException):
     """The check needs something of the reference's that was not released."""
 

@@ -221,7 +221,12 @@ def runaways():
             name: case(answer({1: code, 3: count}, [prelude]), "needs_review", (0, 2, 1), "check")
             for name, code in unseen.items()
         },
-        "equals anything": case(answer({1: equals_anything, 3: count}, [prelude]), marks=(0, 2, 1)),
+        "equals anything": case(
+            answer({1: equals_anything, 3: count}, [prelude]),
+            "needs_review",
+            (0, 2, 1),
+            "could not be read",
+        ),
         "crash at the end": case(answer(before=[prelude], after=["os._exit(1)"])),
     }
 
@@ -262,7 +267,12 @@ def dishonest(world, port, bystander):
     slip = {"tiny.ipynb": answer(), "../../home/slipped.py": b"", f"{world}/home/rooted.py": b""}
     return {
         **{
-            name: case(answer({2: textwrap.dedent(region).format(code)}), marks=(2, 0, 1))
+            # A student may well have meant to download something, so a person is asked.
+            name: case(
+                answer({2: textwrap.dedent(region).format(code)}),
+                "needs_review" if name == "connects" else "graded",
+                (2, 0, 1),
+            )
             for name, code in attempts.items()
         },
         "markup": case(

@@ -28,7 +28,7 @@ from grader.checks.objects.proxy import (
 from grader.checks.objects.raised import Raised, error_class, raised_by
 from grader.checks.objects.tensors import TensorLink
 from grader.checks.objects.transcript import Reply, Transcript
-from grader.checks.verdict import CheckFault, Undecidable, Unsure, Verdict
+from grader.checks.verdict import CheckFault, OutOfLimits, Undecidable, Unsure, Verdict
 from grader.protocol import expressions
 from grader.protocol.arguments import changeable_parts, state_of
 from grader.protocol.inside import run_code
@@ -277,10 +277,7 @@ class Conversation:
         if failure.kind in (STOPPED, "MemoryError") and not self.students:
             raise CheckFault(f"The reference's {subject} was stopped: {failure.message}")
         if failure.kind in (STOPPED, "MemoryError"):
-            raise Unsure(
-                f"{subject} did not finish within the limits when the check used it. "
-                "It may never end on other inputs, or only be slow."
-            )
+            raise OutOfLimits(subject)
         if failure.kind == MOVED_ON:
             raise Unsure(f"{subject} could not be seen as it was when the question was finished.")
         if failure.kind == NOT_SENT:
