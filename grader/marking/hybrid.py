@@ -161,7 +161,19 @@ class _FileEditor:
         # Code that does not parse is taken to set what its first line names.
         names = assigned_names(source) | altered_names(source)
         names = names if parse(source) else words(source.partition("\n")[0])
-        return {region for region in holders if names & self._made_by(region)}
+        fits = {r: self._likeness(names, r) for r in holders if names & self._made_by(r)}
+        return {region for region, fit in fits.items() if fit == max(fits.values())}
+
+    def _likeness(self, names: set[str], region: int) -> tuple[int, int]:
+        """Count the names that a region's most similar statement shares, then those it adds."""
+        best = 0, 0
+        for source in (self._right.steps[at].source for at in self._right.spans[region].steps):
+            lines = source.split("\n")
+            for each in statements(source):
+                text = "\n".join(lines[each.start : each.end])
+                theirs = assigned_names(text) | altered_names(text)
+                best = max(best, (len(names & theirs), -len(theirs - names)))
+        return best
 
     def _made_by(self, region: int) -> set[str]:
         span = self._right.spans[region]

@@ -296,6 +296,17 @@ def test_a_blank_between_answers_without_markers(room):
     assert outcome(mark({2: ""}, without_markers)) == ([1, 0, 1], "graded")
 
 
+def test_a_loop_over_a_later_answers_name_is_told_from_that_answer(room):
+    loop = "for k in range(3):\n    cost[k] = (k - {}) ** 2"
+    cells = [
+        f"{NUMPY}\ncost = np.zeros(3)",
+        region(1, loop.format(1)),
+        region(2, "k = cost.argmin()"),
+    ]
+    mark = room.marker(assignment_of(cells, compare("cost", "k")))
+    assert outcome(mark({1: loop.format("one")}, without_markers)) == ([0, 1], "graded")
+
+
 @pytest.mark.slow
 def test_a_helper_that_never_ends_costs_its_caller_nothing(room):
     cells = [region(1, "def f():\n    return 1"), region(2, "b = f() + 1")]
