@@ -235,8 +235,18 @@ class _Retry:
             fatal = self._left_out(hybrid, check, replaced)
             experiment = Experiment(hybrid.plan, hybrid.steps_before(until), fatal, checks)
             for each, outcome in self._run(experiment).items():
+                if self._saw_only_the_reference(each, outcome, replaced):
+                    outcome = self.outcomes[each]
                 self._trials[replaced, each] = _Trial(replaced, hybrid.remains, outcome)
         return self._trials[replaced, check]
+
+    def _saw_only_the_reference(
+        self, check: Check, outcome: CheckOutcome, replaced: Regions
+    ) -> bool:
+        """Tell whether a check looked at nothing but the results of replaced answers."""
+        theirs = {name for region in replaced - {GIVEN_CODE} for name in self._results[region]}
+        theirs = theirs.difference(*(self._results[region] for region in check.regions))
+        return bool(outcome.read) and outcome.read <= theirs and not outcome.lost
 
     def _left_out(self, hybrid: Hybrid, check: Check, replaced: Regions) -> dict[int, Failure]:
         """Give the steps that had to be stopped. A loop that may be a helper's is tried again."""
@@ -308,9 +318,7 @@ class _Retry:
                 return True
             # A check may look at another region's result too, and find a fault that its own missed.
             judged = read & self._results[region] - own_results
-            if region in failed:
-                return bool(judged) and judged == read
-            return bool(judged or sets & lacking)
+            return region not in failed and bool(judged or sets & lacking)
 
         def runs_before(region: int) -> bool:
             place = plan.spans[region]

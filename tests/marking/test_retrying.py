@@ -247,6 +247,13 @@ def test_a_check_of_another_regions_result_is_not_passed_by_the_reference(room):
     assert outcome(mark({1: "f = int"})) == ([1, 0], "graded")
 
 
+def test_a_check_that_stops_at_a_failed_answers_result_is_tried_again(room):
+    checks = compare("a", "a") + '\n    assert student["b"] == 2'
+    mark = room.marker(assignment_of([region(1, "a = 1"), region(2, "b = a + 1")], checks))
+    assert outcome(mark({1: "c = 1"})) == ([0, 1], "graded")
+    assert outcome(mark({1: "a = 7.3", 2: "b = 2"})) == ([0, 1], "graded")
+
+
 def test_a_region_that_nobody_marks_is_not_replaced(room):
     cells = [region(1, "a = 1"), region(2, "b = a + 1")]
     mark = room.marker(assignment_of(cells, compare("a", "b").split("\n", 3)[3]))
