@@ -74,15 +74,13 @@ def read_fits(cache_folder: str, key: str) -> None:
     """Answer the reference's fits from the course's cache. `verify` runs it many times."""
     from grader.cache.store import Cache
     from grader.runtime.libraries.sklearn.fitcache import FitCache
-    from grader.runtime.libraries.sklearn.loops import Loops
     from grader.student.live import watcher
 
     store, recorder = Cache(Path(cache_folder)).fits(key), watcher().fits
     assert store
     cache = FitCache(recorder)
     cache.install()
-    Loops(cache, recorder).install()
-    cache.start(lambda asked: str(store.find(asked.key, set(asked.done)) or ""), False, False)
+    cache.start(lambda asked: str(store.find(asked.key, set(asked.done)) or ""), False)
 
     def next_step(info: object) -> None:
         cache.step += 1

@@ -41,7 +41,6 @@ from grader.runtime.libraries.matplotlib.figures import Figures
 from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictures
 from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
-from grader.runtime.libraries.sklearn.loops import Loops
 from grader.runtime.limitations import LIMITATIONS
 from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
@@ -80,7 +79,6 @@ class Session:
         self._cache = FitCache(self._fits)
         clocks.add_to_reported_times(lambda: self._cache.saved_seconds)
         self._cache.install()
-        Loops(self._cache, self._fits).install()
         workers.keep_joblib_in_process()
         workers.fork_workers()
         workers.fix_core_count()
@@ -183,7 +181,7 @@ class Session:
         self._figures.install()
         self._fits.start()
         find = self._find_fits if setup.has_fit_cache else None
-        self._cache.start(find, setup.trusted, timing=setup.watched is None)
+        self._cache.start(find, setup.trusted)
         if setup.modules:
             find_modules_first(self._surroundings.folder, setup.modules)
         self._watch(self._shell.user_ns)

@@ -155,8 +155,6 @@ def test_inside_another_call_the_predictions_of_any_model_hit(lab, model):
     assert served.real == ["cross_validate"]
 
 
-def test_a_timing_run_counts_what_its_hits_took_and_trusts_no_quicker_run(lab, swept):
-    timed = lab.run(sweep, swept, trusted=True, timing=True)
+def test_a_reference_counts_what_its_hits_once_took(lab, swept):
+    timed = lab.run(sweep, swept, trusted=True)
     assert timed.saved_seconds > 0 and not timed.real
-    quicker = lab.run(sweep, [], trusted=True).groups
-    assert len(lab.run(sweep, quicker, trusted=True, timing=True).real_fits) == len(COSTS)

@@ -1,4 +1,4 @@
-"""The short way to a hit against the real calls, whatever a notebook does in its loop."""
+"""Hits against the real calls, whatever a notebook does in its loop."""
 
 import contextlib
 import warnings
@@ -13,8 +13,6 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from watching_fits import has_failed
-
-from grader.runtime.libraries.sklearn import loops
 
 X = np.random.default_rng(0).normal(size=(24, 3))
 Y = np.arange(24) % 2
@@ -85,14 +83,11 @@ def stored(lab):
 
 @pytest.mark.parametrize("reuses", [False, True])
 @pytest.mark.parametrize("name", ["an SVM", "a seeded one", "ridge"])
-def test_all_but_the_first_fit_of_a_loop_take_it(lab, stored, monkeypatch, name, reuses):
+def test_every_call_of_a_loop_hits(lab, stored, name, reuses):
     def action():
         return search(MODELS[name], reuses)
 
-    short, result_of = [], loops.Loops._result_of
-    monkeypatch.setattr(loops.Loops, "_result_of", lambda *a: short.append(1) or result_of(*a))
     served = lab.run(action, stored[name])
-    assert len(short) == 2 * 3 * len(FOLDS) - 1
     assert served.seen == lab.real(action) and not has_failed(served.seen)
     assert served.saved_seconds > 0 and not served.real
     assert served.done == lab.run(action, []).done

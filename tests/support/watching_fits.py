@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import base, metrics
+from sklearn import base
 from threadpoolctl import threadpool_limits
 
 from grader.cache import fitpack
@@ -25,9 +25,7 @@ from grader.runtime.libraries.sklearn import (
     fitcache,
     fitlog,
     groups,
-    loops,
     patches,
-    shortcuts,
 )
 
 _OURS = str(Path(fitlog.__file__).parent)
@@ -53,13 +51,10 @@ def installed():
 def _uninstall():
     sys.meta_path[:] = [each for each in sys.meta_path if type(each).__module__ != patches.__name__]
     del base.BaseEstimator.__init_subclass__
-    shortcuts.SWITCH.is_on = False
-    for owner in [*patches._originals, sys.modules["sklearn"], *metrics._scorer._SCORERS.values()]:
+    for owner in patches._originals:
         for name, value in [*vars(owner).items()]:
             if type(value).__name__ == "_AvailableIfDescriptor":
                 value.fn = _unwrapped(value.fn)
-            elif isinstance(value, classmethod) and name == "_get_param_names":
-                setattr(owner, name, classmethod(_unwrapped(value.__func__)))
             elif _unwrapped(value) is not value:
                 setattr(owner, name, _unwrapped(value))
     patches._originals.clear()
@@ -101,7 +96,7 @@ class Lab:
 
     def stored(self, action, **options):
         """Give the groups of a reference."""
-        return self.run(action, [], trusted=True, timing=True, **options).groups
+        return self.run(action, [], trusted=True, **options).groups
 
     def made(self, reported):
         """Give the groups that a clean process makes of a student's."""
@@ -111,7 +106,7 @@ class Lab:
             made += run.groups
         return made
 
-    def run(self, action, stored, trusted=False, timing=False, rule="default"):
+    def run(self, action, stored, trusted=False, rule="default"):
         asked, real, paths = [], [], {}
 
         def find(request):
@@ -133,11 +128,10 @@ class Lab:
             return intercept(call)
 
         cache = self.cache = fitcache.FitCache(self.recorder)
-        loops.Loops(cache, self.recorder).install()
         intercept, self.recorder.intercept = self.recorder.intercept, counted
         self.recorder._has_heard_from_forks = False
         self.recorder.start()
-        cache.start(None if stored is None else find, trusted, timing)
+        cache.start(None if stored is None else find, trusted)
         seen = (*_observe(action, rule), [*map(_events, self.recorder.take())])
         done = set(cache.groups.done())
         return Run(seen, cache.take(), real, asked, done, cache.saved_seconds)

@@ -12,8 +12,6 @@ from IPython.core.interactiveshell import InteractiveShell
 from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib_inline import backend_inline
 
-from grader.runtime.libraries.matplotlib.layout import laid_out_once
-
 MAX_RENDERED = 40
 MAX_CALL_PICTURES = 3
 
@@ -66,10 +64,9 @@ class InlinePictures:
             return None
         if kwargs != _USUAL_PICTURE or not figure.axes or figure.get_layout_engine():
             return self._render(figure, *args, **kwargs)
-        with laid_out_once():
-            # Left to find the same box, matplotlib would draw the figure twice.
-            box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
-            return self._render(figure, *args, **kwargs | {"bbox_inches": box}, **_QUICK_PNG)
+        # Left to find the same box, matplotlib would draw the figure twice.
+        box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
+        return self._render(figure, *args, **kwargs | {"bbox_inches": box}, **_QUICK_PNG)
 
 
 def _settle(figure: Any) -> None:

@@ -79,13 +79,6 @@ class Kind:
             self._methods[owner, name] = f"{name} before set_output" if is_late else name
         return self._methods[owner, name]
 
-    def plain_state(self, state: dict[str, Any]) -> tuple[Any, ...]:
-        """Give all that the description of an estimator depends on, if its settings are plain."""
-        values = self.values_of(state)
-        if not _SIMPLE.issuperset(map(type, values)):
-            raise Undescribable
-        return self, _encode(values), *state
-
     def is_replaced_by(self, changes: dict[str, Any], state: dict[str, Any]) -> bool:
         """Tell whether nothing is left of an earlier fit. A real one might keep or delete it."""
         return not changes or self.unfitted.issuperset(state.keys() - changes.keys())

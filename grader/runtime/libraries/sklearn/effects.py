@@ -104,22 +104,6 @@ def set_generator_state(state: bytes, generator: Any = GLOBAL_GENERATOR) -> None
     generator.set_state(("MT19937", words, position, has_gauss, gauss))
 
 
-class _NoSeed(np.random.bit_generator.ISeedSequence):
-    """Fills a generator whose state is about to be replaced."""
-
-    def generate_state(self, n_words: int, dtype: Any = None) -> Any:
-        return [1] * n_words
-
-
-def seeded_generator(seed: int) -> np.random.RandomState:
-    """Do as `RandomState(seed)`, without first working out a state that the seed replaces."""
-    _bit_generator.randbits(128)
-    no_seed: Any = _NoSeed()
-    generator = np.random.RandomState(np.random.MT19937(no_seed))
-    generator.seed(seed)
-    return generator
-
-
 def has_drawn(before: bytes, unused: int) -> bool:
     """Whether more has been drawn since the state `before` than so many unused seeds."""
     if unused:

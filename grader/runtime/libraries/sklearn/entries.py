@@ -64,8 +64,6 @@ class Arrays(Struct, array_like=True):
 
 class Header(Struct, array_like=True):
     seconds: float
-    is_timed: bool
-    """Whether `seconds` is from a run that took no shortcuts."""
     effects: Effects
     arrays: Arrays = msgspec.field(default_factory=Arrays)
     content: bytes | Flat = b""

@@ -20,10 +20,10 @@ _ASKS_INSIDE = 2
 
 class Finder:
     def __init__(
-        self, find: Callable[[FindFits], str], groups: Groups, own: dict[bytes, bytes], timing: bool
+        self, find: Callable[[FindFits], str], groups: Groups, own: dict[bytes, bytes]
     ) -> None:
         """`own` holds the entries that this process has made itself."""
-        self._find, self._groups, self._timing = find, groups, timing
+        self._find, self._groups = find, groups
         self.last_search_seconds = math.inf
         """What the run's last search in one call took, or would have. Its first counts as slow."""
         self._paths: set[str] = set()
@@ -35,8 +35,7 @@ class Finder:
             return None
         header = hit.header
         stands = (
-            (header.is_timed or not self._timing)
-            and (not header.effects.warned or header.effects.can_warn_again())
+            (not header.effects.warned or header.effects.can_warn_again())
             and (not header.holds_frames or options.builds_frames_as_usual())
             and (not described.refits or _replaces_all(described, hit))
         )

@@ -5,6 +5,7 @@ is not found, it runs for real, and the calls inside it are looked up in turn.
 """
 
 import hashlib
+import sys
 import threading
 import time
 import weakref
@@ -15,7 +16,7 @@ from msgspec import Struct
 from sklearn import model_selection
 
 from grader.protocol.fits import KEY_BYTES, FindFits, FitGroup
-from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding, shortcuts
+from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding
 from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, PREDICTIONS
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.collecting import Collector
@@ -52,7 +53,7 @@ class FitCache:
         self._recorder = recorder
         recorder.intercept = self._intercept
         self._finder: Finder | None = None
-        self._trusted = self._timing = self._is_used_by_threads = False
+        self._trusted = self._is_used_by_threads = False
         self._thread = self._unused_draws = 0
         self.groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
         self.fits = weakref.WeakKeyDictionary[Any, Fit]()
@@ -67,23 +68,20 @@ class FitCache:
         self._recorder.install()
         for name in EVALUATIONS:
             real = getattr(model_selection, name)
-            shortcuts.replace_everywhere(real, self._recorder.wrap_function(real))
-        shortcuts.install()
+            intercepted = self._recorder.wrap_function(real)
+            # A pickle looks for a function in the module that defines it.
+            for module in (model_selection, sys.modules[real.__module__]):
+                setattr(module, name, intercepted)
         patches.start_watching()
 
-    def start(self, find: Callable[[FindFits], str] | None, trusted: bool, timing: bool) -> None:
-        """Begin a run. Without `find` the cache is off.
-
-        A `timing` run takes no shortcuts, and adds what its hits once took to `saved_seconds`.
-        Time limits come from it, so that they suit a notebook that gains nothing from the cache.
-        """
-        self._finder = Finder(find, self.groups, self._keeper.entries, timing) if find else None
-        self._trusted, self._timing, self._thread = trusted, timing, threading.get_ident()
-        shortcuts.SWITCH.is_on = find is not None and not timing
+    def start(self, find: Callable[[FindFits], str] | None, trusted: bool) -> None:
+        """Begin a run. Without `find` the cache is off."""
+        self._finder = Finder(find, self.groups, self._keeper.entries) if find else None
+        self._trusted, self._thread = trusted, threading.get_ident()
 
     def stop(self) -> None:
         """Make every call for real from here on. What has been collected can still be taken."""
-        self._finder, shortcuts.SWITCH.is_on = None, False
+        self._finder = None
 
     def take(self) -> list[FitGroup]:
         """Give the groups since the last call that had to be made for real."""
@@ -94,12 +92,6 @@ class FitCache:
         """Make the calls that a student's process has described, as far as they can be made."""
         self.step += 1
         rebuilding.make(calls)
-
-    def finder_for_loops(self) -> Finder | None:
-        """Give the finder, unless a hit must do more than `Loops` does or cannot be had."""
-        if self._parent or self._trusted or self._timing or self._recorder.is_in_a_fork:
-            return None
-        return self._finder if threading.get_ident() == self._thread else None
 
     def _has_unseen_fits(self) -> bool:
         return self._is_used_by_threads or self._recorder.is_used_by_forks()
@@ -186,7 +178,7 @@ class FitCache:
         if collector and (described.unseeded or not has_drawn):
             done = collector.observer.effects
             done.draws, done.state = (0, effects.generator_state()) if has_drawn else (unused, b"")
-            header = Header(seconds + self.saved_seconds - saved_before, self._timing, done)
+            header = Header(seconds + self.saved_seconds - saved_before, done)
             fit.entry = collector.entry(header, result, group, fit.digest)
         fit.is_certain = fit.entry is not None or not described.refits
         if collector and (
@@ -258,7 +250,7 @@ class FitCache:
         collector = Collector(call, described, self._recorder, self.groups, fit.digest)
         state, started = effects.generator_state(), time.thread_time()
         result = collector.perform()
-        header = Header(time.thread_time() - started, self._timing, collector.observer.effects)
+        header = Header(time.thread_time() - started, collector.observer.effects)
         if not snapshot.matches(call.model) or effects.has_drawn(state, 0):
             return result, None
         return result, collector.entry(header, result, fit.group, described.digest)

@@ -81,8 +81,6 @@ class FitRecorder:
     def __init__(self) -> None:
         self.intercept: Callable[[Call], Any] = Call.perform
         """Makes each call that is not another estimator's machinery."""
-        self.shortcut: Callable[[Call], Any] = lambda call: None
-        """Is asked first. Unless it gives None, it has answered the call and recorded it."""
         self.trail: list[Event | None] | None = None
         """While it is a list, each event is added to it, and None for one that was lost."""
         self._busy = _Busy()
@@ -197,8 +195,6 @@ class FitRecorder:
             if busy.inside:
                 return method(model, *args, **kwargs)
             call = Call(method, name, owner, model, args, kwargs, sys._getframe().f_back)
-            if (result := self.shortcut(call)) is not None:
-                return result
             rows = _rows(args[0] if args else kwargs.get("X"))
             busy.inside = not container
             try:
