@@ -20,9 +20,9 @@ from grader.model.assignment import Assignment
 from grader.notebook.file import Notebook
 from grader.notebook.regions import fill
 from grader.results.groups.sorting import groups_of
-from grader.review.app import create_app
-from grader.review.queues import alias
-from grader.review.site import Site
+from grader.web.marking.app import create_app
+from grader.web.marking.queues import alias
+from grader.web.marking.site import Site
 
 Marks = dict[str, dict[str, float]]
 """By student and question."""

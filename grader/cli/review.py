@@ -41,7 +41,7 @@ def review(
     """Mark written answers and work through the review queue in a browser, alone or as a team."""
     import signal
 
-    from grader.review.server import Listening, serving
+    from grader.web.marking.server import Listening, serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     listening = Listening(host, port, cert, key, url)

@@ -20,7 +20,7 @@ def save_decisions(
     from grader.model.saved_decisions import path_of
     from grader.render.text import counted, visible_text
     from grader.results.folder import Results
-    from grader.review.groups import saving
+    from grader.web.marking.groups import saving
 
     book = Results(results).book
     assignment = load_assignment(find_course(course), book.assignment)

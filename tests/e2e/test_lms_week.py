@@ -21,7 +21,7 @@ from synthetic_downloads import (
 )
 from tiny_course import answer, grader, grades, make_course
 
-from grader.review.queues import alias
+from grader.web.marking.queues import alias
 
 FIRST = ("Ada", "José", "Zoë", "雷", "Ольга", "Mary-Ann", "Nguyễn Văn")
 LAST = ("Quill", "Núñez", "O'Roe", "李", "van der Wít", "Öztürk")

@@ -18,8 +18,8 @@ from grader.results.folder import Results
 from grader.results.groups.audit import upper_bound
 from grader.results.groups.doubts import doubts_of
 from grader.results.rows import row_of
-from grader.review.groups.saving import save_decisions
-from grader.review.queues import alias
+from grader.web.marking.groups.saving import save_decisions
+from grader.web.marking.queues import alias
 
 
 def pupil(own, group="odd", score=0, rest=4, diagnosed=False, **fields):

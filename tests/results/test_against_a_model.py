@@ -16,7 +16,7 @@ from grader.model.people import Listed
 from grader.model.report import CheckResult, Question, ReviewReason
 from grader.model.submission import Student
 from grader.results.folder import Results
-from grader.review.queues import alias
+from grader.web.marking.queues import alias
 
 DUE = datetime(2031, 2, 3, 12, tzinfo=UTC)
 POINTS = {"mean": 6, "span": 4, "why": 2}

@@ -10,7 +10,7 @@ from synthetic_reports import add, report, standing, store, unscored
 from grader.errors import GraderError
 from grader.model.report import Lateness, ReviewReason
 from grader.results.folder import Results
-from grader.review.queues import alias
+from grader.web.marking.queues import alias
 
 TYPED = ReviewReason("It did not follow the data.", "q1")
 ORDER = ReviewReason("The cells only work out of order.")

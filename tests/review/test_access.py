@@ -16,9 +16,9 @@ from reviewer import Reviewer, form_tokens, text_of
 from synthetic_reports import grades, report, store
 
 from grader.errors import GraderError
-from grader.review import server
-from grader.review.queues import alias
-from grader.review.server import Listening, serving
+from grader.web.marking import server
+from grader.web.marking.queues import alias
+from grader.web.marking.server import Listening, serving
 
 
 def fetch(address, form=None, headers=(), context=None):

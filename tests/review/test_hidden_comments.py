@@ -10,7 +10,7 @@ from synthetic_reports import report, store
 
 from grader.model.submission import Student
 from grader.results.folder import Results
-from grader.review.site import Site
+from grader.web.marking.site import Site
 
 ZOE = Student("zb7", "Zoe Brown", {"canvas": "73195", "email": "zbrown@example.edu"}, "Owls")
 COMMENT = "Well put, zoe. Is 73195 or zb7 yours, Ms Brown? Tell Ivo."

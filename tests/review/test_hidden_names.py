@@ -6,7 +6,7 @@ import pytest
 from reviewer import Reviewer, text_of
 from synthetic_reports import report, store
 
-from grader.review.anonymous import HiddenComments, anonymous
+from grader.web.marking.anonymous import HiddenComments, anonymous
 
 
 def shown(name, text):

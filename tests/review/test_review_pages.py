@@ -15,8 +15,8 @@ from grader.model.produced import Preview, Produced
 from grader.model.report import Output, Problem, ReviewReason, ShownCell
 from grader.results.folder import Results
 from grader.results.term_files import write_term
-from grader.review.queues import alias
-from grader.review.server import serving
+from grader.web.marking.queues import alias
+from grader.web.marking.server import serving
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,8 @@ from synthetic_reports import grades, report, standing, store, unscored
 from grader.model.report import Output, Problem, ReviewReason, ShownCell
 from grader.model.submission import Student
 from grader.results.folder import Results
-from grader.review.anonymous import anonymous
-from grader.review.queues import CLAIM_SECONDS, Claims
+from grader.web.marking.anonymous import anonymous
+from grader.web.marking.queues import CLAIM_SECONDS, Claims
 
 
 def test_each_tab_is_given_a_student_whom_nobody_else_has_open(tmp_path):

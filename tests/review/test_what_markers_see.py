@@ -12,14 +12,14 @@ from tiny_course import answer, grades, make_course
 
 from grader.authoring.verify import Verification
 from grader.errors import GraderError
-from grader.grading import batch
+from grader.grading import attempt_runs, batch
 from grader.model.assignment import load_assignment
 from grader.model.report import Output, Question, ShownCell
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.regions import fill
 from grader.results import exports, gradebook
-from grader.review.material import shown
 from grader.store import json_files
+from grader.web.marking.material import shown
 
 pytestmark = pytest.mark.slow
 
@@ -122,7 +122,7 @@ def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, m
     Reviewer(out).decide("ada", "q4", "mark", score="2")
     before = grades(grade({}))
     for module, name in (
-        (batch, "_digest_of"),
+        (attempt_runs, "_digest_of"),
         (gradebook.Database, "add"),
         (exports, "render_feedback"),
         (json_files, "write_atomically"),

@@ -5,9 +5,9 @@ from urllib.parse import urlencode, urljoin
 
 from bs4 import BeautifulSoup
 
-from grader.review.app import create_app
-from grader.review.queues import alias
-from grader.review.site import Site
+from grader.web.marking.app import create_app
+from grader.web.marking.queues import alias
+from grader.web.marking.site import Site
 
 TOKENS = {"Ann": "token", "Ben": "bens-token"}
 

@@ -13,11 +13,11 @@ from grader.model.report import Question, Report
 from grader.render.cells import CellView, quoted_code, render_cells
 from grader.results.groups.sorting import Group
 from grader.results.rows import Row
-from grader.review import material
-from grader.review.anonymous import anonymous, without_names
-from grader.review.decisions import can_accept
-from grader.review.queues import alias
-from grader.review.site import Visit
+from grader.web.marking import material
+from grader.web.marking.anonymous import anonymous, without_names
+from grader.web.marking.decisions import can_accept
+from grader.web.marking.queues import alias
+from grader.web.marking.site import Visit
 
 MAX_ELSEWHERE = 40
 """How many students' text elsewhere one page shows. A decision settles the blanks of those."""

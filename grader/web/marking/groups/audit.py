@@ -8,10 +8,10 @@ from grader.model.facts import Audit, now
 from grader.results.groups.audit import next_to_audit, tally_of
 from grader.results.items import short_digest
 from grader.results.rows import Answer, Row
-from grader.review import material
-from grader.review.anonymous import anonymous
-from grader.review.queues import alias
-from grader.review.site import Visit
+from grader.web.marking import material
+from grader.web.marking.anonymous import anonymous
+from grader.web.marking.queues import alias
+from grader.web.marking.site import Visit
 
 
 def audit_page(visit: Visit, refusal: str = "") -> ResponseReturnValue:

@@ -9,10 +9,10 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from grader.errors import GraderError
-from grader.review import pages, sheet
-from grader.review.groups.audit import audit_page, take_audit
-from grader.review.groups.page import decide_group, groups_page
-from grader.review.site import Site, Visit
+from grader.web.marking import pages, sheet
+from grader.web.marking.groups.audit import audit_page, take_audit
+from grader.web.marking.groups.page import decide_group, groups_page
+from grader.web.marking.site import Site, Visit
 
 MAX_FORM_BYTES = 200_000
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")

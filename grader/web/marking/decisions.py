@@ -15,7 +15,7 @@ from grader.results.answer_matching import Placed, answer_of, evidence, place, w
 from grader.results.gradebook import Gradebook
 from grader.results.items import Items, as_computed, diagnosed, short_digest, sum_of, title_of
 from grader.results.rulings import concerns_on, is_by_items, rule_on_question, rule_on_whole
-from grader.review.taking_back import Step, moved_together, stepped
+from grader.web.marking.taking_back import Step, moved_together, stepped
 
 Action = Literal["mark", "accept", "clear", "withdraw", "restore"]
 """What a marker's button asks for."""

@@ -8,7 +8,7 @@ from itertools import permutations, product
 from msgspec.structs import replace
 
 from grader.model.report import Output, Question, Report, ShownCell
-from grader.review.name_finder import any_of, spellings, substitute
+from grader.web.marking.name_finder import any_of, spellings, substitute
 
 HIDDEN = "[hidden]"
 PLACEHOLDER = re.compile(r"\[hidden \d+\]")

@@ -14,11 +14,11 @@ from grader.results.groups.audit import tally_of
 from grader.results.groups.doubts import doubts_of
 from grader.results.groups.sorting import Group, groups_of
 from grader.results.rows import Row
-from grader.review import material
-from grader.review.decisions import MAX_COMMENT, Refused, can_accept, typed_number
-from grader.review.groups.cards import card_of, computed_question
-from grader.review.queues import alias
-from grader.review.site import Visit
+from grader.web.marking import material
+from grader.web.marking.decisions import MAX_COMMENT, Refused, can_accept, typed_number
+from grader.web.marking.groups.cards import card_of, computed_question
+from grader.web.marking.queues import alias
+from grader.web.marking.site import Visit
 
 GROUPS_ON_A_PAGE = 12
 WAITS_SECONDS = 1.0

@@ -20,10 +20,10 @@ from grader.results import guide
 from grader.results.folder import Results
 from grader.results.gradebook import Gradebook
 from grader.results.rows import Row
-from grader.review.anonymous import HiddenComments, without_students_files
-from grader.review.decisions import decisions_of, version
-from grader.review.queues import Claims, Queues, alias
 from grader.store import json_files
+from grader.web.marking.anonymous import HiddenComments, without_students_files
+from grader.web.marking.decisions import decisions_of, version
+from grader.web.marking.queues import Claims, Queues, alias
 
 
 class Site:
@@ -150,7 +150,7 @@ class Visit:
 
 @functools.cache
 def _templates() -> Environment:
-    loaders = [PackageLoader("grader.review"), PackageLoader("grader.render")]
+    loaders = [PackageLoader("grader.web.marking"), PackageLoader("grader.render")]
     own = templates().overlay(loader=ChoiceLoader(loaders))
     own.filters = {**own.filters, "signed": _signed}
     return own

@@ -19,12 +19,12 @@ from grader.results.items import short_digest
 from grader.results.overview import totals
 from grader.results.rows import questions_of
 from grader.results.summary import render_index
-from grader.review import decisions, rubric
-from grader.review.anonymous import without_names
-from grader.review.groups.page import overview
-from grader.review.queues import alias, in_order
-from grader.review.site import Visit
 from grader.store import submitted_files
+from grader.web.marking import decisions, rubric
+from grader.web.marking.anonymous import without_names
+from grader.web.marking.groups.page import overview
+from grader.web.marking.queues import alias, in_order
+from grader.web.marking.site import Visit
 
 EDITOR_WAITS_SECONDS = 1.0
 """For the pages of those who hold an edited item. The server writes the rest meanwhile."""

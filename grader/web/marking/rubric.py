@@ -17,8 +17,8 @@ from grader.results.gradebook import Gradebook
 from grader.results.items import as_computed, diagnosed, items_for, title_of
 from grader.results.rows import Row
 from grader.results.rulings import rule_on_question
-from grader.review.decisions import Refused, can_accept, typed_number
-from grader.review.queues import in_order
+from grader.web.marking.decisions import Refused, can_accept, typed_number
+from grader.web.marking.queues import in_order
 
 KEYS = "qwertyipdglQWERTYIPDGL"
 KEYS_OF_MISTAKES = "zxv"

@@ -20,12 +20,12 @@ from grader.results.answer_matching import Placed, place
 from grader.results.items import start_of
 from grader.results.rows import Row
 from grader.results.rulings import concerns_on, rule_on_question
-from grader.review import decisions, material, rubric
-from grader.review.anonymous import PLACEHOLDER, anonymous, without_names
-from grader.review.decisions import Action
-from grader.review.site import Visit
-from grader.review.taking_back import moved_together
 from grader.store import submitted_files
+from grader.web.marking import decisions, material, rubric
+from grader.web.marking.anonymous import PLACEHOLDER, anonymous, without_names
+from grader.web.marking.decisions import Action
+from grader.web.marking.site import Visit
+from grader.web.marking.taking_back import moved_together
 
 MAX_EARLIER_COMMENTS = 50
 JUST_MARKED = timedelta(hours=1)

@@ -16,9 +16,9 @@ from flask import Flask
 
 from grader.errors import GraderError
 from grader.results.gradebook import Gradebook
-from grader.review.app import LOOPBACK_NAMES, create_app
-from grader.review.links import Links
-from grader.review.site import Site
+from grader.web.marking.app import LOOPBACK_NAMES, create_app
+from grader.web.marking.links import Links
+from grader.web.marking.site import Site
 
 LOOPBACK = "127.0.0.1"
 THREADS = 16

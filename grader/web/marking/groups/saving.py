@@ -11,7 +11,7 @@ from grader.model.report import Report
 from grader.model.saved_decisions import SavedDecision, as_toml, path_of, read_saved
 from grader.results.gradebook import Gradebook
 from grader.results.groups.sorting import Group, groups_of
-from grader.review.anonymous import HiddenComments, anonymous
+from grader.web.marking.anonymous import HiddenComments, anonymous
 
 QUOTED_WORDS = 6
 """A reason that shares so many words in a row with an answer quotes it."""

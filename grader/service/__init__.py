@@ -1,0 +1,1 @@
+"""Taking hand-ins from the store to warm engines. Nothing here knows of HTTP."""

@@ -1,0 +1,1 @@
+"""The web pages: for students, for markers and for instructors."""
