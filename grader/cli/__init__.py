@@ -86,3 +86,5 @@ def main() -> None:
 
         typer.echo(visible_text(str(error)), err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # Or Python would take the libraries apart, object by object, as it ends.

@@ -4,12 +4,16 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from grader.cli.common import tell
 from grader.errors import GraderError
+
+if TYPE_CHECKING:
+    from grader.model.submission import Work
+    from grader.render.public_result import PublicResult
 
 
 class OutputFormat(StrEnum):
@@ -37,17 +41,6 @@ def check(
     ] = None,
 ) -> None:
     """Run the public checks on your work, as it is saved."""
-    from rich.console import Console
-
-    from grader.grading.engine import open_engine
-    from grader.model.submission import Concern
-    from grader.notebook.file_set import has_named_files
-    from grader.render import ci
-    from grader.render import public_result as pages
-    from grader.render.text import unicode_text
-    from grader.student import checking
-    from grader.student.public_checks import find_folder, read_public_checks
-
     for target in filter(None, (junit, html)):
         if target.suffix.lower() == ".ipynb":
             raise GraderError(f"{target} would be overwritten. Give the report a name of its own.")
@@ -56,23 +49,13 @@ def check(
             raise GraderError(f"{target} is a folder. Name a file, such as {example}.")
     if notebook and not notebook.exists():
         raise GraderError(f"There is no file {notebook}.")
-    start = notebook if notebook and notebook.is_dir() else (notebook or Path()).parent
-    folder = find_folder(start, Path())
-    public_checks = read_public_checks(folder)
-    prepared, doubts, paths = public_checks.prepared, tuple[Concern, ...](), dict[str, str]()
-    if has_named_files(prepared.starter):
-        folder = notebook if notebook and notebook.is_dir() else folder
-        work, doubts = checking.read_folder(folder, public_checks)
-        paths = {name: _as_named_in_ci(folder / name) for name in work.files}
-    else:
-        if notebook is None or notebook.is_dir():
-            notebook = checking.find_notebook(notebook or folder, public_checks)
-        work = checking.read_work(notebook, _as_named_in_ci(notebook), prepared.hand_in)
-    if sys.stderr.isatty():
-        tell(f"Running {work.filename} from the top. Fits are kept, so a second check is quicker.")
-    # Trusted: it fills a fit cache of the student's own, which official grading never reads.
-    with open_engine(prepared, trusted=True) as engine:
-        public_result = checking.check_work(public_checks, engine, work, doubts)
+    work, paths, public_result = _run(notebook)
+
+    from rich.console import Console
+
+    from grader.render import ci
+    from grader.render import public_result as pages
+    from grader.render.text import unicode_text
 
     if form == OutputFormat.text:
         sys.stdout.write(pages.render_text(public_result, Console()))
@@ -97,6 +80,44 @@ def check(
     elif any(each.pictures for q in public_result.report.questions for each in q.checks):
         say("To see the figures that were judged, run: grader check --html feedback.html")
     raise typer.Exit({"passed": 0, "error": 2}.get(public_result.status, 1))
+
+
+def _run(notebook: Path | None) -> tuple["Work", dict[str, str], "PublicResult"]:
+    """Find the work and check it. Also gives the paths by which CI knows a set's files."""
+    from grader.cache.store import open_cache
+    from grader.grading.starting import start_sandbox
+    from grader.student.public_checks import find_folder, read_public_checks
+
+    start = notebook if notebook and notebook.is_dir() else (notebook or Path()).parent
+    folder = find_folder(start, Path())
+    public_checks = read_public_checks(folder)
+    prepared = public_checks.prepared
+    data = prepared.reference_runs[0].files
+    with (
+        open_cache() as cache,
+        start_sandbox(prepared.starter, data, cache, for_many=False) as sandbox,
+    ):
+        # Only now, so that the sandbox makes its own imports meanwhile.
+        from grader.grading.engine import open_engine
+        from grader.model.submission import Concern
+        from grader.notebook.file_set import has_named_files
+        from grader.student import checking
+
+        doubts, paths = tuple[Concern, ...](), dict[str, str]()
+        if has_named_files(prepared.starter):
+            folder = notebook if notebook and notebook.is_dir() else folder
+            work, doubts = checking.read_folder(folder, public_checks)
+            paths = {name: _as_named_in_ci(folder / name) for name in work.files}
+        else:
+            if notebook is None or notebook.is_dir():
+                notebook = checking.find_notebook(notebook or folder, public_checks)
+            work = checking.read_work(notebook, _as_named_in_ci(notebook), prepared.hand_in)
+        if sys.stderr.isatty():
+            again = "Fits are kept, so a second check is quicker."
+            tell(f"Running {work.filename} from the top. {again}")
+        # Trusted: it fills a fit cache of the student's own, which official grading never reads.
+        with open_engine(prepared, cache=cache, sandbox=sandbox, trusted=True) as engine:
+            return work, paths, checking.check_work(public_checks, engine, work, doubts)
 
 
 def _write(path: Path, text: str) -> None:

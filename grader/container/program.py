@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from collections.abc import Callable
 
-from grader.sandbox.policy import choose_confinement
+from grader.sandbox.policy import confinement_on_offer
 
 PROGRAMS = ("podman", "docker")
 _ANSWER_SECONDS = 60
@@ -12,7 +12,7 @@ _ANSWER_SECONDS = 60
 
 def can_confine() -> bool:
     """Tell whether this machine confines notebooks with more than file permissions."""
-    confinement = choose_confinement(())
+    confinement = confinement_on_offer()
     return confinement is not None and (confinement.user is None or confinement.own_root)
 
 

@@ -30,8 +30,9 @@ from grader.cache.store import Cache, code_digest, library_versions
 from grader.errors import GraderError
 from grader.files import FileOnDisk, write_atomically, write_files
 from grader.grading.data_files import KeptFiles, with_files
-from grader.grading.engine import Confine, Engine, open_engine
+from grader.grading.engine import Engine, open_engine
 from grader.grading.pipeline import grade_submission
+from grader.grading.starting import Confine
 from grader.marking.prepared import PreparedAssignment, pack, unpack_prepared
 from grader.marking.report_builder import OUR_FAULT, unscored
 from grader.model.report import Report

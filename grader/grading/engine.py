@@ -2,31 +2,25 @@
 
 import contextlib
 import functools
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from grader.cache.store import Cache, open_cache
+from grader.errors import GraderError
 from grader.grading.openings import openings_of
 from grader.grading.parallel import IdleWork, in_parallel
 from grader.grading.prepare import prepare
 from grader.grading.proof import Speedups, sound_speedups
 from grader.grading.reference import LiveReference, open_references
+from grader.grading.starting import Confine, StartingSandbox, start_sandbox
+from grader.log import suppress_and_log
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
-from grader.notebook.file import Notebook
-from grader.notebook.statements import imported_modules
-from grader.protocol.library_data import LIBRARY_DATA
 from grader.sandbox.given_code import GivenCode
-from grader.sandbox.policy import PACKAGE
+from grader.sandbox.policy import secrets_of
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
-from grader.sandbox.selftest import self_test, try_recording
-
-Confine = Literal["always", "where possible", "never"]
 
 
 @dataclass(frozen=True)
@@ -67,7 +61,7 @@ def open_engine(
     confine: Confine = "where possible",
     private: Sequence[Path] = (),
     cache: Cache | None = None,
-    sandbox: Sandbox | None = None,
+    sandbox: Sandbox | StartingSandbox | None = None,
     trusted: bool = False,
     renders: bool = True,
     strict: bool = True,
@@ -86,28 +80,32 @@ def open_engine(
     """
     with contextlib.ExitStack() as stack:
         cache = cache or stack.enter_context(open_cache())
-        if isinstance(assignment, Assignment):
-            private = [*secrets_of(assignment.course), *private]
         if sandbox is None:
-            data = (
-                assignment.data
-                if isinstance(assignment, Assignment)
-                else assignment.reference_runs[0].files
-            )
-            sandbox = stack.enter_context(
-                open_sandbox(assignment.starter, data, cache, confine, private)
-            )
-        if isinstance(assignment, Assignment):
-            assignment = prepare(assignment, sandbox, cache, tell, strict)
-        idle = stack.enter_context(contextlib.closing(IdleWork()))
-        # Other commands run the reference itself as if it were a student's notebook.
-        gives_fits = trusted or for_a_class
-        bare = Engine(assignment, sandbox, cache, (), {}, idle, trusted, renders, gives_fits)
-        speedups = _wanted_speedups(cache, for_a_class)
-        if strict:
-            faults_with = functools.partial(_faults_of_reference, bare)
-            speedups = sound_speedups(assignment, speedups, faults_with, cache, tell)
-        engine = stack.enter_context(_with_speedups(bare, speedups))
+            if isinstance(assignment, Assignment):
+                data, private = assignment.data, [*secrets_of(assignment.course), *private]
+            else:
+                data = assignment.reference_runs[0].files
+            starting = start_sandbox(assignment.starter, data, cache, confine, private)
+            sandbox = stack.enter_context(starting)
+        with (
+            sandbox.for_own_code()
+            if isinstance(sandbox, StartingSandbox)
+            else contextlib.nullcontext(sandbox)
+        ) as box:
+            if isinstance(assignment, Assignment):
+                assignment = prepare(assignment, box, cache, tell, strict)
+            idle = stack.enter_context(contextlib.closing(IdleWork()))
+            # Other commands run the reference itself as if it were a student's notebook.
+            gives_fits = trusted or for_a_class
+            bare = Engine(assignment, box, cache, (), {}, idle, trusted, renders, gives_fits)
+            speedups = _wanted_speedups(cache, for_a_class)
+            if strict:
+                faults_with = functools.partial(_faults_of_reference, bare)
+                speedups = sound_speedups(assignment, speedups, faults_with, cache, tell)
+            engine = stack.enter_context(_with_speedups(bare, speedups))
+            # Their imports take about as long as the sandbox's, and so are made meanwhile.
+            with suppress_and_log("The checks could not be collected ahead", GraderError):
+                engine.released.suite.checks()
         for reference in engine.references:
             if for_a_class and reference.job.fits:
                 stack.enter_context(reference.job.fits.keeping_offers())
@@ -159,33 +157,3 @@ def _given_code(engine: Engine) -> Iterator[dict[LiveReference, GivenCode]]:
             given[reference] = GivenCode(engine.sandbox, engine.job_on(reference), openings)
             stack.callback(given[reference].close)
         yield given
-
-
-@contextlib.contextmanager
-def open_sandbox(
-    starter: Notebook, data: Iterable[str], cache: Cache, confine: Confine, private: Sequence[Path]
-) -> Iterator[Sandbox]:
-    """Start the sandbox for an assignment with this starter and these names of data files."""
-    # The starter's imports are made ahead of every run. The reference's are part of the answer.
-    code = [cell.source for cell in starter.cells if cell.kind == "code"]
-    own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
-    imported = {name for source in code for name in imported_modules(source)}
-    modules = sorted(name for name in imported if name.partition(".")[0] not in own)
-    if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
-        modules = []  # Some libraries look for their cache once, when they are imported.
-    hidden = [path for path in private if os.path.exists(path)]
-    with Sandbox(cache.folder, confined=confine != "never", private=hidden, modules=modules) as box:
-        if confine == "always":
-            self_test(box)
-        elif box.confinement and box.confinement.user is not None:
-            # Another user may be unable to read this Python, and the code is the user's own.
-            box.confinement = None
-        try_recording(box)
-        yield box
-
-
-def secrets_of(course: Path) -> list[Path]:
-    """List what notebooks must not read: the course, less a Python or a grader kept inside it."""
-    needed = (PACKAGE, Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
-    whole = [] if any(path.is_relative_to(course.resolve()) for path in needed) else [course]
-    return [*whole, *(course / part for part in ("solutions", "autograder_tests", "data", ".git"))]

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from grader.cache.store import digest
-from grader.errors import GraderError
 from grader.grading.engine import Engine
 from grader.grading.pipeline import grade_submission
+from grader.grading.rubric_items import rubric_items
 from grader.marking.prepared import PreparedAssignment
-from grader.marking.report_builder import questions_of
+from grader.marking.report_builder import questions_of, unscored
 from grader.model.assignment import Assignment
 from grader.model.facts import Item
 from grader.model.report import ShownCell
 from grader.model.rubric import Check
-from grader.model.submission import submission_of
+from grader.model.submission import Student, submission_of
 from grader.notebook.file import Notebook
 from grader.notebook.regions import PLACEHOLDER, find_regions, marker
 from grader.results import guide
@@ -29,8 +29,8 @@ def guide_of(engine: Engine, assignment: Assignment, stored: guide.Guide | None)
     """Give the guide. Unless it is stored or cached, the reference runs, to draw its figures."""
     prepared = engine.assignment
     key = digest("guide", prepared.digest)
-    known = stored if _is_of(stored, prepared) else guide.guide_from(engine.cache.read(key))
-    if known:
+    known = stored if stored and stored.is_of(prepared.digest) else None
+    if known := known or guide.guide_from(engine.cache.read(key)):
         return known
     report = grade_submission(
         # Its lone fits have the answers for their settings.
@@ -45,44 +45,14 @@ def guide_of(engine: Engine, assignment: Assignment, stored: guide.Guide | None)
             for name, checks in questions_of(prepared).items()
         },
     )
-    if _is_of(made, prepared):
+    if made.is_of(prepared.digest):
         engine.cache.write(key, json_files.compact(made))
     return made
 
 
 def written_items(assignment: Assignment, prepared: PreparedAssignment) -> list[Item]:
-    """Give the rubric items of assignment.toml. Raises `GraderError` for one that cannot apply."""
-    questions, found = questions_of(prepared), []
-    for question, items in assignment.settings.rubric.items():
-        where = f"solutions/{assignment.name}/assignment.toml, [rubric.{question}]"
-        if not (checks := questions.get(question)):
-            raise GraderError(f"{where}: there is no such question. Use: {', '.join(questions)}.")
-        most = round(sum(check.points for check in checks), 6)
-        first = next((each.points for each in items.values() if each.points), 0)
-        for name, each in items.items():
-            if abs(each.points) > most:
-                raise GraderError(
-                    f"{where}: `{name}` has {each.points:g} points, and the question only "
-                    f"{most:g}. Correct one of them."
-                )
-            found.append(
-                Item(
-                    id=f"{question}/{name}",
-                    name=name,
-                    question=question,
-                    title=checks[0].title,
-                    text=each.text.strip(),
-                    points=each.points,
-                    from_zero=checks[0].written and first > 0,
-                )
-            )
-    return found
-
-
-def _is_of(made: guide.Guide | None, prepared: PreparedAssignment) -> bool:
-    if made is None or made.reference.score is None:
-        return False
-    return made.reference.rubric_digest == prepared.digest
+    """Give the rubric items of assignment.toml, before there is a guide."""
+    return rubric_items(assignment, unscored(prepared, Student(""), "missing", "").questions)
 
 
 def _wording(

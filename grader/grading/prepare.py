@@ -2,22 +2,19 @@
 
 import contextlib
 import functools
-import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from grader.cache.outside import OutsideFiles, installed_packages, stamp_of_modules
-from grader.cache.store import Cache, code_digest, digest, library_versions
+from grader.cache.store import Cache
 from grader.checks.suite import Suite
 from grader.errors import GraderError
-from grader.files import identities
+from grader.grading.cache_keys import CacheKeys
 from grader.grading.data_files import KeptFiles, with_files
 from grader.grading.first_run import REFERENCE_SECONDS, require_time, run_reference_on
 from grader.grading.hidden_data import draw_hidden
-from grader.grading.openings import openings_of
 from grader.grading.placing import place_checks
 from grader.grading.reference import open_references
 from grader.log import suppress_and_log
@@ -32,7 +29,6 @@ from grader.marking.prepared import (
 from grader.marking.typed_in import computed_by
 from grader.model.assignment import Assignment
 from grader.model.rubric import Check
-from grader.notebook.statements import imported_modules
 from grader.protocol.recording import Recording
 from grader.protocol.values import TOO_LARGE
 from grader.protocol.wire import WireError
@@ -54,52 +50,37 @@ def prepare(
 
     Without `strict`, the checks are not tried on the reference, and all its variables are kept.
     """
-    settings, keys = assignment.settings, _data_keys(assignment)
-    software = _software(assignment)
-    marks = (
-        settings.title,
-        settings.seed,
-        settings.limits,
-        settings.built_in_credit,
-        settings.follow_through,
-        settings.before_each_cell,
-        settings.hide_before_each_cell,
-        settings.markers,
-        settings.hand_in,
-        assignment.handed_in,
-    )
-    # Whoever turns the cache off wants no report that was made with it.
-    own = digest(
-        assignment.reference, assignment.check_files, marks, keys, software, cache.keeps_fits
-    )
-    outside = OutsideFiles(
-        cache, digest("outside", os.fsencode(assignment.course), assignment.name)
-    )
-    filled = [_has_fits(cache, each) for each in keys]
+    settings, keys = assignment.settings, CacheKeys(assignment, cache)
+    filled = [_has_fits(cache, each) for each in keys.of_data]
     kept = KeptFiles(cache)
     data = [kept.keep(assignment.data)]
     # A hidden file that is gone is drawn again.
     with suppress_and_log("The assignment is prepared afresh", WireError, GraderError):
         if strict and all(filled):
-            return with_files(unpack_prepared(cache.read(digest(own, outside.stamp()))), kept.keep)
-    with outside.watching():
+            return with_files(unpack_prepared(cache.read(keys.of_everything())), kept.keep)
+    with keys.outside.watching():
         checks = _collect(assignment)
         data += [] if assignment.draw is None else [draw_hidden(assignment, data[0], kept)]
     tell(f"Running the reference of {assignment.name}")
 
     def run_reference(value_bytes: int | None) -> PreparedAssignment:
         run = functools.partial(
-            run_reference_on, assignment, sandbox, cache, software=software, value_bytes=value_bytes
+            run_reference_on,
+            assignment,
+            sandbox,
+            cache,
+            software=keys.of_software,
+            value_bytes=value_bytes,
         )
-        pool = ThreadPoolExecutor(len(keys))
+        pool = ThreadPoolExecutor(len(data))
         try:
-            runs = pool.map(run, keys, data, filled, (False, True))
-            return _assembled(assignment, checks, tuple(runs), own)
+            runs = pool.map(run, keys.of_data, data, filled, (False, True))
+            return _assembled(assignment, checks, tuple(runs), keys.of_course)
         finally:
             pool.shutdown(wait=False)
 
     def tried(prepared: PreparedAssignment) -> PreparedAssignment:
-        with outside.watching():
+        with keys.outside.watching():
             return _tried_on_the_reference(prepared, assignment, sandbox, cache)
 
     prepared = run_reference(min(UNASKED_VALUE_BYTES, settings.limits.value_bytes))
@@ -108,7 +89,7 @@ def prepare(
         return run_reference(None) if left_out else prepared
     require_time(prepared)
     prepared = _unless_it_reads(left_out, prepared, tried) or tried(run_reference(None))
-    prepared = replace(prepared, digest=digest(own, outside.stamp()))
+    prepared = replace(prepared, digest=keys.of_everything())
     cache.write(prepared.digest, pack(prepared))
     return prepared
 
@@ -161,25 +142,6 @@ def _unless_it_reads(
             return None
         raise
     return prepared if left_out.isdisjoint(prepared.watched or ()) else None
-
-
-def _software(assignment: Assignment) -> str:
-    """Digest the grader, every installed package, and any loose module that the reference uses."""
-    code = [cell.source for cell in assignment.reference.cells if cell.kind == "code"]
-    modules = {name for source in code for name in imported_modules(source)}
-    return digest(code_digest(), installed_packages(), stamp_of_modules(modules))
-
-
-def _data_keys(assignment: Assignment) -> list[str]:
-    """Name the fit cache of each data set.
-
-    It holds the fits of the opening given code, which must go when that code becomes an answer.
-    """
-    given = [[step.source for step in steps] for steps in openings_of(assignment.starter)]
-    released = digest(assignment.name, identities(assignment.data), given, library_versions())
-    if assignment.draw is None:
-        return [released]
-    return [released, digest(released, assignment.draw, assignment.settings.seed)]
 
 
 def _has_fits(cache: Cache, key: str) -> bool:

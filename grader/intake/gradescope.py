@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import yaml
-
 from grader.errors import GraderError, Unreadable
 from grader.intake.entries import MB, Items, inside
 from grader.intake.found import Found
@@ -22,6 +20,8 @@ def is_gradescope(items: Items) -> bool:
 
 def read_gradescope(items: Items, place: str) -> list[Found]:
     """Remove the submissions that the metadata describes from `items`, and return them."""
+    import yaml
+
     try:
         metadata = _load(items.pop(METADATA)[0].read(MAX_METADATA_BYTES))
         return [
@@ -36,6 +36,8 @@ def read_gradescope(items: Items, place: str) -> list[Found]:
 
 
 def _load(data: bytes) -> Any:
+    import yaml
+
     # Earlier attempts and their results are most of the file, and hold students' output.
     wanted = re.sub(rb"(?m)^  :(?:results|history):.*\n(?:(?:   |  - ).*\n|\r?\n)*", b"", data)
     one_document = re.sub(rb"(?m)^\.\.\.\r?$", b"", wanted)

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from dateutil import parser
-
 MAX_CHARACTERS = 100
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[/-](\d\d?)[/-]\d\d")
 
@@ -42,6 +40,8 @@ def is_day_first(texts: Iterable[str]) -> bool | None:
 
 def _readings(spelled: str, day_first: bool | None) -> set[datetime]:
     """Give each time that English or numbers alone could mean."""
+    from dateutil import parser
+
     zone = None
     try:
         # dateutil knows no zone by name, and would read this machine's own "CET" as local time.

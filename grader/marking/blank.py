@@ -5,17 +5,20 @@ tell which question a passage answers.
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from grader.errors import Unreadable
-from grader.marking.prepared import PreparedAssignment
 from grader.model.report import Question, Report, ReviewReason
 from grader.notebook.alignment import Plan
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import files_of, read_file
 from grader.notebook.own_text import cells_with_own_text
 from grader.notebook.places import is_module
+
+if TYPE_CHECKING:  # The results folder uses this module, and needs no NumPy.
+    from grader.marking.prepared import PreparedAssignment
 
 BLANK = "blank"
 """The code of a check whose place for a written answer is empty."""
@@ -29,7 +32,7 @@ def is_blank(question: Question) -> bool:
 
 
 def with_blanks_marked(
-    questions: Sequence[Question], notebook: Notebook, plan: Plan, prepared: PreparedAssignment
+    questions: Sequence[Question], notebook: Notebook, plan: Plan, prepared: "PreparedAssignment"
 ) -> tuple[tuple[Question, ...], list[ReviewReason]]:
     """Give 0 to the written questions whose place is empty. Say which may be answered elsewhere."""
     # In a released folder, hidden checks count as written, beside public ones that have run.
@@ -79,7 +82,7 @@ def _left_blank(question: Question, with_text: tuple[int, ...]) -> Question:
     return replace(question, checks=tuple(checks), text_elsewhere=with_text)
 
 
-def _given_cells(prepared: PreparedAssignment) -> list[Cell]:
+def _given_cells(prepared: "PreparedAssignment") -> list[Cell]:
     """Give the starter, and the reference's checked code: a label that it prints is no answer."""
     spans = prepared.reference_runs[0].recording.plan.spans
     checked = {at for check in prepared.checks if not check.written for at in check.regions}

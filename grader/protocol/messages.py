@@ -8,6 +8,7 @@ from msgspec import Struct
 from grader.model.report import Output
 from grader.notebook.alignment import Step
 from grader.notebook.places import place
+from grader.protocol.confinement import Confinement
 from grader.protocol.fits import FindFits, MakeFits, TakeFits
 from grader.protocol.limitations import Limitation
 from grader.protocol.plots import Plot
@@ -26,16 +27,6 @@ RESULT, ERROR = b" result", b" error"
 """After a call's id, these are the origins of the attribute that it read and of its exception."""
 RANDOM_STATE = "<random state>"
 """Among a step's side effects, this says that it drew random numbers or set a seed."""
-
-
-class Confinement(Struct, frozen=True):
-    landlock: int
-    """The Landlock version to use, or 0 for none."""
-    user: int | None
-    """The unprivileged user to become, where root has no Landlock."""
-    own_root: bool
-    """That user sees only `readable`, through mounts. If not, file permissions are all there is."""
-    readable: tuple[str, ...]
 
 
 class Forking(Struct, frozen=True):

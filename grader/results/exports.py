@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from grader.cache.store import code_digest
 from grader.model.facts import Audit, ByPeople, Exclusion, GroupDecision, Rename, student_of
 from grader.model.report import Report
-from grader.render.pages import render_feedback
 from grader.results.rows import Row
 from grader.results.summary import render_index
 from grader.store import json_files, text_copy
@@ -25,6 +24,8 @@ class Exports:
 
     def write_student(self, name: str, final: Report | None) -> None:
         """Write a report and its page, or with None remove them."""
+        from grader.render.pages import render_feedback  # Slow to import, and not always needed.
+
         report, page = self._files_of(name)
         if final is None:
             page.unlink(missing_ok=True)

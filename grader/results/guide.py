@@ -18,6 +18,10 @@ class Guide(Struct, frozen=True, kw_only=True):
     wording: dict[str, tuple[ShownCell, ...]]
     """By question, the starter's cells that ask it."""
 
+    def is_of(self, rubric_digest: str) -> bool:
+        """Tell whether it is whole, and was made for the assignment as it now is."""
+        return self.reference.score is not None and self.reference.rubric_digest == rubric_digest
+
 
 def read_guide(folder: Path) -> Guide | None:
     return guide_from(json_files.content_of(folder / NAME))

@@ -9,14 +9,12 @@ from urllib.parse import quote
 from markupsafe import Markup
 from rich.console import Console
 
-from grader.render.pages import templates
 from grader.render.terminal import say
 from grader.render.text import STATUS_WORDS, counted, number
 from grader.results import overview
 from grader.results.groups.doubts import doubts_of
 from grader.results.groups.sorting import groups_of
 from grader.results.rows import Row
-from grader.results.similar_pairs import similar_pairs
 
 _LISTED = 10
 
@@ -29,6 +27,10 @@ def render_index(
     opened: Collection[str] = (),
 ) -> str:
     """`marking` is the marking site's address from this page. The file on disk holds none."""
+    # These load Jinja and NumPy, which a run that changes no file does without.
+    from grader.render.pages import templates
+    from grader.results.similar_pairs import similar_pairs
+
     whole = overview.totals(rows)
     link = Markup('<a href="feedback/{}.html">{}</a>')
     return (

@@ -7,11 +7,13 @@ import resource
 import stat
 import struct
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import psutil
-
-from grader.protocol.messages import Confinement, Setup
+from grader.protocol.confinement import Confinement
 from grader.runtime import seccomp
+
+if TYPE_CHECKING:
+    from grader.protocol.messages import Setup
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -50,9 +52,10 @@ def adopt_orphans() -> None:
     _libc("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def limit_resources(setup: Setup) -> None:
+def limit_resources(setup: "Setup") -> None:
     """Limits for each process. The grader watches the sum over all of them."""
-    address_space = psutil.Process().memory_info().vms + setup.memory_bytes + 2**30
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    address_space = mapped + setup.memory_bytes + 2**30
     # The kernel counts a user's tasks over the whole machine, and never counts root's.
     tasks = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
     alone = setup.confinement and setup.confinement.user is not None

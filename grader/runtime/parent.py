@@ -17,15 +17,17 @@ from grader.runtime.forking import fork_on_request
 from grader.runtime.session import Session
 
 
-def serve_forks(control_fd: int, scratch: str, modules: list[str]) -> None:
+def serve_forks(control_fd: int, scratch: str, modules: list[str], warms_up: bool) -> None:
     from grader.runtime.confine import adopt_orphans
 
     own = os.getpid()
     try:
         adopt_orphans()
         session = Session(modules)
-        session.warm_up()
-        gc.collect()
+        if warms_up:
+            session.warm_up()
+            gc.collect()
+        gc.freeze()
         gc.enable()
         channel = fork_on_request(socket.socket(fileno=control_fd))
         if channel is not None:
@@ -37,6 +39,7 @@ def serve_forks(control_fd: int, scratch: str, modules: list[str]) -> None:
             os._exit(1)
         # The grader has finished, or was killed.
         remove_tree(scratch)
+        os._exit(0)  # The grader waits, and to unload the libraries would take half a second.
 
 
 def serve_one(modules: list[str], grader_pid: int) -> None:

@@ -105,9 +105,11 @@ class ForkServer:
 
 
 class Launcher:
-    def __init__(self, scratch: Path, cache: Path, path: list[str], modules: Sequence[str]) -> None:
+    def __init__(
+        self, scratch: Path, cache: Path, path: list[str], modules: Sequence[str], warms_up: bool
+    ) -> None:
         self._scratch, self._cache, self._path = scratch, cache, path
-        self._modules = list(modules)
+        self._modules, self._warms_up = list(modules), warms_up
         self._lock = threading.Lock()
         self.forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
         if self.forks:
@@ -131,7 +133,7 @@ class Launcher:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._server = ForkServer(ours)
         with theirs:
-            arguments = [theirs.fileno(), str(self._scratch), self._modules]
+            arguments = [theirs.fileno(), str(self._scratch), self._modules, self._warms_up]
             quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
             self._parent = self._python("serve_forks", arguments, pass_fds=arguments[:1], **quiet)
 

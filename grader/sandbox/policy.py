@@ -9,8 +9,10 @@ import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 import grader
-from grader.protocol.messages import Confinement
+from grader.protocol.confinement import Confinement
 
 PACKAGE = Path(grader.__file__).resolve().parent
 
@@ -46,8 +48,21 @@ def import_path(private: Sequence[Path]) -> list[str]:
     return kept
 
 
+def secrets_of(course: Path) -> list[Path]:
+    """List what notebooks must not read: the course, less a Python or a grader kept inside it."""
+    needed = (PACKAGE, Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
+    whole = [] if any(path.is_relative_to(course.resolve()) for path in needed) else [course]
+    return [*whole, *(course / part for part in ("solutions", "autograder_tests", "data", ".git"))]
+
+
 def choose_confinement(private: Sequence[Path]) -> Confinement | None:
     """The strongest confinement that this machine offers, or None."""
+    offered = confinement_on_offer()
+    return offered and replace(offered, readable=_readable(private))
+
+
+def confinement_on_offer() -> Confinement | None:
+    """The same, with nothing to read yet."""
     if sys.platform != "linux":
         return None
     from grader.runtime import confine, seccomp
@@ -57,9 +72,9 @@ def choose_confinement(private: Sequence[Path]) -> Confinement | None:
     # The setting can only lower the version: it lets older kernels' paths be tested on a new one.
     version = min(confine.landlock_version(), int(os.environ.get("GRADER_LANDLOCK") or 1000))
     if version:
-        return Confinement(version, user=None, own_root=False, readable=_readable(private))
+        return Confinement(version, user=None, own_root=False, readable=())
     if os.geteuid() == 0:
-        return Confinement(0, user=0, own_root=confine.can_mount(), readable=_readable(private))
+        return Confinement(0, user=0, own_root=confine.can_mount(), readable=())
     return None
 
 

@@ -18,7 +18,8 @@ from grader.cache.fitstore import FitStore
 from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.notebook.alignment import Step
-from grader.protocol.messages import Confinement, Done, Resume, Setup
+from grader.protocol.confinement import Confinement
+from grader.protocol.messages import Done, Resume, Setup
 from grader.runtime.clocks import reads_a_clock
 from grader.runtime.folder import remove_tree
 from grader.sandbox import policy
@@ -83,11 +84,13 @@ class Sandbox:
         confined: bool,
         private: Sequence[Path] = (),
         modules: Sequence[str] = (),
+        for_many: bool = True,
     ) -> None:
         """`private` stays unreadable even if it lies inside Python's folders.
 
         With `confined`, the best confinement on offer is used, which may be none: see `self_test`.
-        `modules` are imported ahead of every run.
+        `modules` are imported ahead of every run. `for_many` runs, fonts and the like are loaded
+        ahead too, which would only delay a single one.
         """
         cache.mkdir(0o700, parents=True, exist_ok=True)
         self.scratch = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
@@ -99,7 +102,7 @@ class Sandbox:
         self._lock = threading.Lock()
         self._shelf = Shelf(self.scratch)
         path = policy.import_path(hidden)
-        self._launcher = Launcher(self.scratch, cache.resolve(), path, modules)
+        self._launcher = Launcher(self.scratch, cache.resolve(), path, modules, for_many)
         if self.confinement and self.confinement.user is not None:
             self.scratch.chmod(0o711)
 

@@ -75,11 +75,15 @@ lines = plt.plot([0, 1, 2], [1, 0, 4])
 """
 
 
-def self_test(sandbox: Sandbox) -> None:
-    """Raises `GraderError` unless every attempt fails."""
+def require_confinement(sandbox: Sandbox) -> None:
     if sandbox.confinement is None:
         need = "Landlock (Linux 5.13 or newer), or root" if sys.platform == "linux" else "Linux"
         raise GraderError(f"Notebooks cannot be confined here: that needs {need}.{_WAYS_ON}")
+
+
+def self_test(sandbox: Sandbox) -> None:
+    """Raises `GraderError` unless every attempt fails."""
+    require_confinement(sandbox)
     try:
         escapes = _escapes(sandbox)
     except SandboxError as error:

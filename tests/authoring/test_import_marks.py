@@ -1,6 +1,7 @@
 """An imported assignment keeps its source's points and secrets, or the import says why not."""
 
 import contextlib
+import types
 import zlib
 
 import pytest
@@ -18,7 +19,8 @@ from grader.student.public_checks import pack_public_checks
 @pytest.fixture
 def bring_in(room, tmp_path, monkeypatch):
     """Import cells in the shared sandbox, without `verify`, which test_import.py covers."""
-    monkeypatch.setattr(importer, "open_sandbox", lambda *a: contextlib.nullcontext(room.sandbox))
+    started = types.SimpleNamespace(tested=lambda: room.sandbox)
+    monkeypatch.setattr(importer, "start_sandbox", lambda *a: contextlib.nullcontext(started))
     monkeypatch.setattr(importer, "open_cache", lambda: contextlib.nullcontext(room.cache))
     monkeypatch.setattr(importer.Trial, "verify", lambda *a: (Allowances(), []))
 

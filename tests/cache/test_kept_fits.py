@@ -12,7 +12,7 @@ from sweep_course import SEARCH
 from grader.cache import fitpack
 from grader.cache import store as caching
 from grader.cache.store import Cache
-from grader.grading import prepare as preparing
+from grader.grading import cache_keys
 from grader.grading.engine import open_engine
 from grader.grading.for_markers import guide_of
 from grader.grading.pipeline import grade_submission
@@ -343,7 +343,7 @@ def test_other_data_or_libraries_get_another(assignment, sandbox, cache, monkeyp
     other_data = dataclasses.replace(assignment, data={**assignment.data, "more.txt": b"1"})
     seen += stores(prepare(other_data, sandbox, cache), cache)
     newer = caching.library_versions() | {"scikit-learn": "99"}
-    monkeypatch.setattr(preparing, "library_versions", lambda: newer)
+    monkeypatch.setattr(cache_keys, "library_versions", lambda: newer)
     seen += stores(prepare(assignment, sandbox, cache), cache)
     assert len({path for store in seen for path in packs(store)}) == 6
 
@@ -352,7 +352,7 @@ def test_the_time_limit_counts_the_fits_that_the_reference_was_spared(
     assignment, sandbox, cache, monkeypatch
 ):
     prepare(assignment, sandbox, cache)
-    monkeypatch.setattr(preparing, "code_digest", lambda: "another release")
+    monkeypatch.setattr(cache_keys, "code_digest", lambda: "another release")
     monkeypatch.setattr("grader.sandbox.watchdog.Watchdog.stop_clock", lambda self: 0.0)
     for reference_run in prepare(assignment, sandbox, cache).reference_runs:
         assert (

@@ -43,7 +43,7 @@ def course(tmp_path, monkeypatch):
     (tmp_path / "bin/podman").write_text(f"#!{sys.executable} -S\n{PODMAN}")
     (tmp_path / "bin/podman").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr(program, "choose_confinement", lambda private: None)
+    monkeypatch.setattr(program, "confinement_on_offer", lambda: None)
     (tmp_path / "class").mkdir()
     (tmp_path / "class/ada.ipynb").write_bytes(tiny.answer())
     monkeypatch.chdir(tiny.make_course(tmp_path / "course"))

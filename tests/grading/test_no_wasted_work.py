@@ -203,3 +203,9 @@ for _ in range(1200):
     assert tiny_course.grader(*command, cwd=course).returncode == 0
     assert {name: row["score"] for name, row in grades(out).items()} == dict.fromkeys(names, "5")
     assert log.read_text() == "aab" + "bbccd" + "dd"
+
+    again = [sys.executable, "-X", "importtime", "-m", "grader", *map(str, command)]
+    said = subprocess.run(again, cwd=course, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
+    assert "grader.grading.batch" in imported
+    assert imported.isdisjoint({"grader.sandbox.launch", "numpy", "pytest", "jinja2"})

@@ -6,7 +6,7 @@ import sys
 import pytest
 import tiny_course
 
-UNCONFINABLE = "import grader.sandbox.policy as policy\npolicy.choose_confinement = lambda _: None"
+UNCONFINABLE = "import grader.sandbox.policy as policy\npolicy.confinement_on_offer = lambda: None"
 
 
 @pytest.mark.slow

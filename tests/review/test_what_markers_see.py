@@ -17,7 +17,8 @@ from grader.model.assignment import load_assignment
 from grader.model.report import Output, Question, ShownCell
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.regions import fill
-from grader.results import exports, gradebook
+from grader.render import pages
+from grader.results import gradebook
 from grader.store import json_files
 from grader.web.marking.material import shown
 
@@ -43,7 +44,8 @@ def engine(course, room):
 @pytest.fixture
 def grade(course, engine, tmp_path, monkeypatch):
     """Grades these files, and any from before, into `out`."""
-    monkeypatch.setattr(batch, "open_engine", lambda *_, **__: nullcontext(engine))
+    monkeypatch.setattr(batch, "_engine_for", lambda *_: nullcontext(engine))
+    monkeypatch.setenv("GRADER_CACHE", str(engine.cache.folder))
 
     def run(files, course=course, **options):
         for name, content in files.items():
@@ -123,12 +125,25 @@ def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, m
     before = grades(grade({}))
     for module, name in (
         (attempt_runs, "_digest_of"),
+        (batch, "_engine_for"),
         (gradebook.Database, "add"),
-        (exports, "render_feedback"),
+        (pages, "render_feedback"),
         (json_files, "write_atomically"),
     ):
         monkeypatch.setattr(module, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
     assert grades(grade({})) == before
+
+
+def test_missing_and_unreadable_work_needs_no_second_engine(grade, tmp_path, monkeypatch):
+    roster = tmp_path / "roster.csv"
+    roster.write_text("id,name\nada,Ada Quill\nbo,Bo Reed\ncy,Cy Marsh\n")
+    before = grades(grade({"ada.ipynb": answer(written=True), "bo.ipynb": b"{"}, roster=roster))
+    assert [before[own]["status"] for own in ("bo", "cy")] == ["unreadable", "missing"]
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "_engine_for", lambda *_: pytest.fail("An engine was started"))
+        assert grades(grade({}, roster=roster)) == before
+    after = grades(grade({f"{own}.ipynb": answer(written=True) for own in before}, roster=roster))
+    assert {row["score"] for row in after.values()} == {"5"}
 
 
 def test_a_regrade_notices_all_else_that_a_report_is_made_from(grade, tmp_path):
@@ -202,7 +217,7 @@ def with_parts(course, *parts):
 
 
 def test_the_first_written_part_is_withdrawn_from_the_course(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "open_engine", lambda assignment, **_: room.engine(assignment))
+    monkeypatch.setattr(batch, "_engine_for", lambda assignment, *_: room.engine(assignment))
     course, work, out = make_course(tmp_path / "course"), tmp_path / "ada.ipynb", tmp_path / "out"
 
     def graded():

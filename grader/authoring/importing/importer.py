@@ -25,7 +25,7 @@ from grader.authoring.scaffold import name_after, new_seed, require_free_name, s
 from grader.cache.store import open_cache
 from grader.errors import GraderError
 from grader.files import write_files
-from grader.grading.engine import open_sandbox
+from grader.grading.starting import start_sandbox
 from grader.notebook.file import Notebook
 from grader.notebook.regions import find_regions, starter_of
 
@@ -63,9 +63,9 @@ def import_assignment(
     with (
         tempfile.TemporaryDirectory(prefix="grader-import-") as scratch,
         open_cache() as cache,
-        open_sandbox(Notebook(tuple(cells)), draft.data, cache, "where possible", ()) as sandbox,
+        start_sandbox(Notebook(tuple(cells)), draft.data, cache) as starting,
     ):
-        trial = Trial(name, seed, draft, Path(scratch).resolve(), cache, sandbox)
+        trial = Trial(name, seed, draft, Path(scratch).resolve(), cache, starting.tested())
         try:
             tests = _working_tests(source, trial, progress)
         except GraderError as error:

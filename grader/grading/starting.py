@@ -1,0 +1,94 @@
+"""Start a sandbox, and test it in the background.
+
+Its warm parent takes seconds to import the scientific stack. So a command starts it first, and only
+then imports the engine: keep this module clear of the checks and of marking.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from grader.cache.outside import installed_packages
+from grader.cache.store import Cache, code_digest, digest
+from grader.notebook.file import Notebook
+from grader.notebook.statements import imported_modules
+from grader.protocol.library_data import LIBRARY_DATA
+from grader.sandbox.sandbox import Sandbox
+from grader.sandbox.selftest import require_confinement, self_test, try_recording
+
+Confine = Literal["always", "where possible", "never"]
+
+
+@dataclass(frozen=True)
+class StartingSandbox:
+    """A sandbox that has yet to pass its tests."""
+
+    _sandbox: Sandbox
+    _tests: Future[None]
+
+    @contextlib.contextmanager
+    def for_own_code(self) -> Iterator[Sandbox]:
+        """Use it meanwhile, for the course's code alone. The block ends when the tests have passed.
+
+        If they fail, their `GraderError` takes the place of any other, as it names the cause.
+        """
+        try:
+            yield self._sandbox
+        except Exception:
+            self._tests.result()
+            raise
+        self._tests.result()
+
+    def tested(self) -> Sandbox:
+        self._tests.result()
+        return self._sandbox
+
+
+@contextlib.contextmanager
+def start_sandbox(
+    starter: Notebook,
+    data: Iterable[str],
+    cache: Cache,
+    confine: Confine = "where possible",
+    private: Sequence[Path] = (),
+    for_many: bool = True,
+) -> Iterator[StartingSandbox]:
+    """Start the sandbox for an assignment with this starter and these names of data files."""
+    with Sandbox(
+        cache.folder,
+        confined=confine != "never",
+        private=[path for path in private if os.path.exists(path)],
+        modules=_imported_ahead(starter, data),
+        for_many=for_many,
+    ) as sandbox:
+        if confine == "always":
+            require_confinement(sandbox)
+        elif sandbox.confinement and sandbox.confinement.user is not None:
+            # Another user may be unable to read this Python, and the code is the user's own.
+            sandbox.confinement = None
+        with ThreadPoolExecutor(1) as pool:
+            yield StartingSandbox(sandbox, pool.submit(_test, sandbox, cache, confine))
+
+
+def _imported_ahead(starter: Notebook, data: Iterable[str]) -> list[str]:
+    """List the starter's imports. The reference's are part of the answer."""
+    if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
+        return []  # Some libraries look for their cache once, when they are imported.
+    code = [cell.source for cell in starter.cells if cell.kind == "code"]
+    own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
+    imported = {name for source in code for name in imported_modules(source)}
+    return sorted(name for name in imported if name.partition(".")[0] not in own)
+
+
+def _test(sandbox: Sandbox, cache: Cache, confine: Confine) -> None:
+    """Test confinement every time, and recording once for each set of installed packages."""
+    if confine == "always":
+        self_test(sandbox)
+    key = digest("recording works", code_digest(), installed_packages())
+    if not cache.read(key):
+        try_recording(sandbox)
+        cache.write(key, b"yes")
