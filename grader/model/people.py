@@ -14,8 +14,9 @@ Person = dict[str, Student]
 """One student, as each assignment that has a row for them knows them."""
 
 # The ids that last a term, the surest first. Moodle's participant number is not among them,
-# nor Canvas's anonymous ids: each assignment deals those out anew.
-LASTING_IDS = ("canvas", "brightspace", "sis", "email", "login", "github", "nbgrader", "id")
+# nor Canvas's anonymous ids: each assignment deals those out anew. `lti` is what an LMS calls a
+# person when they open this site from it.
+LASTING_IDS = ("canvas", "brightspace", "lti", "sis", "email", "login", "github", "nbgrader", "id")
 _OF_ONE_ASSIGNMENT = ("moodle", "canvas_anonymous", "canvas_submission")
 _LMS_NUMBERS = LASTING_IDS[:2]
 _ANY_CASE = ("email", "github")
@@ -60,7 +61,9 @@ def under_new_ids(earlier: Iterable[Listed], arriving: Sequence[Listed]) -> dict
 
     They have the same number in the LMS. Or one of the two rows has no work, and says nothing
     that the other does not: a missing student has the roster's id, and work has its file's.
+    Or their lasting ids join them, as they would across assignments.
     """
+    earlier = list(earlier)
     holders: dict[tuple[str, str], list[Listed]] = defaultdict(list)
     for each in arriving:
         for key in _numbers(each.student) | _details(each.student):
@@ -71,6 +74,14 @@ def under_new_ids(earlier: Iterable[Listed], arriving: Sequence[Listed]) -> dict
         same = {new.student.id for key in keys for new in holders[key] if _is_same(old, new)}
         if len(same) == 1:
             found[old.student.id] = same.pop()
+    taken = {each.student.id for each in earlier} | set(found.values())
+    rows = {
+        "old": [each.student for each in earlier if each.student.id not in found],
+        "new": [each.student for each in arriving],
+    }
+    for before, now in ((each["old"], each["new"]) for each in people_of(rows) if len(each) == 2):
+        if not (before.id in current or now.id in taken or _share_only_a_label(before, now)):
+            found[before.id] = now.id
     return found
 
 
@@ -109,6 +120,16 @@ def _is_same(one: Listed, other: Listed) -> bool:
     absent, present = (one, other) if other.has_work else (other, one)
     details = _details(absent.student)
     return absent.has_work < present.has_work and set() < details <= _details(present.student)
+
+
+def _share_only_a_label(one: Student, other: Student) -> bool:
+    """Tell those whom only a roster's own id or a file's name joins, and whose names differ.
+
+    Two sections may each number their students from 1, and a wrong join would replace work.
+    """
+    shared = dict(lasting_ids(one).items() & lasting_ids(other).items())
+    names = [sorted(name_key(each.name.replace(",", " ")).split()) for each in (one, other)]
+    return shared.keys() <= {"id"} and all(names) and names[0] != names[1]
 
 
 def _numbers(student: Student) -> set[tuple[str, str]]:
