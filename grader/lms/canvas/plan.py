@@ -10,18 +10,13 @@ from grader.lms.canvas.client import Client
 from grader.lms.canvas.comments import attachment_name, sent_comments
 from grader.lms.canvas.marks import StudentMark, by_user, digest_of
 from grader.lms.canvas.records import CanvasAssignment, CanvasGroup, CanvasSubmission, own_due
+from grader.lms.sending import is_same_grade, may_replace, points_to_send, why_not_final
 from grader.render.text import number
 
 _TAKES_POINTS = ("points", "percent", "letter_grade", "gpa_scale")
 _MINUTE = timedelta(minutes=1)
-_NOT_FINAL = {
-    "needs_review": "still waiting for `grader review`",
-    "unreadable": "the submission is unreadable",
-    "missing": "nothing was handed in",
-    "error": "grading failed",
-    "excused": "excused at the last pull; pull and grade again",
-}
 EXCUSED = "excused in Canvas"
+NO_LONGER_EXCUSED = "excused at the last pull; pull and grade again"
 UNGRADED = "not in these results; pull and grade again"
 HANDED_IN_AGAIN = "Canvas has newer or other work than was graded; pull and grade again"
 NOT_IN_CANVAS = "Canvas has no work of theirs; --force STUDENT sends the mark all the same"
@@ -185,9 +180,10 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
     mark = member.marks[0]
     forced = mark.student.id in setting.forced
     is_latest = mark.is_of(setting.address, submission)
-    if mark.status != "graded" or mark.score is None:
-        superseded = submission.submitted_at and not is_latest
-        return HANDED_IN_AGAIN if superseded else _NOT_FINAL.get(mark.status, _NOT_FINAL["error"])
+    if reason := why_not_final(mark.status, mark.score):
+        if submission.submitted_at and not is_latest:
+            return HANDED_IN_AGAIN
+        return NO_LONGER_EXCUSED if mark.status == "excused" else reason
 
     if is_latest and not forced and (reason := _about_lateness(setting, mark, submission)):
         return reason
@@ -198,8 +194,9 @@ def _reason_to_hold(setting: Setting, member: Member) -> str:
     if not (is_latest or forced):
         return HANDED_IN_AGAIN if submission.submitted_at else NOT_IN_CANVAS
     by_a_person = submission.entered_score is not None and not _is_automatic(setting, submission)
-    as_we_left_it = _has_grade(submission, sent[-1].points) if sent else not by_a_person
-    if not (as_we_left_it or _has_grade(submission, float(points)) or forced):
+    # Until we have sent one, a grade that Canvas gave by itself counts as none.
+    shown = submission.entered_score if sent or by_a_person else None
+    if not (forced or may_replace(shown, sent[-1].points if sent else None, [float(points)])):
         return GRADE_CHANGED
     if by_a_person and not submission.posted_at and not setting.assignment.post_manually:
         return HIDDEN
@@ -235,7 +232,7 @@ def _points_and_name(setting: Setting, member: Member) -> tuple[str, str]:
     mark, submission = member.marks[0], member.submission
     possible = setting.assignment.points_possible or 0
     deducts = _canvas_deducts(setting, submission)
-    score = round((mark.score or 0) + mark.penalty * deducts, 2)
+    score = points_to_send(mark.score or 0, mark.penalty, lms_deducts=deducts)
     points = number(round(score * possible / mark.max_score, 2) if mark.max_score else 0)
     handed_in = submission.submitted_at and int(submission.submitted_at.timestamp())
     said: list[object] = [mark.reasons, number(score), number(possible), handed_in]
@@ -252,8 +249,7 @@ def _canvas_deducts(setting: Setting, submission: CanvasSubmission) -> bool:
 
 
 def _has_grade(submission: CanvasSubmission, points: float) -> bool:
-    # Canvas adds its deduction back to get the entered score, which leaves rounding errors.
-    return submission.entered_score is not None and abs(submission.entered_score - points) < 0.005
+    return is_same_grade(submission.entered_score, points)
 
 
 def _must_take_marks(assignment: CanvasAssignment) -> None:
