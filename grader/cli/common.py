@@ -8,6 +8,9 @@ from typing import Annotated
 import typer
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The assignment.")]
+NewName = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="By default, that of SOURCE.")
+]
 Course = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The course. By default, the one in or above this folder."),
@@ -23,6 +26,17 @@ Jobs = Annotated[
 NoCache = Annotated[
     bool, typer.Option("--no-cache", help="Run the reference again, and every fit for real.")
 ]
+
+
+def course_or_new(course: Path | None) -> Path:
+    """Find the course or, where there is none, the folder that is to become one."""
+    from grader.errors import GraderError
+    from grader.model.assignment import find_course
+
+    try:
+        return find_course(course)
+    except GraderError:
+        return course or Path.cwd()
 
 
 def tell(text: str) -> None:

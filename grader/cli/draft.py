@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from grader.cli.common import Course, Jobs, progress, tell
-from grader.errors import GraderError
+from grader.cli.common import Course, Jobs, NewName, course_or_new, progress, tell
 
 if TYPE_CHECKING:
     from grader.authoring.drafting.claims import DraftedQuestion
@@ -20,9 +19,7 @@ def draft(
             metavar="SOURCE", help="A solved notebook or folder, or an assignment's name."
         ),
     ],
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="By default, that of SOURCE.")
-    ] = None,
+    name: NewName = None,
     markers: Annotated[
         tuple[str, str] | None,
         typer.Option(metavar="OPEN CLOSE", help="Your own lines around each answer."),
@@ -33,12 +30,8 @@ def draft(
     """Make an assignment with checks from a solved notebook. Where there is no course, make one."""
     from grader.authoring.drafting.drafter import draft_assignment
     from grader.grading.parallel import cores
-    from grader.model.assignment import find_course
 
-    try:
-        root = find_course(course)
-    except GraderError:
-        root = course or Path.cwd()
+    root = course_or_new(course)
     drafted = draft_assignment(source, root, name, markers, jobs or cores(), progress, tell)
     _report(drafted, root)
     if drafted.faults:

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from grader.cli.common import Course, Jobs, progress
-from grader.errors import GraderError
+from grader.cli.common import Course, Jobs, NewName, course_or_new, progress
 
 if TYPE_CHECKING:
     from grader.authoring.importing.importer import Imported
@@ -23,22 +22,16 @@ def import_(
             help="nbgrader's source/ASSIGNMENT folder, or an otter master notebook.",
         ),
     ],
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="By default, that of SOURCE.")
-    ] = None,
+    name: NewName = None,
     course: Course = None,
     jobs: Jobs = None,
 ) -> None:
     """Add an assignment written for nbgrader or otter. Where there is no course, make one."""
     from grader.authoring.importing.importer import import_assignment
     from grader.grading.parallel import cores
-    from grader.model.assignment import find_course
     from grader.render.text import visible_text
 
-    try:
-        root = find_course(course)
-    except GraderError:
-        root = course or Path.cwd()
+    root = course_or_new(course)
     imported = import_assignment(source, root, name, jobs or cores(), progress)
     typer.echo(visible_text("\n".join(_report(imported, root))))
     if imported.faults:

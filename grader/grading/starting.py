@@ -6,7 +6,7 @@ then imports the engine: keep this module clear of the checks and of marking.
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Literal
 from grader.cache.outside import installed_packages
 from grader.cache.store import Cache, code_digest, digest
 from grader.notebook.file import Notebook
-from grader.notebook.statements import imported_modules
+from grader.notebook.statements import imported_modules, module_names
 from grader.protocol.library_data import LIBRARY_DATA
 from grader.sandbox.sandbox import Sandbox
 from grader.sandbox.selftest import require_confinement, self_test, try_recording
@@ -51,7 +51,7 @@ class StartingSandbox:
 @contextlib.contextmanager
 def start_sandbox(
     starter: Notebook,
-    data: Iterable[str],
+    data: Collection[str],
     cache: Cache,
     confine: Confine = "where possible",
     private: Sequence[Path] = (),
@@ -74,12 +74,13 @@ def start_sandbox(
             yield StartingSandbox(sandbox, pool.submit(_test, sandbox, cache, confine))
 
 
-def _imported_ahead(starter: Notebook, data: Iterable[str]) -> list[str]:
+def _imported_ahead(starter: Notebook, data: Collection[str]) -> list[str]:
     """List the starter's imports. The reference's are part of the answer."""
     if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
         return []  # Some libraries look for their cache once, when they are imported.
     code = [cell.source for cell in starter.cells if cell.kind == "code"]
     own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
+    own |= module_names(data)
     imported = {name for source in code for name in imported_modules(source)}
     return sorted(name for name in imported if name.partition(".")[0] not in own)
 

@@ -8,7 +8,7 @@ import re
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 _FILENAME = "<notebook>"
@@ -98,6 +98,12 @@ def imported_modules(source: str) -> set[str]:
         elif isinstance(node, ast.ImportFrom) and node.module:
             modules.add(node.module)
     return modules
+
+
+def module_names(files: Iterable[str]) -> set[str]:
+    """Name the modules and packages among the files of a folder, as `import` knows them."""
+    found = (re.fullmatch(r"(\w+)(?:/__init__)?\.py", file) for file in files)
+    return {each[1] for each in found if each}
 
 
 def words(text: str) -> set[str]:

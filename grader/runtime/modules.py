@@ -10,13 +10,29 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 
-from grader.notebook.statements import statements
+from grader.notebook.statements import module_names, statements
+
+
+def import_from(folder: str, course_files: Collection[str]) -> None:
+    """Search the folder after the standard library and before installed packages, like Jupyter."""
+    installed = (at for at, entry in enumerate(sys.path) if entry.endswith("-packages"))
+    first = next(installed, len(sys.path))
+    sys.path[first:first] = ["", folder]
+    _forget(module_names(course_files))
 
 
 def find_modules_first(folder: str, modules: Collection[str]) -> None:
-    """Have `import` take these modules before any installed namesake, as Jupyter does."""
+    """Have `import` take the modules that hold answers before any namesake."""
     names = {PurePosixPath(file).parts[0].removesuffix(".py") for file in modules}
     sys.meta_path.insert(0, _Finder(folder, names))
+    _forget(names)
+
+
+def _forget(packages: set[str]) -> None:
+    """Drop installed packages that the grader has loaded, but a fresh kernel would not have."""
+    if loaded := (packages & sys.modules.keys()) - sys.stdlib_module_names - {"grader"}:
+        for name in [name for name in sys.modules if name.partition(".")[0] in loaded]:
+            del sys.modules[name]
 
 
 def new_module(folder: str, file: str, alone: bool) -> ModuleType:

@@ -12,6 +12,7 @@ from grader.runtime.checkpoint import MovingFolder
 from grader.runtime.compat import colab, seeding, workers
 from grader.runtime.compat.paths import redirect_paths
 from grader.runtime.limitations import LIMITATIONS
+from grader.runtime.modules import import_from
 
 
 class Surroundings:
@@ -49,8 +50,7 @@ class Surroundings:
         redirect_paths(self.folder, self._data_names, self._moving.by_name if self._moving else str)
         seeding.seed_everything()
         libraries.for_loaded("seed")
-        # After the libraries, so that a helper module cannot stand in for one of them.
-        sys.path += ["", self.folder]
+        import_from(self.folder, self._data_names)
 
     def move(self, request: Resume) -> None:
         """In the fork of a checkpoint: go on in another folder, and be confined to that."""

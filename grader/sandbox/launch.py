@@ -183,6 +183,7 @@ class Launcher:
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
             "PIP_NO_INDEX": "1",
+            "HF_HUB_OFFLINE": "1",  # Or Hugging Face asks its server even for a model that it has.
             "MALLOC_ARENA_MAX": "2",
             "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Large pages: a sixth fewer faults a run.
             "MPLCONFIGDIR": str(self._cache / "matplotlib"),

@@ -249,6 +249,26 @@ def test_helper_modules_are_imported_but_replace_neither_data_nor_libraries(sand
     assert last_line(sandbox, cell, helpers=helpers) == "1 2 7"
 
 
+def test_a_module_in_the_folder_comes_before_an_installed_package_as_in_jupyter(sandbox):
+    # The grader has loaded psutil and joblib by then. It has not loaded the other two.
+    data = {
+        "psutil.py": b"N = 1",
+        "joblib/__init__.py": b"",
+        "joblib/memory.py": b"N = 2",
+        "pluggy.py": b"from psutil import N",
+        "json.py": b"raise SystemError",
+        "scipy/notes.txt": b"A folder of data is no package.",
+    }
+    cell = """
+        import iniconfig, joblib.memory, json, pluggy, psutil, scipy.fft
+        print(psutil.N, joblib.memory.N, pluggy.N, iniconfig.N, json.dumps(4))"""
+    assert printed(sandbox, cell, data=data, helpers={"iniconfig.py": b"N = 3"}) == "1 2 1 3 4"
+
+
+def test_hugging_face_is_told_to_use_the_models_that_it_has(sandbox):
+    assert printed(sandbox, "import os\nprint(os.environ['HF_HUB_OFFLINE'])") == "1"
+
+
 def test_what_workers_and_native_code_print_keeps_its_place_and_stream(sandbox):
     cell = "import os\nprint(1)\nos.write(1, b'2\\n')\nos.write(2, b'warning 9\\n')\nprint(3)"
     assert printed(sandbox, cell).split() == ["1", "2", "3"]
