@@ -130,6 +130,8 @@ def test_workers_a_graphics_card_and_numpy_cost_nothing(mark):
     colab = TRAIN.format('.to(torch.device("cuda:0"))', 0.5, ", num_workers=2", ".cuda()")
     answers = {
         0: 't = torch.arange(6.0, device="cuda").reshape(2, 3)',
+        # Hugging Face builds its models so, and they get random numbers if it has no effect.
+        1: f'with torch.device("meta"):\n    assert torch.ones(1).is_meta\n{QUESTIONS[1][0]}',
         4: colab,
         5: "mean = X.numpy().astype(float).mean(0)",
     }

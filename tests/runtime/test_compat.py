@@ -265,8 +265,14 @@ def test_a_module_in_the_folder_comes_before_an_installed_package_as_in_jupyter(
     assert printed(sandbox, cell, data=data, helpers={"iniconfig.py": b"N = 3"}) == "1 2 1 3 4"
 
 
-def test_hugging_face_is_told_to_use_the_models_that_it_has(sandbox):
-    assert printed(sandbox, "import os\nprint(os.environ['HF_HUB_OFFLINE'])") == "1"
+def test_hugging_face_stays_offline_and_sees_its_cache_as_it_is(sandbox):
+    data = {"library_data/huggingface/hub/snapshots/1f/words.json": b"{}"}
+    cell = """
+        import os
+        hub, offline = os.environ["HF_HOME"] + "/hub", os.environ["HF_HUB_OFFLINE"]
+        found = [os.path.isfile(f"{hub}/{each}/1f/words.json") for each in ("snapshots", "absent")]
+        print(offline, *found)"""
+    assert printed(sandbox, cell, data=data) == "1 True False"
 
 
 def test_what_workers_and_native_code_print_keeps_its_place_and_stream(sandbox):

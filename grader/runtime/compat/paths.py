@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from IPython.core import interactiveshell
 
+from grader.protocol.library_data import LIBRARY_DATA
 from grader.runtime.limitations import LIMITATIONS
 
 _DRIVE = re.compile(r"/content(/|$)|(\./)?g?drive/")
@@ -94,7 +95,8 @@ class _Paths:
 
     def to_read(self, path: str) -> str:
         own, there = self._own(path), _exists(path)
-        if there and self.inside(path):
+        # A library may learn something from a file that its cache lacks.
+        if (there or f"{os.sep}{LIBRARY_DATA}{os.sep}" in path) and self.inside(path):
             return path
         if not there and _is_foreign(path) and not os.path.splitext(path)[1]:
             return _best_match(path, self._subfolders) or self._folder

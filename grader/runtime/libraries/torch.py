@@ -23,6 +23,9 @@ def adapt() -> None:
     """Let code that was written for a graphics card and for workers run unchanged."""
     # The first optimiser imports much of PyTorch's compiler, which would take every run a second.
     torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1).step()
+    # PyTorch lists the functions that follow a default device once, and must find its own there.
+    with torch.device("meta"):
+        torch.empty(0)
     for owner, names in ((torch, _MAKERS), (torch.Tensor, _METHODS)):
         for name in names.split():
             setattr(owner, name, _on_the_processor(getattr(owner, name)))
