@@ -5,8 +5,8 @@ import os
 from grader.cache.outside import OutsideFiles, installed_packages, stamp_of_modules
 from grader.cache.store import Cache, code_digest, digest, library_versions
 from grader.files import identities
-from grader.grading.openings import openings_of
 from grader.model.assignment import Assignment
+from grader.notebook.openings import openings_of
 from grader.notebook.statements import imported_modules
 
 
@@ -56,7 +56,7 @@ def _data_keys(assignment: Assignment) -> list[str]:
 
     It holds the fits of the opening given code, which must go when that code becomes an answer.
     """
-    given = [[step.source for step in steps] for steps in openings_of(assignment.starter)]
+    given = [[step.source for step in each.steps] for each in openings_of(assignment.starter)]
     released = digest(assignment.name, identities(assignment.data), given, library_versions())
     if assignment.draw is None:
         return [released]

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from grader.cache.store import Cache, open_cache
 from grader.errors import GraderError
-from grader.grading.openings import openings_of
 from grader.grading.parallel import IdleWork, in_parallel
 from grader.grading.prepare import prepare
 from grader.grading.proof import Speedups, sound_speedups
@@ -17,6 +16,7 @@ from grader.grading.starting import Confine, StartingSandbox, start_sandbox
 from grader.log import suppress_and_log
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
+from grader.notebook.openings import openings_of
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.policy import secrets_of
 from grader.sandbox.run import run_notebook

@@ -5,7 +5,6 @@ import functools
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import msgspec
 
@@ -22,7 +21,7 @@ from grader.model.submission import Submission
 from grader.notebook.alignment import Plan
 from grader.notebook.file_set import align_files
 from grader.protocol.messages import Failure
-from grader.sandbox.run import NotebookRun, run_notebook
+from grader.sandbox.run import NotebookRun, job_for, run_notebook
 
 
 def grade_submission(engine: Engine, submission: Submission, for_markers: bool = False) -> Report:
@@ -53,7 +52,7 @@ def grade_submission(engine: Engine, submission: Submission, for_markers: bool =
 
 def run_given_code(engine: Engine, plan: Plan) -> None:
     """Run what the notebook shares with its class, if no other has, on both data sets at once."""
-    job = replace(engine.released.job, helpers=plan.beside)
+    job = job_for(plan, engine.released.job)
     each = engine.given.values()
     list(in_parallel(lambda given: given.checkpoint_for(job, plan.steps), each, jobs=2))
 

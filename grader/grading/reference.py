@@ -16,6 +16,7 @@ from grader.files import bytes_or_paths, write_files
 from grader.marking.hybrid import hybrid_of
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
+from grader.notebook.openings import Opening, given_openings
 from grader.protocol.messages import MOVED_ON, NOT_SENT, Call, Callback, Done
 from grader.protocol.recording import STOPPED
 from grader.sandbox.given_code import GivenCode
@@ -95,12 +96,16 @@ class LiveReference:
         with self._forking:
             if self._checkpoints is None:
                 assert self._sandbox
-                plan = self.stored.recording.plan
-                regions = range(len(plan.spans))
-                steps = hybrid_of(plan, plan, regions, [frozenset()] * len(regions), 0).plan.opening
-                self._checkpoints = GivenCode(self._sandbox, self.job, [steps])
+                self._checkpoints = GivenCode(self._sandbox, self.job, self.hybrid_openings())
                 self._stack.callback(self._checkpoints.close)
             return self._checkpoints
+
+    def hybrid_openings(self) -> list[Opening]:
+        """Give the reference's notebooks as an experiment has them: all as given code."""
+        plan = self.stored.recording.plan
+        regions = range(len(plan.spans))
+        hybrid = hybrid_of(plan, plan, regions, [frozenset()] * len(regions), 0)
+        return given_openings(hybrid.plan, holds_answers=True)
 
     def judge_of_itself(self) -> Judge:
         """Make the judge of the reference's stored run, as if a student had handed it in."""

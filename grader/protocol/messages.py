@@ -21,6 +21,8 @@ NOT_SENT = "NotSent"
 """That of a call whose arguments could not be made again in the notebook's process."""
 NOT_PAUSED = "NotPaused"
 """That of a `Pause` in a process that holds something which forks could not each have."""
+ANY_FILE = "*"
+"""Among the names that a checkpoint has looked for: it may have come across any file."""
 GLOBALS = "<globals>"
 """The name in a handle that stands for the notebook's whole namespace."""
 RESULT, ERROR = b" result", b" error"
@@ -79,6 +81,7 @@ class Resume(Struct, frozen=True, tag=True):
     shown: bool
     cells: dict[int, int]
     """The numbers that the cells which have run have in this notebook."""
+    may_pause: bool
 
 
 class Run(Struct, frozen=True, tag=True):
@@ -252,6 +255,8 @@ class Done(Struct, frozen=True, tag=True):
     """Of the reference alone: `RANDOM_STATE`, and the names of the files that a step wrote."""
     needs_own_data: bool = False
     """It may have tried to change a shared data file, so it must start again with copies."""
+    looked_for: tuple[str, ...] = ()
+    """Of a checkpoint: the names of the files that its steps asked for, or `ANY_FILE`."""
 
 
 Reply = Shown | Signal | Captured | Callback | FindFits | Done

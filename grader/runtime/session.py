@@ -42,6 +42,7 @@ from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictu
 from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.limitations import LIMITATIONS
+from grader.runtime.lookups import Lookups
 from grader.runtime.modules import find_modules_first
 from grader.runtime.output import Outputs, Stream
 from grader.runtime.plain_display import display_plainly
@@ -185,7 +186,9 @@ class Session:
         if setup.modules:
             find_modules_first(self._surroundings.folder, setup.modules)
         self._watch(self._shell.user_ns)
-        self._own_files = checkpoint.descriptors() if setup.forking else set()
+        if setup.forking:
+            self._own_files = checkpoint.descriptors()
+            self._lookups = Lookups(self._surroundings.folder)
 
     def _pause(self) -> None:
         """Serve as a checkpoint, unless that cannot be. Each fork returns, to await `Resume`."""
@@ -195,7 +198,7 @@ class Session:
             return
         self._cache.take()  # No fork need report them.
         self._restore_generators = seeding.keep()
-        self._send(Done())
+        self._send(Done(looked_for=self._lookups.take()))
         channel = fork_on_request(socket.socket(fileno=self._requests.fileno()))
         if channel is None:
             os._exit(0)
@@ -203,6 +206,7 @@ class Session:
 
     def _resume(self, request: Resume) -> None:
         self._surroundings.move(request)
+        importlib.invalidate_caches()  # The folder may now hold other modules.
         self._shared_data.start_afresh()
         self._shell.outputs.claim()
         self._fits.start()
@@ -211,6 +215,8 @@ class Session:
         if not request.shown:
             self._go_unseen()
         self._own_files = checkpoint.descriptors()
+        if request.may_pause:
+            self._lookups.listen_again()
         self._restore_generators()
 
     def _go_unseen(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from grader.protocol.messages import Failure
 
-_OUT_OF_SIGHT = frozenset(
+OUT_OF_SIGHT = frozenset(
     {"subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.fork", "sqlite3.connect"}
 )
 """After these, a file may be written without Python hearing of it."""
@@ -34,7 +34,7 @@ class SharedData:
         writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         if writes or event in ("os.truncate", "os.link"):
             self._touched |= self._is_shared(arguments[0])
-        elif event in _OUT_OF_SIGHT:
+        elif event in OUT_OF_SIGHT:
             self._touched = True
 
     def _is_shared(self, path: Any) -> bool:

@@ -160,9 +160,9 @@ class FileRun:
 
     def _start(self, count: int) -> tuple[Process, Checkpoint | None]:
         """Start a process, after as many of the steps as have been run for everyone."""
-        if self._given and self._steps.start == 0:
-            steps = self._plan.steps[: min([count, *self._fatal])]
-            checkpoint = self._given.checkpoint_for(self._job, steps)
+        if self._given:
+            steps = self._plan.steps[self._steps.start : min([count, *self._fatal])]
+            checkpoint = self._given.checkpoint_for(self._job, steps, self._steps.start)
             if checkpoint:
                 pairs = zip(checkpoint.steps, steps, strict=False)
                 cells = {theirs.cell: own.cell for theirs, own in pairs}
@@ -174,7 +174,7 @@ class FileRun:
         process, checkpoint = self._start(count)
         self._process, first = process, self._steps.start
         # Filled up, so that a step's number is its place in the list.
-        done = [*checkpoint.done] if checkpoint else [Done()] * first
+        done = [Done()] * first + [*(checkpoint.done if checkpoint else ())]
         outputs = [list(shown) for shown in checkpoint.outputs] if checkpoint else []
         saved = sum(step.saved_seconds for step in done)
         self._visits, self._steps_run = {}, count

@@ -1,4 +1,4 @@
-"""Run given code once. A notebook goes on from the last checkpoint before its first change.
+"""Run the course's code once. A notebook goes on from the last checkpoint before its first change.
 
 Only the course's own text is ever run here, so a checkpoint holds nothing of any student's.
 """
@@ -7,72 +7,97 @@ import contextlib
 import dataclasses
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
 
 from grader.log import log, suppress_and_log
 from grader.model.report import Output
 from grader.notebook.alignment import Step
-from grader.protocol.messages import Run
+from grader.notebook.openings import Opening
+from grader.protocol.messages import ANY_FILE, Run
 from grader.runtime.clocks import reads_a_clock
 from grader.sandbox.process import Process, Stopped
-from grader.sandbox.sandbox import Checkpoint, Job, Sandbox
+from grader.sandbox.sandbox import Checkpoint, Job, Sandbox, has_module_with_clock
 
 WORTH_SECONDS = 0.05
 """Steps that took this long get a checkpoint, for notebooks that change the step after them."""
 MAX_CHECKPOINTS = 12
+MAX_CHAINS = 4
+"""For one opening. A later file's steps are numbered on from those of the student's others."""
 
 
 class GivenCode:
     """The checkpoints for one data set. Any thread may use it."""
 
-    def __init__(self, sandbox: Sandbox, job: Job, openings: Sequence[Sequence[Step]]) -> None:
-        """`openings` are the steps with which the course's own notebooks begin."""
-        self._chains = {
-            shares_data: [
-                _Chain(sandbox, dataclasses.replace(job, shares_data=shares_data), _untimed(steps))
-                for steps in (openings if sandbox.can_fork_runs else ())
-            ]
-            for shares_data in (True, False)
+    def __init__(self, sandbox: Sandbox, job: Job, openings: Sequence[Opening]) -> None:
+        self._sandbox, self._job = sandbox, job
+        self._chains: dict[Opening, dict[object, _Chain]] = {
+            dataclasses.replace(opening, steps=_untimed(opening.steps)): {}
+            for opening in (openings if sandbox.can_fork_runs else ())
         }
+        self._lock = threading.Lock()
 
-    def checkpoint_for(self, job: Job, steps: Sequence[Step]) -> Checkpoint | None:
-        """Find or make the latest checkpoint from which a run of these steps can go on."""
-        # Given code could come across a file of the student's, which no checkpoint has.
-        if job.helpers.keys() - job.data.keys() or not (chains := self._chains[job.shares_data]):
-            log.info("A run starts from its first line: it has files of its own, or cannot fork.")
+    def checkpoint_for(self, job: Job, steps: Sequence[Step], start: int = 0) -> Checkpoint | None:
+        """Find or make the latest checkpoint from which a run of one file's steps can go on.
+
+        `start` is the number of the first step.
+        """
+        allowed = (each for each in self._chains if not (each.holds_answers and job.shown))
+        lengths = {opening: _in_common(opening.steps, steps) for opening in allowed}
+        if not any(lengths.values()) or has_module_with_clock(job):
+            log.info("A run starts from its first line: none of it can be shared.")
             return None
-        chain = max(chains, key=lambda chain: chain.in_common_with(steps))
-        checkpoint = chain.up_to(chain.in_common_with(steps))
+        opening = max(lengths, key=lambda each: lengths[each])
+        if not (chain := self._chain_of(opening, job, start)):
+            return None
+        names = {*opening.helpers, *job.helpers} - job.data.keys()
+        differing = [name for name in names if opening.helpers.get(name) != job.helpers.get(name)]
+        checkpoint = chain.up_to(lengths[opening], differing)
         if chain.needs_own_data:
-            return self.checkpoint_for(dataclasses.replace(job, shares_data=False), steps)
+            return self.checkpoint_for(dataclasses.replace(job, shares_data=False), steps, start)
         return checkpoint
 
     def close(self) -> None:
-        for chain in itertools.chain(*self._chains.values()):
-            chain.close()
+        with self._lock:
+            chains, self._chains = self._chains, {}
+        for of_opening in chains.values():
+            for chain in of_opening.values():
+                chain.close()
+
+    def _chain_of(self, opening: Opening, job: Job, start: int) -> "_Chain | None":
+        key = start, job.shares_data, job.modules
+        with self._lock:
+            chains = self._chains.get(opening)
+            if chains is not None and key not in chains and len(chains) < MAX_CHAINS:
+                own = dataclasses.replace(
+                    self._job,
+                    shares_data=job.shares_data,
+                    modules=job.modules,
+                    helpers=opening.helpers,
+                )
+                chains[key] = _Chain(self._sandbox, own, opening.steps, start)
+            return chains.get(key) if chains else None
 
 
 class _Chain:
     """The checkpoints along one opening, made as far as some notebook has needed them."""
 
-    def __init__(self, sandbox: Sandbox, job: Job, steps: tuple[Step, ...]) -> None:
-        self._sandbox, self._job, self._steps = sandbox, job, steps
+    def __init__(self, sandbox: Sandbox, job: Job, steps: tuple[Step, ...], start: int) -> None:
+        self._sandbox, self._job, self._steps, self._start = sandbox, job, steps, start
         self._checkpoints: list[Checkpoint] = []
         self.needs_own_data = False
         """Whether it ends at a step for which links to the data files will not do."""
         self._tried = 0
         self._lock = threading.Lock()
 
-    def in_common_with(self, steps: Sequence[Step]) -> int:
-        pairs = zip(map(_unnumbered, self._steps), map(_unnumbered, steps), strict=False)
-        return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-
-    def up_to(self, count: int) -> Checkpoint | None:
+    def up_to(self, count: int, files: Collection[str]) -> Checkpoint | None:
+        """Give the last checkpoint within so many steps that has not come across these files."""
         if count > self._tried:
             with self._lock:
                 if count > self._tried:
                     self._tried = count if self._extend(count) else len(self._steps)
-        return next((c for c in reversed(self._checkpoints) if len(c.steps) <= count), None)
+        within = (each for each in reversed(self._checkpoints) if len(each.steps) <= count)
+        return next((c for c in within if not any(_may_have_met(c, name) for name in files)), None)
 
     def close(self) -> None:
         self._tried = len(self._steps)
@@ -101,7 +126,7 @@ class _Chain:
             stack.callback(process.close)
             for index in range(len(done), count):
                 shown: list[Output | None] = []
-                request = Run(index, self._steps[index])
+                request = Run(self._start + index, self._steps[index])
                 reply = process.ask(request, job.seconds - process.seconds, shown)
                 self.needs_own_data = reply.needs_own_data and job.shares_data
                 if reply.failure or self.needs_own_data:
@@ -109,11 +134,14 @@ class _Chain:
                     return False
                 done, outputs = (*done, reply), (*outputs, tuple(shown))
                 if self._is_due(process, began, index + 1 == count) and (
-                    server := process.pause(job.seconds)
+                    paused := process.pause(job.seconds)
                 ):
+                    server, looked_for = paused
                     steps = self._steps[: index + 1]
                     self._checkpoints.append(
-                        Checkpoint(process, server, within, steps, done, outputs)
+                        Checkpoint(
+                            process, server, within, steps, done, outputs, job.helpers, looked_for
+                        )
                     )
                     stack.pop_all()
                     return True
@@ -125,11 +153,25 @@ class _Chain:
         return is_last or (has_room and process.seconds - began >= WORTH_SECONDS)
 
 
+def _may_have_met(checkpoint: Checkpoint, file: str) -> bool:
+    """Tell whether a checkpoint's steps might have gone otherwise with this file in the folder."""
+    path = PurePosixPath(file)
+    # Python does not hear what a native library opens, but the code has to name it.
+    is_named = any(path.name in step.source for step in checkpoint.steps)
+    return is_named or not checkpoint.looked_for.isdisjoint({ANY_FILE, *path.parts})
+
+
 def _untimed(steps: Sequence[Step]) -> tuple[Step, ...]:
     """Give the steps before the first clock reading, which would be long past in a fork."""
     return tuple(itertools.takewhile(lambda step: not reads_a_clock(step.source), steps))
 
 
+def _in_common(first: Sequence[Step], second: Sequence[Step]) -> int:
+    pairs = zip(map(_unnumbered, first), map(_unnumbered, second), strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
 def _unnumbered(step: Step) -> tuple[object, ...]:
-    """A Markdown cell more or less changes nothing but the numbers of the cells after it."""
-    return step.source.rstrip(), step.offset, step.ends_cell, step.given, step.file
+    """A Markdown cell more or less changes only the numbers of cells, which given code can take."""
+    cell = None if step.given else step.cell
+    return step.source.rstrip(), step.offset, step.ends_cell, cell, step.file

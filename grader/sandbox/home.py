@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from grader.files import write_files
@@ -52,6 +52,14 @@ class Home:
     def copy(self, other: "Home") -> None:
         shutil.copytree(other.folder, self.folder, symlinks=True, dirs_exist_ok=True)
         self.shared = other.shared
+
+    def change_helpers(
+        self, old: Mapping[str, bytes], new: Mapping[str, bytes], data: Collection[str]
+    ) -> None:
+        for name in old:
+            if name not in data and old[name] != new.get(name):
+                (self.folder / name).unlink()
+        self.add_helpers({name: new[name] for name in new if new[name] != old.get(name)})
 
     def make_room_for_forks(self) -> Forking:
         (self.path / "folder").symlink_to(FOLDER_LINK)

@@ -151,15 +151,19 @@ class Process:
         else:
             kept[value.name[:1000]] = np.frombuffer(TOO_LARGE, np.uint8)
 
-    def pause(self, seconds: float) -> ForkServer | None:
-        """Make it a checkpoint, if it can be one. It takes no more requests. Raises `Stopped`."""
+    def pause(self, seconds: float) -> tuple[ForkServer, frozenset[str]] | None:
+        """Make it a checkpoint, if it can be one, and say which files it has looked for.
+
+        It takes no more requests. Raises `Stopped`.
+        """
         used = self.seconds
-        refusal = self.ask(Pause(), seconds).failure
+        reply = self.ask(Pause(), seconds)
         self.seconds = used
-        if refusal:
+        if reply.failure:
             return None
         self._watchdog.close()
-        return ForkServer(socket.socket(fileno=os.dup(self._child.requests.fileno())))
+        server = ForkServer(socket.socket(fileno=os.dup(self._child.requests.fileno())))
+        return server, frozenset(reply.looked_for)
 
     def count_from(self, earlier: "Process") -> None:
         """Have what a checkpoint used count towards the limits of its fork."""

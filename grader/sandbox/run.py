@@ -28,6 +28,12 @@ def run_notebook(
         yield run
 
 
+def job_for(plan: Plan, job: Job) -> Job:
+    """Add the files that lie beside a piece of work."""
+    modules = tuple(filter(is_module, plan.files))
+    return replace(job, helpers={**job.helpers, **plan.beside}, modules=modules)
+
+
 class NotebookRun:
     """The runs of a plan's files. A file is also run when a call first needs it."""
 
@@ -41,9 +47,7 @@ class NotebookRun:
         fatal: Mapping[int, Failure],
         given: GivenCode | None = None,
     ) -> None:
-        modules = tuple(filter(is_module, plan.files))
-        job = replace(job, helpers={**job.helpers, **plan.beside}, modules=modules)
-        self._plan = plan
+        self._plan, job = plan, job_for(plan, job)
         self._runs = {file: FileRun(sandbox, job, plan, file, fatal, given) for file in plan.files}
         self._busy = self._runs[plan.files[0]]
 

@@ -74,6 +74,9 @@ class Checkpoint:
     steps: tuple[Step, ...]
     done: tuple[Done, ...]
     outputs: tuple[tuple[Output | None, ...], ...]
+    helpers: Mapping[str, bytes]
+    looked_for: frozenset[str]
+    """The names of the files and folders that its steps have asked for."""
 
 
 class Sandbox:
@@ -160,7 +163,7 @@ class Sandbox:
             data_names=tuple(job.data),
             shared_data=home.shared,
             shown=job.shown,
-            has_fit_cache=job.fits is not None and not _has_module_with_clock(job),
+            has_fit_cache=job.fits is not None and not has_module_with_clock(job),
             trusted=job.trusted,
             before_each_cell=job.before_each_cell,
             modules=job.modules,
@@ -178,12 +181,13 @@ class Sandbox:
         home = self._new_home(checkpoint.within)
         try:
             home.copy(checkpoint.process.home)
+            home.change_helpers(checkpoint.helpers, job.helpers, job.data)
             child = checkpoint.server.fork()
         except OSError:
             home.remove()
             raise
         confinement = None if cells is None else self._confinement_to(home)
-        request = Resume(str(home.folder), confinement, job.shown, cells or {})
+        request = Resume(str(home.folder), confinement, job.shown, cells or {}, cells is None)
         process = self._set_up(child, home, job, request)
         process.count_from(checkpoint.process)
         return process
@@ -213,7 +217,7 @@ class Sandbox:
         return process
 
 
-def _has_module_with_clock(job: Job) -> bool:
+def has_module_with_clock(job: Job) -> bool:
     """Tell whether a module in the run's folder reads a clock. Any step might call it."""
     files = (*job.data.items(), *job.helpers.items())
     modules = (content for name, content in files if name.endswith(".py"))

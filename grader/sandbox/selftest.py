@@ -10,6 +10,7 @@ from pathlib import Path
 
 from grader.errors import GraderError
 from grader.notebook.alignment import Plan, Step
+from grader.notebook.openings import Opening
 from grader.protocol.recording import Recording
 from grader.protocol.rows import fingerprints
 from grader.sandbox.given_code import GivenCode
@@ -129,7 +130,7 @@ def _record_in_a_fork(sandbox: Sandbox, source: str) -> Recording:
     steps = Step(1, 0, "pass", True, given=True), Step(2, 0, source, True, given=False)
     job, plan = Job(shown=False), Plan(steps, (), (), False, False)
     with (
-        contextlib.closing(GivenCode(sandbox, job, [steps[:1]])) as given,
+        contextlib.closing(GivenCode(sandbox, job, [Opening(steps[:1])])) as given,
         run_notebook(sandbox, job, plan, given=given) as run,
     ):
         return run.recording

@@ -165,18 +165,57 @@ def test_it_runs_once_and_up_to_the_first_change(sandbox, monkeypatch):
 def test_an_error_in_a_given_function_is_placed_in_the_students_own_cell(sandbox):
     given = "def halve(n):\n    return n / 2"
     cells = Cell("markdown", "My name"), Cell("code", given), Cell("code", "halve('a')")
+    starter = Notebook(cells[1:2])
     with (
-        sharing(sandbox, given) as run,
-        run(plan=align(Notebook(cells), Notebook(()))) as (recording, shared),
+        sharing(sandbox, steps=align(starter, starter).steps) as run,
+        run(plan=align(Notebook(cells), starter)) as (recording, shared),
     ):
         failure = recording.steps[1].failure
         assert (shared, failure.cell, failure.line) == (1, 2, 2)
 
 
-def test_given_code_sees_a_students_own_files(sandbox):
-    given = "import glob; print(glob.glob('*.py'))"
-    with sharing(sandbox, given) as run, run(given, helpers={"mine.py": b""}) as (recording, _):
-        assert recording.printed(0) == "['mine.py']\n"
+OWN_FILES = {"mine.py": b"x = 1", "notes/a.txt": b"a"}
+# Given code, and whether it can be shared with a student who hands in those files.
+WITH_FILES = {
+    "import json, os; os.path.exists('other'); open('log', 'w').close(); import wave": True,
+    "import os; os.mkdir('out'); print(os.listdir('out'))": True,
+    "import glob; print(glob.glob('*.py'))": False,
+    "import os; print(sorted(os.listdir()))": False,
+    "import pathlib; print([p.name for p in pathlib.Path.cwd().rglob('*.txt')])": False,
+    "import os; print(os.path.exists('mine' + '.py'))": False,
+    "import os; print(os.access('no' + 'tes', os.R_OK))": False,
+    "try: print(open('notes/a' + '.txt').read())\nexcept OSError: pass": False,
+    "try: import mine; print(mine.x)\nexcept ImportError: pass": False,
+    "import importlib.util; print(bool(importlib.util.find_spec('mi' + 'ne')))": False,
+    "import ctypes; print(ctypes.CDLL(None).access(b'mine.py', 0))": False,
+    "!ls": False,
+}
+
+
+@pytest.mark.parametrize("given", WITH_FILES)
+def test_it_is_shared_unless_it_could_come_across_a_students_own_files(sandbox, given):
+    own = "import mine; print(mine.x, open('notes/a.txt').read())"
+    alone = run_cells(sandbox, given, own, helpers=OWN_FILES)
+    with sharing(sandbox, given) as run, run(given, own, helpers=OWN_FILES) as (recording, shared):
+        assert (seen(recording), shared) == (seen(alone), WITH_FILES[given])
+        assert recording.printed(1) == "1 a\n"
+
+
+def test_it_is_shared_up_to_the_step_that_uses_a_changed_module(sandbox, monkeypatch):
+    monkeypatch.setattr(given_code, "WORTH_SECONDS", 0)
+    given = "import first", "import os", "import second; print(second.x, os.path.exists('third'))"
+    right = {"first.py": b"", "second.py": b"x = 1", "third": b""}
+    with sharing(sandbox, *given, helpers=right) as run:
+        with run(*given) as (recording, shared):
+            assert (recording.printed(2), shared) == ("1 True\n", 3)
+        with run(*given, helpers={"first.py": b"", "second.py": b"x = 2"}) as (recording, shared):
+            assert (recording.printed(2), shared) == ("2 False\n", 2)
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_checkpoint_with_answers_serves_no_run_that_is_shown(sandbox, shown):
+    with sharing(sandbox, "a = 1", holds_answers=True) as run, run("a = 1", shown=shown) as found:
+        assert found[1] == (not shown)
 
 
 def test_its_time_counts_for_each_notebook(sandbox):

@@ -11,6 +11,7 @@ import pytest
 
 from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook
+from grader.notebook.openings import Opening
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
@@ -49,10 +50,11 @@ def run_cells(sandbox, *cells, **job):
 
 
 @contextlib.contextmanager
-def sharing(sandbox, *given, **job):
+def sharing(sandbox, *given, steps=(), holds_answers=False, **job):
     """Gives a function that runs cells, and says how many of their steps came from a checkpoint."""
     job = Job(**job)
-    with contextlib.closing(GivenCode(sandbox, job, [plan_of(*given).steps])) as code:
+    opening = Opening(steps or plan_of(*given).steps, job.helpers, holds_answers)
+    with contextlib.closing(GivenCode(sandbox, job, [opening])) as code:
 
         @contextlib.contextmanager
         def run(*cells, plan=None, **changes):
