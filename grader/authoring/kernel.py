@@ -24,6 +24,7 @@ _SYSTEM = (
 )
 # fmt: on
 _INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "SYSTEMROOT", "COMSPEC", "WINDIR")
+_QUICK = ("--HistoryManager.enabled=False", "--InteractiveShell.xmode=Minimal")
 _STARTING_SECONDS = 300
 
 
@@ -63,6 +64,7 @@ class Kernel:
         # With no folders to search, the kernel is this very Python, whatever the user has set up.
         self._manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
         self._manager.start_kernel(
+            extra_arguments=list(_QUICK),
             cwd=str(self._home),
             env=_environment(self._home, fonts, gives_feedback),
             stdout=subprocess.DEVNULL,

@@ -5,6 +5,7 @@ This runs inside that kernel. It finds mistakes in the course's own code, and is
 
 import errno
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -59,6 +60,7 @@ def start_afresh(folder: str, notebooks_folder: str) -> None:
     """Forget the last notebook's variables, cells, figures and modules, and enter a new folder."""
     os.chdir(notebooks_folder)
     shell: Any = InteractiveShell.instance()
+    gc.freeze()  # Or `reset` would go through all that has been imported, for each notebook.
     shell.reset()
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")

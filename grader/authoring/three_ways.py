@@ -14,10 +14,12 @@ from grader.authoring.real_kernel import fits_key_of
 from grader.authoring.release import checking_files
 from grader.grading.engine import Engine, open_engine
 from grader.grading.pipeline import grade_submission
+from grader.marking.prepared import PreparedAssignment
 from grader.marking.rests_on import RESTS_ON
 from grader.model.report import Report
 from grader.model.rubric import Check, label_of
 from grader.model.submission import submission_of, work_from
+from grader.notebook.alignment import Plan
 from grader.notebook.file import Notebook
 from grader.notebook.file_set import align_files, by_path, write_file
 from grader.notebook.places import is_module
@@ -66,6 +68,14 @@ def three_ways(
         contextlib.closing(_Ways(official, public_checks, own, helpers or {})) as ways,
     ):
         yield ways.compare
+
+
+def plan_with_feedback(
+    prepared: PreparedAssignment, notebook: Notebook, helpers: Mapping[str, bytes]
+) -> Plan:
+    """Give the plan of a notebook in the form in which the three ways are compared."""
+    released = starter_with_feedback(replace(prepared, starter=notebook))
+    return align_files(released, prepared.starter, prepared.markers, helpers)
 
 
 class _Ways:
@@ -140,7 +150,10 @@ class _Ways:
     def _run_in_kernel(
         self, files: Mapping[str, bytes], name: str, notebook: Notebook
     ) -> tuple[Verdicts, list[str]]:
-        """Run every cell, as a student does who goes on past an error."""
+        """Run every cell up to the last feedback, as a student does who goes on past an error."""
+        cells = [cell.source for cell in notebook.cells if cell.kind == "code"]
+        while cells and "feedback" not in cells[-1]:
+            cells.pop()
         official, verdicts, troubles = self._official, Verdicts(), list[str]()
         try:
             kernel = self._idle.pop()
@@ -155,7 +168,7 @@ class _Ways:
         with contextlib.suppress(KernelLost), contextlib.ExitStack() as stack:
             stack.callback(kernel.close)
             kernel.begin(files, name)
-            for code in (cell.source for cell in notebook.cells if cell.kind == "code"):
+            for code in cells:
                 result = kernel.run(code, official.assignment.seconds)
                 if result.error_kind and all(map(is_feedback_line, code.split("\n"))):
                     troubles.append(f"raises {result.error_kind}: {result.error[:500]}")

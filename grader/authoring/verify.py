@@ -1,50 +1,50 @@
 """`grader verify`: test an assignment's rubric with cases, mutants, rewrites and blanks."""
 
+import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from grader.authoring.cases import Case, CaseTable, disagreements, load_cases
 from grader.authoring.decided import Decided
+from grader.authoring.mutant_runs import MutantRuns, seeing_all
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.authoring.public import make_public_checks
 from grader.authoring.real_kernel import fits_key_of, kernel_faults
 from grader.authoring.release import stale_files
 from grader.authoring.rewrites import Rewrite, rewrites_of
-from grader.authoring.three_ways import FEEDBACK, Compare, three_ways
+from grader.authoring.three_ways import FEEDBACK, Compare, plan_with_feedback, three_ways
+from grader.cache.outside import stamp_of_modules
 from grader.cache.store import digest
 from grader.checks.objects.proxy import Remote
 from grader.checks.view import PRINTED, Trace
 from grader.errors import GraderError
-from grader.files import identities
-from grader.grading.engine import Engine, open_engine
+from grader.files import Content, identities, in_memory
+from grader.grading.engine import Engine
 from grader.grading.for_markers import written_items
-from grader.grading.parallel import in_parallel
-from grader.grading.pipeline import grade_submission, with_retries
-from grader.grading.prepare import prepare
-from grader.marking.outcome import CheckOutcome, MarkedNotebook, Outcomes
+from grader.grading.parallel import Lazy, in_parallel
+from grader.grading.pipeline import grade_submission
+from grader.grading.variants import for_variants
+from grader.log import suppress_and_log
+from grader.marking.outcome import Outcomes
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.report_builder import questions_of
 from grader.marking.spans import span_of
 from grader.model.assignment import Assignment
 from grader.model.rubric import Check
 from grader.model.submission import submission_of
-from grader.notebook.file_set import align_files
 from grader.notebook.global_names import used_names
-from grader.notebook.places import place, place_in
+from grader.notebook.places import place_in
 from grader.notebook.regions import fill, find_regions
-from grader.notebook.statements import words
+from grader.notebook.statements import imported_modules
 from grader.protocol import wire
-from grader.protocol.recording import Recording
-from grader.sandbox.run import run_notebook
-
-LEAST_MUTANT_SECONDS = 10.0
-"""A mutant gets less time than a student, since many of them loop for ever."""
+from grader.student.public_checks import PublicChecks
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,21 @@ class Result:
     """What the instructor should know, though it is no failure."""
 
 
+@dataclass(frozen=True)
+class _Task:
+    inputs: object
+    """All that bears on its result besides the prepared assignment. With None, it always runs."""
+    run: Callable[[], Result]
+
+
 class Verification:
     def __init__(self, assignment: Assignment, engine: Engine) -> None:
         self._assignment, self._engine = assignment, engine
         self.cases = load_cases(assignment)
-        self._decided = Decided(assignment, engine)
+        self._decided = Decided(assignment, engine.assignment)
         self._examples = list(self._decided.examples())
         written_items(assignment, engine.assignment)  # Refuses a `[rubric]` as grading would.
-        outcomes = engine.released.judge_of_itself().run_checks()
+        outcomes = self._right = engine.released.judge_of_itself().run_checks()
         self._par = _marks_below_full(assignment, engine, outcomes)
         self.mutants = mutants_of(assignment.reference, _open_regions(engine.assignment, outcomes))
         self.rewrites = _rewrites(assignment, engine, outcomes)
@@ -89,12 +96,83 @@ class Verification:
         self._blanks, self._whole = [], False
 
     def results(self, jobs: int) -> Iterator[Result]:
-        assignment, prepared = self._assignment, self._engine.assignment
-        zeros = {
-            name: 0.0 for name, checks in questions_of(prepared).items() if not checks[0].written
-        }
-        known = assignment.settings.starter_marks
-        ends = [
+        assignment, engine = self._assignment, self._engine
+        repair = f"is out of date. Run `grader release {assignment.name}`."
+        public_checks = _public_checks(engine)
+        stale = tuple(f"{file} {repair}" for file in stale_files(assignment, public_checks))
+        yield Result("rubric", "no released file is out of date", stale)
+        with contextlib.ExitStack() as stack:
+            tasks = self._tasks(public_checks, stack)
+            yield from in_parallel(self._remembered, tasks, jobs)
+
+    def _tasks(self, public_checks: PublicChecks, stack: contextlib.ExitStack) -> list[_Task]:
+        """List all that is to be tried. What they need is opened on `stack` when they need it."""
+        assignment, engine, saved = self._assignment, self._engine, self._decided.saved
+        settings, handed_in = assignment.settings, assignment.handed_in
+        in_jupyter = plan_with_feedback(engine.assignment, assignment.reference, handed_in)
+        variants = Lazy(lambda: stack.enter_context(for_variants(engine, [in_jupyter])))
+        compare = Lazy(
+            lambda: stack.enter_context(three_ways(variants(), public_checks, handed_in))
+        )
+        mutants = MutantRuns(assignment, variants, self._right, set(self._par), stack)
+
+        def case_task(case: Case, runner: Callable[[], Engine]) -> _Task:
+            code = (cell.source for cell in case.notebook.cells if cell.kind == "code")
+            loose = stamp_of_modules(name for source in code for name in imported_modules(source))
+            return _Task((case, saved, loose), lambda: self._try_case(runner(), case))
+
+        blanks = [
+            _Task(("blank", at), functools.partial(self._try_blank, compare, at))
+            for at in self._blanks
+        ]
+        others = [
+            _Task("hidden draw", self._try_hidden_draw),
+            # These two take the very way that a student's notebook does.
+            *(case_task(case, lambda: engine) for case in self._reference_and_starter()),
+            *(case_task(case, variants) for case in self.cases),
+            *(
+                _Task((group, saved), functools.partial(self._try_example, variants, group))
+                for group in self._examples
+            ),
+            *(
+                _Task(
+                    (each, saved, _is_listed(each.text, settings.wrong_rewrites)),
+                    functools.partial(self._try_rewrite, variants, each),
+                )
+                for each in self.rewrites
+            ),
+            *(
+                _Task(
+                    (each, _is_listed(each.text, settings.accepted_mutants)),
+                    functools.partial(self._try_mutant, mutants, each),
+                )
+                for each in self.mutants
+            ),
+        ]
+        kernel = [_Task(None, self._try_real_kernel)] if self._whole else []
+        # Blanks that ran at the same time would each have to start a kernel.
+        return [*kernel, *_spread(blanks, others)]
+
+    def _remembered(self, task: _Task) -> Result:
+        """Do a task, unless it has passed with all that bears on it as it is now."""
+        if task.inputs is None:
+            return task.run()
+        engine = self._engine
+        is_confined = engine.sandbox.confinement is not None
+        inputs = msgspec.to_builtins(task.inputs, builtin_types=[bytes], str_keys=True)
+        key = digest("verified", engine.assignment.digest, is_confined, self._par, inputs)
+        with suppress_and_log("It has not been verified before", msgspec.DecodeError):
+            return msgspec.json.decode(engine.cache.read(key), type=Result)
+        result = task.run()
+        if not result.faults:
+            engine.cache.write(key, msgspec.json.encode(result))
+        return result
+
+    def _reference_and_starter(self) -> list[Case]:
+        assignment, known = self._assignment, self._assignment.settings.starter_marks
+        questions = questions_of(self._engine.assignment).items()
+        zeros = {name: 0.0 for name, checks in questions if not checks[0].written}
+        return [
             Case(
                 f"the reference gets {'its' if self._par else 'full'} marks again, on all data",
                 "",
@@ -109,36 +187,12 @@ class Verification:
                 CaseTable(marks=zeros | known),
             ),
         ]
-        repair = f"is out of date. Run `grader release {assignment.name}`."
-        public_checks = make_public_checks(self._engine)
-        stale = tuple(f"{file} {repair}" for file in stale_files(assignment, public_checks))
-        yield Result("rubric", "no released file is out of date", stale)
-        # Mutants are compared on all that students are told to make, not only what checks read.
-        engine = self._engine
-        whole = prepare(assignment, engine.sandbox, engine.cache, strict=False)
-        told = {word for cell in prepared.starter.cells for word in words(cell.source)}
-        seconds = max(LEAST_MUTANT_SECONDS, 4 * max(r.seconds for r in prepared.reference_runs))
-        whole = replace(
-            whole,
-            watched=tuple(sorted(told | set(prepared.watched or ()))),
-            limits=replace(prepared.limits, seconds=min(seconds, prepared.seconds)),
-            call_seconds=prepared.call_seconds,
-        )
-        with (
-            open_engine(whole, cache=engine.cache, sandbox=engine.sandbox) as doubter,
-            three_ways(engine, public_checks, assignment.handed_in) as compare,
-        ):
-            yield hidden_differs(doubter, assignment)
-            steady = _steady_results(doubter) if self.mutants else {}
-            tasks: list[Callable[[], Result]] = [
-                *([self._try_real_kernel] if self._whole else []),
-                *(functools.partial(self._try_blank, compare, at) for at in self._blanks),
-                *(functools.partial(self._try_case, case) for case in (*ends, *self.cases)),
-                *(functools.partial(self._try_example, each) for each in self._examples),
-                *(functools.partial(self._try_rewrite, each) for each in self.rewrites),
-                *(functools.partial(self._try_mutant, doubter, m, steady) for m in self.mutants),
-            ]
-            yield from in_parallel(lambda task: task(), tasks, jobs)
+
+    def _try_hidden_draw(self) -> Result:
+        if self._engine.hidden is None:
+            return hidden_differs(self._engine, self._assignment)
+        with seeing_all(self._assignment, self._engine) as engine:
+            return hidden_differs(engine, self._assignment)
 
     def _try_real_kernel(self) -> Result:
         faults = kernel_faults(self._assignment, self._engine.cache, fits_key_of(self._engine))
@@ -146,19 +200,16 @@ class Verification:
             "rubric", "the reference runs in a real kernel, in the released folder", faults
         )
 
-    def _try_blank(self, compare: Compare, at: int | None) -> Result:
+    def _try_blank(self, compare: Lazy[Compare], at: int | None) -> Result:
         """Compare the three ways of checking, on the reference with a region blank or with none."""
-        reference, cache = self._assignment.reference, self._engine.cache
+        reference = self._assignment.reference
         group = "blanks get the same verdicts from grading, `check` and `feedback()`"
         if at is None:
             group, name = "rubric", "the reference passes `grader check` and `feedback()` too"
         else:
             region = find_regions(reference)[at]
             name = f"Question {region.number} blank, in {place_in(reference, region.cell)}"
-        key = digest("three ways", self._engine.assignment.digest, at)
-        found = [] if cache.read(key) else compare(fill(reference, {} if at is None else {at: ""}))
-        if not found:
-            cache.write(key, b"agree")
+        if not (found := compare()(fill(reference, {} if at is None else {at: ""}))):
             return Result(group, name)
         if self._assignment.settings.before_each_cell and {d.way for d in found} == {FEEDBACK}:
             note = f"{found[0]} A student's Jupyter does not run `before_each_cell`."
@@ -169,24 +220,24 @@ class Verification:
         )
         return Result(group, name, (*map(str, found), repair))
 
-    def _try_case(self, case: Case) -> Result:
-        report = self._decided.grade(case.submission)
+    def _try_case(self, engine: Engine, case: Case) -> Result:
+        report = self._decided.grade(engine, case.submission)
         name = f"{case.file}, [{case.name}]" if case.file else case.name
         group = "cases get their marks" if case.file else "rubric"
         return Result(group, name, tuple(disagreements(case, report, self._par)))
 
-    def _try_example(self, group: str) -> Result:
+    def _try_example(self, engine: Lazy[Engine], group: str) -> Result:
         name = self._decided.name_of(group)
-        if self._decided.still_reaches(group):
+        if self._decided.still_reaches(engine(), group):
             return Result("saved decisions reach their examples", name)
         note = "A check or the data has changed, or the example needs its author's other answers."
         return Result("saved decisions miss their examples", name, note=note)
 
-    def _try_rewrite(self, rewrite: Rewrite) -> Result:
-        if any(text in rewrite.text for text in self._assignment.settings.wrong_rewrites):
+    def _try_rewrite(self, engine: Lazy[Engine], rewrite: Rewrite) -> Result:
+        if _is_listed(rewrite.text, self._assignment.settings.wrong_rewrites):
             return Result("rewrites are said to be wrong", rewrite.text)
         report = self._decided.grade(
-            submission_of("rewrite", rewrite.notebook, self._assignment.handed_in)
+            engine(), submission_of("rewrite", rewrite.notebook, self._assignment.handed_in)
         )
         if rewrite.list_in is not None:
             own = {
@@ -210,44 +261,54 @@ class Verification:
         )
         return Result("rewrites lose marks", rewrite.text, (*found, repair))
 
-    def _try_mutant(self, engine: Engine, mutant: Mutant, steady: dict[str, bytes]) -> Result:
-        plan = align_files(
-            mutant.notebook, engine.assignment.starter, beside=self._assignment.handed_in
-        )
-        changed = list[str]()
-        for reference in engine.references:
-            with run_notebook(engine.sandbox, reference.job, plan) as run:
-                marked = MarkedNotebook(run.recording, reference.judge_of(run).run_checks())
-            if len(_charged(marked)) > 1:
-                marked = with_retries(engine, reference, marked)
-            outcomes = marked.outcomes.values()
-            if errors := tuple(f.verdict.error for f in outcomes if f.verdict.error):
-                return Result("mutants that break a check", mutant.text, errors[:1])
-            charged = _charged(marked) if engine.assignment.follow_through else []
-            if len(charged) > 1 and not any(o.made_up for o in outcomes):
+    def _try_mutant(self, runs: MutantRuns, mutant: Mutant) -> Result:
+        fate = runs.fate_of(mutant)
+        match fate.kind:
+            case "caught":
+                return Result("mutants lose marks", mutant.text)
+            case "changes nothing":
+                return Result("mutants change no result", mutant.text)
+            case "breaks a check":
+                return Result("mutants that break a check", mutant.text, (fate.detail,))
+            case "charged twice":
                 fault = (
-                    f"One slip costs points in {' and '.join(charged)}. Judge the later answer on "
-                    "`own`, or give both mistakes the same `slip`."
+                    f"One slip costs points in {fate.detail}. Judge the later answer on `own`, or "
+                    "give both mistakes the same `slip`."
                 )
                 return Result("mutants are charged twice", mutant.text, (fault,))
-            if any(self._loses(*each) for each in marked.outcomes.items()):
-                return Result("mutants lose marks", mutant.text)
-            if reference is engine.released:
-                results = _results(run.recording, engine.assignment)
-                changed = [name for name in steady if results.get(name) != steady[name]]
-                if not changed:
-                    return Result("mutants change no result", mutant.text)
-        if any(text in mutant.text for text in self._assignment.settings.accepted_mutants):
+        if _is_listed(mutant.text, self._assignment.settings.accepted_mutants):
             return Result("mutants are accepted as right", mutant.text)
         fault = (
-            f"It changes {changed[0]}, yet keeps full marks. Tighten a check or, if it is a right "
+            f"It changes {fate.detail}, yet keeps full marks. Tighten a check or, if it is a right "
             f"answer, add {json.dumps(mutant.text)} to `accepted_mutants` in assignment.toml."
         )
         return Result("mutants survive", mutant.text, (fault,))
 
-    def _loses(self, check: Check, outcome: CheckOutcome) -> bool:
-        """Tell whether an outcome is worse than the reference's, which may miss a threshold."""
-        return outcome.faulty if check.question in self._par else outcome.lost
+
+def _is_listed(text: str, parts: Iterable[str]) -> bool:
+    return any(part in text for part in parts)
+
+
+def _spread(*kinds: list[_Task]) -> list[_Task]:
+    """Mix lists so that each is spread evenly over the whole."""
+    placed = [(at / len(tasks), task) for tasks in kinds for at, task in enumerate(tasks)]
+    return [task for _, task in sorted(placed, key=lambda each: each[0])]
+
+
+def _public_checks(engine: Engine) -> PublicChecks:
+    """Make what a release would hold, or take it from the cache, which need not keep the data."""
+
+    def with_data(checks: PublicChecks, files: dict[str, Content]) -> PublicChecks:
+        runs = tuple(replace(each, files=files) for each in checks.prepared.reference_runs)
+        return replace(checks, prepared=replace(checks.prepared, reference_runs=runs))
+
+    key = digest("public checks", engine.assignment.digest, engine.released.job.fits is None)
+    with suppress_and_log("The public checks are made afresh", wire.WireError):
+        stored: PublicChecks = wire.decode(engine.cache.read(key), PublicChecks, sys.maxsize)
+        return with_data(stored, in_memory(engine.released.stored.files))
+    public_checks = make_public_checks(engine)
+    engine.cache.write(key, wire.encode(with_data(public_checks, {})))
+    return public_checks
 
 
 def _marks_below_full(
@@ -271,16 +332,6 @@ def _open_regions(prepared: PreparedAssignment, outcomes: Outcomes) -> set[int]:
     exact = [check for check, outcome in outcomes.items() if outcome.verdict.figure is None]
     checked = {region for check in exact for region in check.regions}
     return {region for check in prepared.checks for region in check.regions} - checked
-
-
-def _charged(marked: MarkedNotebook) -> list[str]:
-    """List a question for each region that loses points without a person being asked."""
-    by_region = {
-        check.regions: check.question
-        for check, outcome in marked.outcomes.items()
-        if outcome.faulty and not (outcome.verdict.review or outcome.blocked)
-    }
-    return list(dict.fromkeys(by_region.values()))
 
 
 def _rewrites(assignment: Assignment, engine: Engine, outcomes: Outcomes) -> list[Rewrite]:
@@ -338,31 +389,3 @@ def _same_answer(
         texts = [[t.recording.printed(step) for step in span.steps] for t in (released, hidden)]
         answers.append(texts[0] == texts[1])
     return bool(answers) and all(answers)
-
-
-def _steady_results(engine: Engine) -> dict[str, bytes]:
-    """The reference's results, less those that differ from run to run, such as printed times."""
-    released = engine.released.stored
-    with run_notebook(engine.sandbox, engine.released.job, released.recording.plan) as run:
-        first, second = (
-            _results(each, engine.assignment) for each in (released.recording, run.recording)
-        )
-    return {name: result for name, result in second.items() if first.get(name) == result}
-
-
-def _results(recording: Recording, prepared: PreparedAssignment) -> dict[str, bytes]:
-    """By what a person would call them. Labels and colours of plots are left out."""
-    values, printed, drawn = dict[str, bytes](), dict[str, bytes](), dict[str, bytes]()
-    for at, (step, done) in enumerate(zip(recording.plan.steps, recording.steps, strict=True)):
-        where = place(step.file, step.cell)
-        for name in done.values.keys() & set(prepared.watched or ()):
-            values[f"`{name}` in {where}"] = done.values[name].tobytes()
-        key = f"what {where} prints"
-        printed[key] = printed.get(key, b"") + recording.printed(at).encode()
-        for plot in done.plots:
-            parts: list[Any] = [*plot.contours, *plot.points, *plot.lines]
-            lines = [part.xy for part in parts]
-            bars = [bar.height for bar in plot.bars]
-            shapes = [[image.values for image in plot.images], lines, bars]
-            drawn[f"plot {plot.number}, in {where}"] = wire.encode(shapes)
-    return values | printed | drawn

@@ -14,6 +14,7 @@ from grader.grading.proof import Speedups, sound_speedups
 from grader.grading.reference import LiveReference, open_references
 from grader.grading.starting import Confine, StartingSandbox, start_sandbox
 from grader.log import suppress_and_log
+from grader.marking.outcome import Outcomes
 from grader.marking.prepared import PreparedAssignment
 from grader.model.assignment import Assignment
 from grader.notebook.openings import openings_of
@@ -39,6 +40,8 @@ class Engine:
     renders: bool
     gives_fits: bool
     """What its notebooks fit may be kept for others."""
+    experiments: dict[object, Outcomes] | None = None
+    """The outcomes of those that have been run, in an engine for `variants` alone."""
 
     @property
     def released(self) -> LiveReference:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 AHEAD = 2
 
@@ -46,6 +46,17 @@ def in_parallel(
 @functools.cache
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Lazy(Generic[_T]):
+    """A value that is made when it is first asked for, and once however many threads ask."""
+
+    def __init__(self, make: Callable[[], _T]) -> None:
+        self._make, self._lock = functools.cache(make), threading.Lock()
+
+    def __call__(self) -> _T:
+        with self._lock:
+            return self._make()
 
 
 class IdleWork:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from grader.cache.store import digest
 from grader.errors import Unreadable
 from grader.grading.engine import Engine
 from grader.grading.parallel import in_parallel
@@ -21,7 +22,9 @@ from grader.model.submission import Submission
 from grader.notebook.alignment import Plan
 from grader.notebook.file_set import align_files
 from grader.protocol.messages import Failure
+from grader.sandbox.given_code import GivenCode
 from grader.sandbox.run import NotebookRun, job_for, run_notebook
+from grader.sandbox.sandbox import Job
 
 
 def grade_submission(engine: Engine, submission: Submission, for_markers: bool = False) -> Report:
@@ -109,14 +112,38 @@ def with_retries(
 
 def _run_experiment(engine: Engine, reference: LiveReference, experiment: Experiment) -> Outcomes:
     """Make a run that holds some of the reference's code. It shows nothing and fills no cache."""
-    plan, until = experiment.plan, experiment.until
-    forks = reference.checkpoints() if reference in engine.given else None
-    ran = range(plan.steps_of(plan.steps[until - 1].file).start, until)
-    run = NotebookRun(engine.sandbox, reference.job, plan, experiment.fatal, forks)
-    with contextlib.closing(run):
-        run.execute(until)
-        outcomes = reference.judge_of(run, unseen=True).run_checks(experiment.checks)
-        if any(at not in ran for each in outcomes.values() for at in each.steps_read if at >= 0):
-            run.execute()
-            outcomes = reference.judge_of(run, unseen=True).run_checks(experiment.checks)
-    return outcomes
+    if engine.experiments is None:
+        forks = reference.checkpoints() if reference in engine.given else None
+        return run_in_part(engine, reference, experiment, reference.job, forks).outcomes
+    if (key := (reference, _essence(experiment))) not in engine.experiments:
+        forks = engine.given.get(reference)
+        marked = run_in_part(engine, reference, experiment, reference.job, forks)
+        engine.experiments[key] = marked.outcomes
+    return engine.experiments[key]
+
+
+def _essence(experiment: Experiment) -> str:
+    """Digest an experiment, less what its plan still tells of the answers that were replaced."""
+    plan = experiment.plan
+    code = "\n".join(step.source for step in plan.steps if not step.given)
+    own = [line for each in plan.own_code for line in each.split("\n") if line.strip() in code]
+    spans = tuple(msgspec.structs.replace(span, text="") for span in plan.spans)
+    rest = msgspec.structs.replace(plan, spans=spans, own_code=tuple(own))
+    return digest(rest, experiment.until, sorted(experiment.fatal.items()), experiment.checks)
+
+
+def run_in_part(
+    engine: Engine, reference: LiveReference, part: Experiment, job: Job, forks: GivenCode | None
+) -> MarkedNotebook:
+    """Run as much of a plan as some checks look at, and give their sealed outcomes."""
+    plan, until = part.plan, part.until
+    with contextlib.closing(NotebookRun(engine.sandbox, job, plan, part.fatal, forks)) as run:
+        if until:
+            ran = range(plan.steps_of(plan.steps[until - 1].file).start, until)
+            run.execute(until)
+            outcomes = reference.judge_of(run, unseen=True).run_checks(part.checks)
+            if all(at in ran for each in outcomes.values() for at in each.steps_read if at >= 0):
+                return MarkedNotebook(run.recording, outcomes)
+        run.execute()
+        outcomes = reference.judge_of(run, unseen=True).run_checks(part.checks)
+        return MarkedNotebook(run.recording, outcomes)

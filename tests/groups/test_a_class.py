@@ -74,7 +74,8 @@ def test_saved_decisions_reach_next_years_class_and_verify(graded, results, tmp_
     CliRunner().invoke(app, [*command, "--with-answers"])
     assert all(each.example for each in read_saved(assignment).values())
     with room.engine(assignment) as engine:
-        verify = Decided(assignment, engine)
-        report = verify.grade(submission_of("case", notebooks[chosen[0]]))
+        verify = Decided(assignment, engine.assignment)
+        report = verify.grade(engine, submission_of("case", notebooks[chosen[0]]))
         assert [each.score for each in report.questions] == marks[0]
-        assert [verify.still_reaches(each) for each in verify.examples()] == [True] * len(decided)
+        reached = [verify.still_reaches(engine, each) for each in verify.examples()]
+        assert reached == [True] * len(decided)

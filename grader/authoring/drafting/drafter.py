@@ -18,6 +18,7 @@ from grader.authoring.drafting.questions import questions_of
 from grader.authoring.drafting.source import read_source
 from grader.authoring.drafting.trial import Trial
 from grader.authoring.importing.trial import Progress
+from grader.authoring.mutant_runs import LEAST_MUTANT_SECONDS
 from grader.authoring.mutants import mutants_of
 from grader.authoring.scaffold import (
     example_draw,
@@ -26,7 +27,6 @@ from grader.authoring.scaffold import (
     require_free_name,
     start_course,
 )
-from grader.authoring.verify import LEAST_MUTANT_SECONDS
 from grader.errors import GraderError
 from grader.files import Content, hold_files, write_files
 from grader.grading.engine import Engine, open_engine

@@ -133,5 +133,10 @@ class Trial:
         self, assignment: Assignment, strict: bool = True
     ) -> AbstractContextManager[Engine]:
         return open_engine(
-            assignment, cache=self.cache, sandbox=self.sandbox, renders=False, strict=strict
+            assignment,
+            cache=self.cache,
+            sandbox=self.sandbox,
+            renders=False,
+            strict=strict,
+            for_a_class=strict,
         )
