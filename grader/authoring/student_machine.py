@@ -27,11 +27,18 @@ def imitate(shared: list[str], private: list[str]) -> None:
     temporary, real_stat = _real("/tmp"), os.stat
     on_the_way = {folder for path in shared for folder in _real(path).parents} | {temporary}
     on_the_way |= {folder for path in shared for folder in Path(path).parents}
+    all_visible = tuple(
+        f"{folder}{os.sep}"
+        for folder in map(_real, shared)
+        if not any(_real(path).is_relative_to(folder) for path in private)
+    )
 
     def require(name: object, *, creating: bool = False, passing: bool = False) -> None:
         if not isinstance(name, str | bytes | os.PathLike):
             return
-        path = _real(os.fsdecode(name))
+        if (text := os.fsdecode(name)).startswith(all_visible) and os.pardir not in text:
+            return  # Imports ask for thousands of these, and following links is slow.
+        path = _real(text)
         if creating and path.parent == temporary:
             visible.setdefault(path, True)
         nearest = next((each for each in (path, *path.parents) if each in visible), None)
@@ -60,7 +67,6 @@ def start_afresh(folder: str, notebooks_folder: str) -> None:
     """Forget the last notebook's variables, cells, figures and modules, and enter a new folder."""
     os.chdir(notebooks_folder)
     shell: Any = InteractiveShell.instance()
-    gc.freeze()  # Or `reset` would go through all that has been imported, for each notebook.
     shell.reset()
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
@@ -70,6 +76,7 @@ def start_afresh(folder: str, notebooks_folder: str) -> None:
     importlib.invalidate_caches()
     if os.environ["NOTEBOOK_GRADER"] != "1":
         importlib.import_module("grader.student.live").watch()
+    gc.freeze()  # Or the next `reset` would go through all that has been imported.
 
 
 def read_fits(cache_folder: str, key: str) -> None:
