@@ -1,6 +1,6 @@
 """Set up an environment in .venv, then run the demo, the tests or any `grader` command in it.
 
-python run.py demo
+python run.py demo [--serve]
 python run.py test [pytest's options]
 python run.py verify svm-kfold
 """
@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int:
         ]
         return subprocess.call(command, cwd=ROOT)
     dev = (Path(os.environ.get("GRADER_VENV") or ROOT / ".venv") / "installed[dev]").exists()
-    return subprocess.call([environment("[dev]" if dev else ""), "-m", "grader", *arguments])
+    return subprocess.call([environment("[dev]" if dev else "[serve]"), "-m", "grader", *arguments])
 
 
 if __name__ == "__main__":

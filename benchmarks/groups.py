@@ -152,7 +152,7 @@ def grade(assignment: Assignment, notebooks: list[Notebook], folder: Path) -> Pa
 
 
 def go_through(results: Path, deserved: Marks) -> Checked:
-    site = Site(results)
+    site = Site.of_folder(results)
     client = create_app(site, {"Synthetic": "link"}).test_client()
     students = {alias(own): own for own in deserved}
 

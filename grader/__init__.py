@@ -21,6 +21,7 @@ __all__ = [
     "feedback",
     "or_ask",
     "similar",
+    "submit",
     "written",
 ]
 
@@ -43,6 +44,15 @@ def feedback(question: str | None = None) -> None:
     """
     if os.environ.get("NOTEBOOK_GRADER") != "1":
         importlib.import_module("grader.student.live").show_feedback(question)
+
+
+def submit() -> None:
+    """In a notebook, hand it in to the course's site, and show the receipt and the feedback.
+
+    It does nothing while the notebook is being graded.
+    """
+    if os.environ.get("NOTEBOOK_GRADER") != "1":
+        importlib.import_module("grader.student.live_submit").submit_from_notebook()
 
 
 def _check(*args: Any, **kwargs: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from grader.cli import (
+    backup,
     bundle,
     canvas,
     check,
@@ -20,6 +21,8 @@ from grader.cli import (
     review,
     save_decisions,
     scaffold,
+    serve,
+    submit,
     verify,
 )
 from grader.cli.verbose import with_verbose
@@ -40,6 +43,11 @@ app.command("import")(with_verbose(importing.import_))
 app.command()(with_verbose(verify.verify))
 app.command()(with_verbose(release.release))
 app.command()(with_verbose(check.check))
+app.command()(with_verbose(submit.submit))
+app.command()(with_verbose(serve.invite))
+app.command()(with_verbose(serve.serve))
+app.command()(with_verbose(backup.backup))
+app.command()(with_verbose(backup.restore))
 app.command()(with_verbose(canvas.pull))
 app.command()(with_verbose(grade.grade))
 app.command()(with_verbose(review.review))

@@ -101,17 +101,17 @@ def _run(notebook: Path | None) -> tuple["Work", dict[str, str], "PublicResult"]
         from grader.grading.engine import open_engine
         from grader.model.submission import Concern
         from grader.notebook.file_set import has_named_files
-        from grader.student import checking
+        from grader.student import checking, own_work
 
         doubts, paths = tuple[Concern, ...](), dict[str, str]()
         if has_named_files(prepared.starter):
             folder = notebook if notebook and notebook.is_dir() else folder
-            work, doubts = checking.read_folder(folder, public_checks)
+            work, doubts = own_work.read_folder(folder, public_checks)
             paths = {name: _as_named_in_ci(folder / name) for name in work.files}
         else:
             if notebook is None or notebook.is_dir():
-                notebook = checking.find_notebook(notebook or folder, public_checks)
-            work = checking.read_work(notebook, _as_named_in_ci(notebook), prepared.hand_in)
+                notebook = own_work.find_notebook(notebook or folder, public_checks)
+            work = own_work.read_work(notebook, _as_named_in_ci(notebook), prepared.hand_in)
         if sys.stderr.isatty():
             again = "Fits are kept, so a second check is quicker."
             tell(f"Running {work.filename} from the top. {again}")

@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +24,35 @@ Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", min=1, max=1024, help="Notebooks at once. By default, all cores."),
 ]
+Results = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the site keeps all. By default, the course's results."),
+]
+Database = Annotated[
+    str,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Use PostgreSQL, as in postgresql://USER@HOST/NAME. It is remembered.",
+    ),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask cluster.")
+]
+Markers = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Give this person a link of their own. Repeat for each."),
+]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="The port; 0 takes the last one, or at first any.")
+]
+Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. Serving others needs --cert.")
+]
+Certificate = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this PEM certificate.")
+]
+Key = Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's private key.")]
+Url = Annotated[str, typer.Option(metavar="ADDRESS", help="The https:// address that others open.")]
 NoCache = Annotated[
     bool, typer.Option("--no-cache", help="Run the reference again, and every fit for real.")
 ]
@@ -44,6 +74,13 @@ def tell(text: str) -> None:
     from grader.render.text import visible_text
 
     typer.echo(visible_text(text), err=True)
+
+
+def until_stopped(thread: threading.Thread) -> None:
+    """Wait while a server's thread lives, or until Ctrl-C."""
+    with contextlib.suppress(KeyboardInterrupt):
+        while thread.is_alive():
+            thread.join(1)  # Without a limit, Windows would not notice Ctrl-C.
 
 
 @contextlib.contextmanager

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from grader.cli.common import Course, Data, Jobs, Name, NoCache, progress, tell
+from grader.cli.common import Course, Data, Jobs, Name, NoCache, Scheduler, progress, tell
+from grader.cli.serve import serve_demo
 from grader.cli.verbose import is_verbose
 from grader.errors import GraderError
 
@@ -27,9 +28,7 @@ def grade(
     course: Course = None,
     data: Data = None,
     jobs: Jobs = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask cluster.")
-    ] = None,
+    scheduler: Scheduler = None,
     no_cache: NoCache = False,
     no_sandbox: Annotated[
         bool,
@@ -84,6 +83,9 @@ def demo(
     course: Course = None,
     data: Data = None,
     jobs: Jobs = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Go on to a running site, to which the class hands in.")
+    ] = False,
 ) -> None:
     """Make a synthetic class from an assignment's rubric cases, and grade it."""
     from grader.authoring.demo import best_for_demo, write_class
@@ -105,6 +107,10 @@ def demo(
     )
     _follow(assignment.name, batch)
     typer.echo(f"\nOpen {(folder / 'results' / 'index.html').resolve().as_uri()}")
+    if serve:
+        serve_demo(assignment, notebooks, folder / "site", jobs)
+    else:
+        typer.echo("Add --serve to go on to the site on which students hand in.")
 
 
 def _container_program(asked: bool, elsewhere: bool) -> str | None:

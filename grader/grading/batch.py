@@ -81,7 +81,7 @@ def open_batch(
     with contextlib.ExitStack() as stack:
         enter, client = stack.enter_context, None
         if scheduler is not None:
-            _require_dask()
+            require_dask()
             from grader.grading import dask
 
             client = enter(dask.connect(scheduler, tell))
@@ -184,7 +184,7 @@ def grade_class(
         yield final
 
 
-def _require_dask() -> None:
+def require_dask() -> None:
     if importlib.util.find_spec("distributed") is None:
         raise GraderError(
             "--scheduler needs Dask. Install the grader with its extra: in the grader's folder, "

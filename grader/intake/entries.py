@@ -95,6 +95,10 @@ def on_disk(path: Path, ignore: Collection[str] = ()) -> list[Entry]:
     return list(_walk(str(path), (_text(path.name),), ignore))
 
 
+def in_memory(name: str, content: bytes) -> Entry:
+    return _file((name,), len(content), lambda count: content[:count])
+
+
 def _walk(path: str, parts: tuple[str, ...], ignore: Collection[str]) -> Iterator[Entry]:
     if path in ignore or _is_litter(parts[-1]):
         log.info("Passed over %s.", path)

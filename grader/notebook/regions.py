@@ -31,7 +31,7 @@ FEEDBACK_SETUP = f"""\
 import grader
 import grader as {FEEDBACK_NAME}  # Still works if you name a variable `grader`."""
 FEEDBACK_CALL = re.compile(
-    rf"""(?:import grader *; *)?(?P<name>grader|{FEEDBACK_NAME})\.(?:feedback|check)"""
+    rf"""(?:import grader *; *)?(?P<name>grader|{FEEDBACK_NAME})\.(?:feedback|check|submit)"""
     r"""\( *(?:question *= *)?(?:"[^"\n]*"|'[^'\n]*'|\d+)? *\)[ ;]*(?:#.*)?"""
 )
 FEEDBACK_IMPORT = re.compile(rf"import grader(?: as {FEEDBACK_NAME})?[ ;]*(?:#.*)?")
@@ -77,7 +77,7 @@ def whole_question(number: str) -> str:
 
 
 def is_feedback_line(line: str) -> bool:
-    """Tell whether a line of code only sets up or calls `grader.feedback`."""
+    """Tell whether a line of code only imports the grader, or calls `feedback` or `submit`."""
     line = line.strip()
     return line in FEEDBACK_SETUP.split("\n") or any(
         pattern.fullmatch(line) for pattern in (FEEDBACK_CALL, FEEDBACK_IMPORT)

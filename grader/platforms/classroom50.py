@@ -24,7 +24,7 @@ from grader.model.assignment import Assignment
 from grader.model.report import Question
 from grader.render.ci import explained
 from grader.render.public_result import PublicResult, render_card, render_text
-from grader.student import checking
+from grader.student import checking, own_work
 from grader.student.public_checks import FILE, PublicChecks, pack_public_checks, read_public_checks
 
 MAX_BYTES = 10 * 2**20 - 2**16
@@ -109,7 +109,7 @@ def main(bundle: Path) -> None:
         ) from None
     files = inside(on_disk(Path.cwd(), ignore={str(bundle)}))
     try:
-        work = choose_work(files, checking.wanted_by(public_checks))[0]()
+        work = choose_work(files, own_work.wanted_by(public_checks))[0]()
     except Unreadable as error:
         public_result = checking.refused(
             public_checks, f"{public_checks.prepared.name}.ipynb", str(error)

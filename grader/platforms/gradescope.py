@@ -33,7 +33,8 @@ from grader.render.text import visible_text
 from grader.results.final import final_report
 from grader.sandbox.policy import choose_confinement
 from grader.sandbox.run import run_notebook
-from grader.student.checking import check_work, wanted_by
+from grader.student.checking import check_work
+from grader.student.own_work import wanted_by
 from grader.student.public_checks import FILE, PublicChecks, pack_public_checks, read_public_checks
 
 PREPARED, CACHE, VISIBILITY = "assignment.bin", "cache", "visibility.txt"

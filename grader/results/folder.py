@@ -56,7 +56,7 @@ class Results:
         # The operating system holds this lock, and so frees it when a run is killed.
         lock = FileLock(self.path / ".run.lock", timeout=0, thread_local=False)
         try:
-            self._make()
+            self.make()
             lock.acquire()
         except Timeout:
             raise GraderError(
@@ -77,7 +77,8 @@ class Results:
         finally:
             lock.release()
 
-    def _make(self) -> None:
+    def make(self) -> None:
+        """Make the folder, unless that would overwrite someone's files."""
         for name in () if holds_results(self.path) else ("grades.csv", "index.html"):
             if (self.path / name).exists():
                 raise GraderError(

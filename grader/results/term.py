@@ -21,7 +21,7 @@ from grader.model.deadline import Deadline, fraction_after
 from grader.model.facts import SlipCount
 from grader.render.text import number
 from grader.results.gradebook import Gradebook, holds_results
-from grader.results.slip_days import Counts, count_of, hand_ins, spend, uncounted
+from grader.results.slip_days import Counts, HandIn, count_of, hand_ins, spend, uncounted
 from grader.store import json_files
 
 TERM_FORMAT = 1
@@ -79,7 +79,7 @@ class Term:
 
     def count(self, books: Books) -> Counts:
         """Count every student's slip days from the folders as they are now."""
-        classes = {name: hand_ins(book.ledger) for name, book in books.items()}
+        classes = {name: _hand_ins(book) for name, book in books.items()}
         order = [name for name, deadline in self.deadlines.items() if deadline.takes_slip_days]
         while order and order[-1] not in books:
             order.pop()
@@ -101,10 +101,11 @@ class Term:
         return spend(self.allowance, self.deadlines, classes)
 
 
-def join(course: Path, books: Books) -> tuple[Books, list[str]]:
+def join(course: Path, books: Books, writes_files: bool = True) -> tuple[Books, list[str]]:
     """Make these folders one term and count its slip days. Gives its folders, and what changed.
 
-    An assignment that is not among them keeps the folder that it had in their term.
+    An assignment that is not among them keeps the folder that it had in their term. Without
+    `writes_files`, the count is only stored, for a site that writes the files when it is quiet.
     """
     folders = {book.path for book in books.values()}
     before = list(filter(None, map(term_of, folders)))
@@ -118,7 +119,8 @@ def join(course: Path, books: Books) -> tuple[Books, list[str]]:
             f"{course} has no assignment {some(strangers)}, so it cannot say how slip days are "
             "spent there. Leave those results out, or name their course with --course DIR."
         )
-    return whole, _store_count(Term(course, frozenset(b.path for b in whole.values())), whole)
+    term = Term(course, frozenset(book.path for book in whole.values()))
+    return whole, _store_count(term, whole, writes_files=writes_files)
 
 
 @contextmanager
@@ -148,7 +150,7 @@ def slip_days_kept_current(
 
 def require_current_count(book: Gradebook) -> None:
     """Keep marks from going out under a count of slip days that no longer holds."""
-    late = [each for each in hand_ins(book.ledger) if each.late and each.late.fraction]
+    late = [each for each in _hand_ins(book) if each.late and each.late.fraction]
     try:
         counts = _fresh_count(book) if late else {}
         for own in (each.student.id for each in late):
@@ -201,6 +203,11 @@ def relative(path: Path, start: Path) -> str:
     return (Path(os.path.relpath(path, start)) if path.drive == start.drive else path).as_posix()
 
 
+def _hand_ins(book: Gradebook) -> list[HandIn]:
+    with book.locked():
+        return hand_ins(book.ledger)
+
+
 def _fresh_count(book: Gradebook) -> Counts:
     if (term := term_of(book.path)) is None:
         for place in (*book.path.resolve().parents, None):
@@ -238,6 +245,7 @@ def _count_after_grading(term: Term, book: Gradebook) -> list[str]:
     except GraderError as error:
         counts = [uncounted(each, term.allowance) for each in hand_ins(book.ledger) if each.late]
         _store(book, counts)
+        book.write_all()
         if not (waiting := [each.student for each in counts if each.days]):
             return [f"{error} {HOW_TO_COUNT}"]
         return [
@@ -256,13 +264,17 @@ def _beside(book: Gradebook, course: Path) -> set[Path]:
     return {folder for term in terms for folder in term.folders if holds_results(folder)}
 
 
-def _store_count(term: Term, books: Books, just_graded: Path | None = None) -> list[str]:
+def _store_count(
+    term: Term, books: Books, just_graded: Path | None = None, writes_files: bool = True
+) -> list[str]:
     """Store every folder's count, and say which penalties that changed."""
     counts = term.count(books)
     term.save(term.folders)
     lines = []
     for name, book in sorted(books.items()):
         changed = _store(book, [count for key, count in counts.items() if key[0] == name])
+        if writes_files:
+            book.write_all()
         who = [
             f"{new.student} ({number(100 * old.fraction)}% to {number(100 * new.fraction)}%)"
             for old, new in changed
@@ -289,5 +301,4 @@ def _store(book: Gradebook, counts: Sequence[SlipCount]) -> list[tuple[SlipCount
             if old and old.days and own not in counted
         ]
         book.add([*(new for old, new in pairs if old != new), *on_time])
-    book.write_all()
     return [(old, new) for old, new in pairs if old and old.fraction != new.fraction]

@@ -35,6 +35,7 @@ from grader.results.items import changes_to_written, left_behind
 from grader.results.rows import lapsed
 from grader.results.summary import print_summary
 from grader.store import json_files, submitted_files
+from grader.store.ledger import Ledger
 
 _REWRITE_SECONDS = 2.0
 
@@ -80,7 +81,7 @@ class Writer:
             self._deadline, policy = deadline, deadline and replace(deadline, extensions={})
             facts: list[Fact] = [LatePolicy(policy)] if policy != self.book.ledger.deadline else []
             for record in self.book.ledger.present().values():
-                facts += self._new_extension(record.student)
+                facts += written_extension(self.book.ledger, deadline, record.student)
             self.book.add(facts)
 
     def expect(self, arriving: Sequence[Listed]) -> None:
@@ -134,9 +135,7 @@ class Writer:
         That happens when a roster shares a group's work among its members, or corrects them.
         """
         with self.book.locked():
-            for own in sorted(self._new_work):
-                self._share_mistake_ids(own)
-            self._new_work.clear()
+            self.share_mistake_ids()
             present = self.book.ledger.present()
             sources = {present[own].attempt.source for own in self._added & present.keys()} - {""}
             for own, record in present.items():
@@ -149,6 +148,17 @@ class Writer:
                         self.add(*absent)
             kept = {each.attempt.files_digest for each in self.book.ledger.present().values()}
             submitted_files.keep_only(self.book.path, kept)
+
+    def share_mistake_ids(self) -> None:
+        """New work may have been stored before the work that shows what became of an id."""
+        with self.book.locked():
+            for own in sorted(self._new_work):
+                run = self.book.run(own)
+                is_behind = run and self._mistakes.for_new_work(run) != run
+                if is_behind and (whole := self.book.run(own, True)):
+                    number = self.book.ledger.records[own].attempt.number
+                    self.book.add([Run(number, self._mistakes.for_new_work(whole))])
+            self._new_work.clear()
 
     def print_summary(self, console: Console) -> None:
         """Once all are added."""
@@ -205,7 +215,7 @@ class Writer:
             # Two sections may each have an alex.ipynb, and only the instructor can tell.
             if stored.score is not None and not same_work:
                 self._replaced.add(own)
-        facts = self._new_extension(student)
+        facts: list[Fact] = [*written_extension(self.book.ledger, self._deadline, student)]
         if not (record and stored and record.student == student):
             facts.insert(0, Enrolment(student))
         if not (record and record.attempt == attempt):
@@ -230,22 +240,6 @@ class Writer:
         self._new_work.add(run.student.id)
         return self._mistakes.for_new_work(run)
 
-    def _share_mistake_ids(self, own: str) -> None:
-        """New work may have been stored before the work that shows what became of an id."""
-        run = self.book.run(own)
-        if run and self._mistakes.for_new_work(run) != run and (whole := self.book.run(own, True)):
-            number = self.book.ledger.records[own].attempt.number
-            self.book.add([Run(number, self._mistakes.for_new_work(whole))])
-
-    def _new_extension(self, student: Student) -> list[Fact]:
-        record = self.book.ledger.records.get(student.id)
-        written = (
-            [each.until for each in record.extensions if each.by == SETTINGS] if record else []
-        )
-        until = extension_of(self._deadline, student) if self._deadline else None
-        is_known = until == (written[-1] if written else None)
-        return [] if is_known else [Extension(student.id, until, SETTINGS, now())]
-
     def _keep_grades_current(self) -> None:
         # To rewrite the table for every student of a large class would take quadratic time.
         overdue = time.monotonic() - self._written_at > _REWRITE_SECONDS
@@ -254,3 +248,14 @@ class Writer:
             with suppress_and_log("grades.csv is written later", GraderError):
                 self.book.write_grades()
             self._unwritten, self._written_at = 0, time.monotonic()
+
+
+def written_extension(
+    ledger: Ledger, deadline: Deadline | None, student: Student
+) -> list[Extension]:
+    """Give a student's extension from assignment.toml, if it is not the one last read there."""
+    record = ledger.records.get(student.id)
+    written = [each.until for each in record.extensions if each.by == SETTINGS] if record else []
+    until = extension_of(deadline, student) if deadline else None
+    is_known = until == (written[-1] if written else None)
+    return [] if is_known else [Extension(student.id, until, SETTINGS, now())]

@@ -25,6 +25,16 @@ Students' code would be able to read solutions or harm this machine, so nothing 
   - on Windows, grade inside WSL2;
   - or pass --no-sandbox, if you trust every submission as you trust your own code."""
 
+
+class NotConfined(GraderError):
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        self.why = why
+
+    def __str__(self) -> str:
+        return self.why + _WAYS_ON
+
+
 # It uses `posix`, since `open` and `os` lead a notebook's stray paths into its own folder.
 _PROBE = """
 import os, posix, resource, socket
@@ -79,7 +89,7 @@ lines = plt.plot([0, 1, 2], [1, 0, 4])
 def require_confinement(sandbox: Sandbox) -> None:
     if sandbox.confinement is None:
         need = "Landlock (Linux 5.13 or newer), or root" if sys.platform == "linux" else "Linux"
-        raise GraderError(f"Notebooks cannot be confined here: that needs {need}.{_WAYS_ON}")
+        raise NotConfined(f"Notebooks cannot be confined here: that needs {need}.")
 
 
 def self_test(sandbox: Sandbox) -> None:
@@ -88,10 +98,10 @@ def self_test(sandbox: Sandbox) -> None:
     try:
         escapes = _escapes(sandbox)
     except SandboxError as error:
-        raise GraderError(f"Notebooks cannot be confined here. {error}{_WAYS_ON}") from None
+        raise NotConfined(f"Notebooks cannot be confined here. {error}") from None
     if escapes:
         found = "".join(f"\n  - {escape}{_repair(escape)}" for escape in dict.fromkeys(escapes))
-        raise GraderError(f"Confinement does not hold here. A notebook could:{found}{_WAYS_ON}")
+        raise NotConfined(f"Confinement does not hold here. A notebook could:{found}")
 
 
 def try_recording(sandbox: Sandbox) -> None:

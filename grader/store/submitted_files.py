@@ -50,6 +50,11 @@ def keep(folder: Path, files: Mapping[str, bytes]) -> str:
     return digest
 
 
+def discard(folder: Path, digest: str) -> None:
+    if copy := copy_of(folder, digest):
+        copy.unlink()
+
+
 def keep_only(folder: Path, digests: Collection[str]) -> None:
     """Remove the copies of work that has been replaced, and what a kill left half written."""
     digit = "[0-9a-f]"

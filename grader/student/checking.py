@@ -1,17 +1,13 @@
 """Run the public checks on a student's own notebook."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grader.errors import GraderError, Unreadable
 from grader.grading.engine import Engine
 from grader.grading.pipeline import grade_submission
-from grader.intake import Wanted, choose_work, modules, wanted_for
-from grader.intake.entries import inside, on_disk
 from grader.marking.blank import MAY_STAND_ELSEWHERE
 from grader.marking.report_builder import questions_of, unscored
 from grader.marking.typed_in import TYPED_IN
@@ -19,11 +15,9 @@ from grader.model.attempt import attempt_of
 from grader.model.report import Outcome, Report, ReviewReason
 from grader.model.rubric import label_of
 from grader.model.submission import Concern, Student, Submission, Work
-from grader.notebook.file import MAX_BYTES
 from grader.render.public_result import PublicResult, Unchecked, Why
 from grader.results.final import final_report
 from grader.student.public_checks import PublicChecks
-from grader.student.starter import starter_with_feedback
 
 VERDICTS = "grader-verdicts"
 """Names the verdicts in the metadata of what `feedback` displays."""
@@ -48,49 +42,6 @@ def verdicts_of(report: Report) -> dict[str, BriefVerdict]:
     }
 
 
-def wanted_by(public_checks: PublicChecks) -> Wanted:
-    prepared = public_checks.prepared
-    given = prepared.reference_runs[0].files
-    return wanted_for(prepared.name, starter_with_feedback(prepared), given, prepared.hand_in)
-
-
-def read_folder(folder: Path, public_checks: PublicChecks) -> tuple[Work, tuple[Concern, ...]]:
-    """Read a set of files as official grading would, with any doubt about which are the work."""
-    read, doubts = choose_work(inside(on_disk(folder.resolve())), wanted_by(public_checks))
-    try:
-        return read(), doubts
-    except Unreadable as error:
-        raise GraderError(str(error)) from None
-
-
-def find_notebook(folder: Path, public_checks: PublicChecks) -> Path:
-    """The one that official grading would take, if the folder's notebooks were handed in."""
-    listed = {path: on_disk(path.resolve()) for path in sorted(folder.iterdir()) if path.is_file()}
-    entries = {path: each for path, each in listed.items() if each and each[0].is_notebook}
-    if not entries:
-        raise GraderError(f"{folder} has no notebook. Name yours: grader check FILE.ipynb")
-    read, _ = choose_work([e for each in entries.values() for e in each], wanted_by(public_checks))
-    try:
-        chosen = read().filename
-    except Unreadable as error:
-        raise GraderError(str(error)) from None
-    return next(path for path, each in entries.items() if each[0].name == chosen)
-
-
-def read_work(path: Path, shown_as: str, hand_in: Sequence[str] = ()) -> Work:
-    """Read a notebook, the modules beside it that it imports, and the files to `hand_in`."""
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    home = path.parent
-    try:
-        used = modules.imported(content, lambda n: on_disk(home / f"{n}.py") + on_disk(home / n))
-        helpers = {e.path: e.read(modules.MAX_MODULE_BYTES) for e in used}
-        helpers |= {n: (home / n).read_bytes() for n in hand_in if (home / n).is_file()}
-        return Work(shown_as, content, helpers)
-    except Unreadable as error:
-        raise GraderError(str(error)) from None
-
-
 def check_work(
     public_checks: PublicChecks, engine: Engine, work: Work, doubts: tuple[Concern, ...] = ()
 ) -> PublicResult:
@@ -98,7 +49,14 @@ def check_work(
     submission = Submission(
         Student(work.filename), lambda: work, source=work.filename, concerns=doubts
     )
-    report = final_report(grade_submission(engine, submission), attempt_of(submission))
+    return public_result_of(public_checks, submission, grade_submission(engine, submission))
+
+
+def public_result_of(
+    public_checks: PublicChecks, submission: Submission, run: Report
+) -> PublicResult:
+    """Say what a run of the public checks tells a student."""
+    report = final_report(run, attempt_of(submission))
     public_result = decided(public_checks, replace(report, diagnostics=""))
     if report.score is None:
         return public_result

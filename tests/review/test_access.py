@@ -16,6 +16,7 @@ from reviewer import Reviewer, form_tokens, text_of
 from synthetic_reports import grades, report, store
 
 from grader.errors import GraderError
+from grader.results import background
 from grader.web.marking import server
 from grader.web.marking.queues import alias
 from grader.web.marking.server import Listening, serving
@@ -68,7 +69,7 @@ def test_nothing_is_shown_without_a_valid_link_or_beside_the_results(tmp_path):
     ],
 )
 def test_serving_others_in_the_clear_is_refused(tmp_path, monkeypatch, listening, cause):
-    monkeypatch.setattr(server, "_listen", lambda *_: pytest.fail("It would have listened."))
+    monkeypatch.setattr(server, "listen", lambda *_: pytest.fail("It would have listened."))
     store(tmp_path, report())
     with pytest.raises(GraderError, match=cause), serving(tmp_path, listening):
         pass
@@ -131,7 +132,7 @@ def test_https_with_a_certificate_and_under_the_name_of_a_proxy(tmp_path):
 
 @pytest.mark.slow
 def test_the_class_page_and_marks_json_follow_when_markers_pause(tmp_path, monkeypatch):
-    monkeypatch.setattr(server, "QUIET_SECONDS", 0.02)
+    monkeypatch.setattr(background, "QUIET_SECONDS", 0.02)
     store(tmp_path, report(written="Bias."))
     with serving(tmp_path, markers=["Ann"]) as served:
         address = f"{served.links['Ann']}mark?question=essay&student={alias('ada')}"

@@ -22,7 +22,7 @@ def ben(tmp_path):
     """A marker with names hidden, after a colleague has commented on Zoe's work."""
     students = ZOE, Student("ik2", "Ivo Kern", group="Owls"), Student("other", "Una Lind")
     store(tmp_path, *(replace(report(written="Variance."), student=each) for each in students))
-    ann = Reviewer(tmp_path, site=Site(tmp_path, hide_names=True))
+    ann = Reviewer(tmp_path, site=Site.of_folder(tmp_path, hide_names=True))
     ann.decide("other", "essay", "mark", score="2", comment="Clear.")
     ann.decide("zb7", "essay", "mark", score="1", comment=COMMENT)
     ann.decide("zb7", None, "accept", comment=COMMENT)

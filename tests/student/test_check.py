@@ -16,7 +16,7 @@ from grader.notebook.file import write_notebook
 from grader.notebook.regions import fill
 from grader.render.feedback_notebook import feedback_notebook
 from grader.render.public_result import render_text
-from grader.student.checking import find_notebook
+from grader.student.own_work import find_notebook
 from grader.student.public_checks import FILE, read_public_checks
 
 pytestmark = pytest.mark.slow

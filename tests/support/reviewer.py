@@ -35,7 +35,7 @@ def fields_of(form):
 class Reviewer:
     def __init__(self, folder, name="Ann", site=None):
         self.name = name
-        self.site = site or Site(folder)
+        self.site = site or Site.of_folder(folder)
         self.home = f"/{TOKENS[name]}/"
         self.client = create_app(self.site, TOKENS).test_client()
 

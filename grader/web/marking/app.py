@@ -1,21 +1,19 @@
-"""The marking site's routes, and its access control."""
+"""The site of `grader review`: the marking pages, each marker's under a secret address."""
 
+import functools
 import secrets
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
 
-from flask import Flask, Response, abort, g, request
+from flask import Flask, abort, g, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from grader.errors import GraderError
-from grader.web.marking import pages, sheet
-from grader.web.marking.groups.audit import audit_page, take_audit
-from grader.web.marking.groups.page import decide_group, groups_page
+from grader.web.headers import MAX_FORM_BYTES, guarded
+from grader.web.listening import LOOPBACK_NAMES
+from grader.web.marking.routes import ROUTES, Route, answer
 from grader.web.marking.site import Site, Visit
 
-MAX_FORM_BYTES = 200_000
-LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 NO_LINK = (
     "This is not a valid marking link. Ask whoever runs `grader review` for yours: it prints the "
     "links when it starts. Every mark that was confirmed is kept."
@@ -38,31 +36,12 @@ def create_app(
                 return
         abort(404)
 
-    def add(path: str, page: Callable[..., ResponseReturnValue], *methods: str) -> None:
-        def view(token: str, **parts: str) -> ResponseReturnValue:
-            _ = request.form  # A slow sender must not hold the lock.
-            # Only a page about the whole class waits until an edited item has rescored it.
-            if page not in (sheet.mark, sheet.claim):
-                site.book.catch_up()
-                site.book.derive_rows()
-            locks_for_itself = page in (pages.change_rubric, decide_group)
-            with nullcontext() if locks_for_itself else site.book.locked():
-                site.book.derive_rows(0)
-                return page(Visit.of(site, g.marker), **parts)
+    def view(route: Route, token: str, **parts: str) -> ResponseReturnValue:
+        return answer(route, Visit.of(site, g.marker), **parts)
 
-        app.add_url_rule(f"/<token>/{path}", page.__name__, view, methods=methods)
-
-    add("", pages.home, "GET")
-    add("mark", sheet.mark, "GET", "POST")
-    add("claim", sheet.claim, "POST")
-    add("rubric", pages.rubric_page, "GET")
-    add("rubric", pages.change_rubric, "POST")
-    add("groups", groups_page, "GET")
-    add("groups", decide_group, "POST")
-    add("audit", audit_page, "GET")
-    add("audit", take_audit, "POST")
-    add("download", pages.download, "GET")
-    add("results/<path:name>", pages.result_file, "GET")
+    for route in ROUTES:
+        own = functools.partial(view, route)
+        app.add_url_rule(f"/<token>/{route.path}", route.page.__name__, own, methods=route.methods)
 
     @app.errorhandler(GraderError)
     @app.errorhandler(HTTPException)
@@ -78,20 +57,5 @@ def create_app(
         page = site.templates.get_template("error.html").render(said=said, overview=overview)
         return page, status
 
-    @app.after_request
-    def guard(response: Response) -> Response:
-        response.headers.update(
-            {
-                "Content-Security-Policy": (
-                    f"default-src 'none'; script-src 'nonce-{site.nonce}'; img-src data:; "
-                    "connect-src 'self'; style-src 'unsafe-inline'; form-action 'self'; "
-                    "base-uri 'none'; frame-ancestors 'none'"
-                ),
-                "Referrer-Policy": "no-referrer",
-                "X-Content-Type-Options": "nosniff",
-                "Cache-Control": "no-store",
-            }
-        )
-        return response
-
+    app.after_request(lambda response: guarded(response, site.nonce))
     return app

@@ -1,6 +1,5 @@
 """Each marker's secret link. Links are kept in the results folder, and so outlast a restart."""
 
-import getpass
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,12 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from grader.errors import GraderError
-from grader.model.facts import SAVED, SETTINGS
+from grader.model.staff_names import checked_name, login_name
 from grader.results.items import short_digest
 from grader.store import json_files
-
-MAX_NAME = 60
 
 
 class _Stored(Struct):
@@ -25,7 +21,7 @@ class _Stored(Struct):
 class Links:
     def __init__(self, folder: Path, markers: Sequence[str] = (), renew: bool = False) -> None:
         """Give a token to the user and to each of `markers`. Nobody else's is valid."""
-        own = _login_name()
+        own = login_name()
         self._file = folder / f".links-{short_digest(own)}.json"
         self._stored = _Stored()
         with suppress(*json_files.DAMAGE):
@@ -33,7 +29,7 @@ class Links:
         if renew:
             self._stored.tokens.clear()
         names = {own.casefold(): own}
-        for name in map(_checked, markers):
+        for name in map(checked_name, markers):
             names.setdefault(name.casefold(), name)
         self.tokens = {
             name: self._stored.tokens.setdefault(key, secrets.token_urlsafe(24))
@@ -52,19 +48,3 @@ class Links:
             self._file.write_bytes(json_files.encoded(self._stored))
         except OSError as error:
             raise json_files.cannot_write(self._file, error) from error
-
-
-def _login_name() -> str:
-    with suppress(KeyError, OSError):  # A container's user may have no name.
-        return getpass.getuser()
-    return "instructor"
-
-
-def _checked(given: str) -> str:
-    name = " ".join(given.split())
-    if not (0 < len(name) <= MAX_NAME and name.isprintable()) or name in (SETTINGS, SAVED):
-        raise GraderError(
-            f"--marker {given!r} is not a name. Give up to {MAX_NAME} characters, as in "
-            '--marker "Bo Li".'
-        )
-    return name

@@ -33,7 +33,7 @@ EDITOR_WAITS_SECONDS = 1.0
 def home(visit: Visit) -> ResponseReturnValue:
     book = visit.site.book
     visit.site.claims.release(request.args.get("left", ""))
-    rows = book.rows()
+    rows = visit.queues.rows()
     done: Counter[tuple[str, str | None]] = Counter()
     settled: Counter[str | None] = Counter()
     for row in rows:
@@ -47,10 +47,10 @@ def home(visit: Visit) -> ResponseReturnValue:
         "home.html",
         # In the order of their ids, students could be told by their place.
         rows=in_order(rows, None) if visit.hidden else rows,
-        by_group=overview(visit, rows),
+        by_group=overview(visit, rows) if visit.students is None else None,
         totals=totals(rows),
         questions=questions_of(rows),
-        waiting={question: len(own) for question, own in book.table.waiting.items()},
+        waiting={question: visit.queues.waiting(question) for question in book.table.waiting},
         done=done,
         settled=settled,
         markers=sorted({marker for marker, _ in done}),
@@ -99,7 +99,7 @@ def rubric_page(
         uses=uses,
         unnamed=lambda said: without_names(said, computed) if visit.hidden else said,
         address=_rubric_address(visit),
-        back=visit.site.queues.find(request.args.get("student", "")),
+        back=visit.queues.find(request.args.get("student", "")),
         changed=request.args.get("changed", type=int),
         edited=request.args.get("edited", ""),
         refusal=refusal,
@@ -125,17 +125,20 @@ def download(visit: Visit) -> ResponseReturnValue:
     return send_file(io.BytesIO(content), "application/octet-stream", True, name + suffix)
 
 
-def result_file(visit: Visit, name: str) -> ResponseReturnValue:
+def class_file(visit: Visit, file: str) -> ResponseReturnValue:
     book = visit.site.book
-    if name == "index.html":
+    if file == "index.html":
         return render_index(
             book.assignment, book.rows(), book.strays(), "../", book.ledger.groups.opened
         )
-    if name == "grades.csv":
-        book.derive_rows()
-        return send_file(io.BytesIO(book.table.grades_csv()), "text/csv")
-    pages = (row.id for row in book.rows() if name == f"feedback/{row.stem}.html")
-    final = book.final(next(pages, ""), whole=True)
+    if file != "grades.csv":
+        abort(404)
+    return send_file(io.BytesIO(book.table.grades_csv()), "text/csv")
+
+
+def feedback_page(visit: Visit, file: str) -> ResponseReturnValue:
+    pages = (row.id for row in visit.queues.rows() if file == f"{row.stem}.html")
+    final = visit.site.book.final(next(pages, ""), whole=True)
     return render_feedback(final) if final else abort(404)
 
 
@@ -145,7 +148,7 @@ def _rubric_address(visit: Visit, **query: object) -> str:
 
 def _example(visit: Visit) -> tuple[Report, Question]:
     """Give any report that has the question, for its title and points."""
-    students = visit.site.queues.places(visit.question)
+    students = visit.queues.places(visit.question)
     found = (
         (computed, question)
         for computed in filter(None, map(visit.site.book.computed, students))

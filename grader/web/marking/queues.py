@@ -86,12 +86,21 @@ class Claims:
 class Queues:
     """Finds students without going through the class. Used under the gradebook's lock."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, table: Table, students: frozenset[str] | None = None) -> None:
+        """With `students`, it knows of nobody else."""
+        self._table, self._students = table, students
         self._shape = -1
         self._by_alias: dict[str, str] = {}
         self._groups: dict[tuple[str, ...], list[str]] = {}
         self._orders: dict[str | None, tuple[list[str], dict[str, int]]] = {}
+
+    def rows(self) -> list[Row]:
+        own = self._students
+        return [row for row in self._table.in_order() if own is None or row.id in own]
+
+    def waiting(self, question: str | None) -> int:
+        waiting = self._table.waiting.get(question, set())
+        return len(waiting if self._students is None else waiting & self._students)
 
     def find(self, name: str) -> Row | None:
         self._keep_up()
@@ -124,13 +133,14 @@ class Queues:
         self._keep_up()
         if question in self._orders:
             return self._orders[question]
-        order = [row.id for row in in_order(self._table.in_order(), question)]
+        order = [row.id for row in in_order(self.rows(), question)]
         found = order, {student: at for at, student in enumerate(order)}
         return self._orders.setdefault(question, found) if order else found
 
     def _keep_up(self) -> None:
         if self._shape != self._table.shape:
             self._shape, self._orders, self._groups = self._table.shape, {}, {}
-            self._by_alias = {alias(student): student for student in self._table.rows}
-            for row in self._table.in_order():
+            self._by_alias = {}
+            for row in self.rows():
+                self._by_alias[alias(row.id)] = row.id
                 self._groups.setdefault(_work_of(row), []).append(row.id)

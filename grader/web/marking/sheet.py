@@ -36,7 +36,7 @@ def mark(visit: Visit) -> ResponseReturnValue:
     if "student" not in request.args:
         return redirect(_onward(visit, None, to_mark="move" not in request.args))
     row, computed = visit.student()
-    if row.id not in visit.site.queues.places(visit.question):
+    if row.id not in visit.queues.places(visit.question):
         # A regrade took the question or the score away. What was typed is in the tab's draft.
         return redirect(visit.here(row, question=None, all=1, gone=visit.question), 303)
     if move := request.args.get("move"):
@@ -55,7 +55,7 @@ def mark(visit: Visit) -> ResponseReturnValue:
 def claim(visit: Visit) -> ResponseReturnValue:
     """An open page renews its claim, and one that is left gives it up. Names any other holder."""
     page, claims = request.args.get("page", "")[:16], visit.site.claims
-    row = visit.site.queues.find(request.args.get("student", ""))
+    row = visit.queues.find(request.args.get("student", ""))
     if row is None or "leave" in request.args:
         claims.release(visit.tab, page)
         return {"holder": None}
@@ -70,8 +70,8 @@ def _onward(
     Whoever comes `to_mark`, and not to look, also passes over what a colleague has just marked.
     """
     site, passed_over, left_out = visit.site, False, False
-    mates = {each.id for each in site.queues.mates(start)} if start and query else set()
-    for row in site.queues.onward(visit.question, visit.everyone, start, step):
+    mates = {each.id for each in visit.queues.mates(start)} if start and query else set()
+    for row in visit.queues.onward(visit.question, visit.everyone, start, step):
         if visit.everyone and row.id in mates:
             continue
         if to_mark and visit.everyone and _colleague_just_marked(visit, row):
@@ -98,7 +98,7 @@ class _Sheet:
         self._visit, self._book = visit, visit.site.book
         self._row, self._computed = row, computed
         self._question = next((q for q in computed.questions if q.id == visit.question), None)
-        self._mates = visit.site.queues.mates(row)
+        self._mates = visit.queues.mates(row)
         self._version = decisions.version(self._book, computed, [e.id for e in self._mates])
         self._form = request.form.copy()
         if blank:
@@ -165,9 +165,9 @@ class _Sheet:
             "mates": self._mates,
             "with_group": "group" in self._form if self._form else self._group_agrees(placed),
             "files_kept": submitted_files.count(self._book.path, row.files_digest),
-            "position": site.queues.places(visit.question)[row.id] + 1,
-            "everyone": len(site.queues.places(visit.question)),
-            "waiting": len(self._book.table.waiting.get(visit.question, ())),
+            "position": visit.queues.places(visit.question)[row.id] + 1,
+            "everyone": len(visit.queues.places(visit.question)),
+            "waiting": visit.queues.waiting(visit.question),
             "holder": site.claims.take(visit.marker, visit.tab, visit.question, row, page),
             "page": page,
             "version": sent if is_current else self._version,
@@ -243,6 +243,7 @@ class _Sheet:
         return [
             comment
             for comment in islice(reversed(used), MAX_EARLIER_COMMENTS)
+            if visit.students is None or used[comment] in visit.students
             if not (visit.hidden and visit.site.may_name(comment, used[comment]))
         ]
 

@@ -27,20 +27,27 @@ from grader.web.marking.queues import Claims, Queues, alias
 
 
 class Site:
-    def __init__(self, folder: Path, hide_names: bool = False) -> None:
-        Results(folder).must_exist()
-        try:
-            self.book = Gradebook(folder.resolve())
-        except OSError as error:
-            raise GraderError(f"Cannot keep marks in {folder}: {error.strerror}.") from error
-        self.book.write_all()
-        self.book.derive_rows()
+    def __init__(self, book: Gradebook, hide_names: bool = False) -> None:
+        self.book = book
         self.hide_names = hide_names
         self.queues, self.claims = Queues(self.book.table), Claims()
+        self.queues_of = functools.lru_cache(64)(functools.partial(Queues, book.table))
+        """Gives the queues of a marker who has only these students."""
         self.nonce = secrets.token_urlsafe(16)
         self.templates = _templates()
         self._naming: dict[tuple[str, str], bool] = {}
         self._guide: tuple[json_files.Stamp, guide.Guide | None] = None, None
+
+    @classmethod
+    def of_folder(cls, folder: Path, hide_names: bool = False) -> "Site":
+        Results(folder).must_exist()
+        try:
+            book = Gradebook(folder.resolve())
+        except OSError as error:
+            raise GraderError(f"Cannot keep marks in {folder}: {error.strerror}.") from error
+        book.write_all()
+        book.derive_rows()
+        return cls(book, hide_names)
 
     def guide(self) -> guide.Guide | None:
         stamp = json_files.stamp(self.book.path / guide.NAME)
@@ -75,6 +82,16 @@ class Visit:
     """None stands for submissions as a whole."""
     everyone: bool
     """Whether the tab goes through everyone, or only those who wait."""
+    students: frozenset[str] | None = None
+    """The only ones whom this marker may see, if they are kept to sections."""
+    csrf_token: str = ""
+    """For forms, where a cookie and not the address says who is asking."""
+    course_page: str = ""
+    """The way back to the rest of the site, if there is one."""
+
+    @property
+    def queues(self) -> Queues:
+        return self.site.queues if self.students is None else self.site.queues_of(self.students)
 
     @classmethod
     def of(cls, site: Site, marker: str) -> "Visit":
@@ -96,7 +113,7 @@ class Visit:
 
     def student(self) -> tuple[Row, Report]:
         """Give the row and computed report of the student in the address."""
-        row = self.site.queues.find(request.args.get("student", ""))
+        row = self.queues.find(request.args.get("student", ""))
         computed = self.site.book.computed(row.id) if row else None
         if row is None or computed is None:
             abort(404, "This student is no longer in the results folder, or has another id now.")
@@ -116,6 +133,7 @@ class Visit:
         if query["student"]:
             query["tab"] = self.tab
         saved = decisions_of(book, request.args.get("saved", -1, int))
+        saved = [each for each in saved if self.students is None or each.student in self.students]
         return self.site.templates.get_template(template).render(
             title=first.title if first else book.assignment,
             visit=self,
@@ -140,7 +158,7 @@ class Visit:
         row = book.row(saved[0].student) if saved and not saved[0].step else None
         if not (row and (computed := book.computed(row.id))):
             return {}
-        mates = [each.id for each in self.site.queues.mates(row)]
+        mates = [each.id for each in self.queues.mates(row)]
         if not {each.student for each in saved} <= {row.id, *mates}:
             return {}
         # As of that save, so that a later decision of anyone's is not taken back in its place.

@@ -53,7 +53,7 @@ def take_audit(visit: Visit) -> ResponseReturnValue:
         return redirect(visit.link("audit"), 303)
     if action not in ("agree", "overturn"):
         abort(400, "Say whether the mark is right or wrong.")
-    row = visit.site.queues.find(form.get("student", ""))
+    row = visit.queues.find(form.get("student", ""))
     answer = row.answer(form.get("question")) if row else None
     if row is None or answer is None or _version(row, answer) != form.get("version"):
         return audit_page(visit, "That mark changed while you looked, so it was not counted.")

@@ -59,10 +59,11 @@ for (const box of document.querySelectorAll("details[data-remember]")) {
 
 const holder = document.querySelector("#holder");
 if (holder) {
+  const body = new URLSearchParams({ csrf_token: document.querySelector("[name=csrf_token]")?.value ?? "" });
   let lastSeen = Date.now();
   const renew = async () => {
     if (Date.now() - lastSeen > AWAY_MS) return;
-    const reply = await fetch(holder.dataset.claim, { method: "POST" }).catch(() => null);
+    const reply = await fetch(holder.dataset.claim, { method: "POST", body }).catch(() => null);
     if (!reply?.ok) return;
     const name = (await reply.json()).holder;
     holder.hidden = name === null;
@@ -73,6 +74,6 @@ if (holder) {
   }
   setInterval(renew, RENEW_MS);
   addEventListener("pageshow", (event) => event.persisted && renew());
-  addEventListener("pagehide", () => navigator.sendBeacon(`${holder.dataset.claim}&leave=1`));
+  addEventListener("pagehide", () => navigator.sendBeacon(`${holder.dataset.claim}&leave=1`, body));
   document.querySelector(".refusal")?.focus();
 }

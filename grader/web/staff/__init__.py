@@ -1,0 +1,1 @@
+"""The pages on which an instructor runs the course."""

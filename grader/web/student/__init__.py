@@ -1,0 +1,1 @@
+"""What students see and do: pages, and the addresses that `grader submit` uses."""
