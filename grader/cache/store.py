@@ -104,9 +104,12 @@ def _fit_format() -> str:
 @functools.cache
 def code_digest() -> str:
     """Changes when the grader or a library does, which may change a mark."""
-    package = Path(grader.__file__).parent
-    # The example course is no part of the grader, and a released folder's wheel leaves it out.
-    example = package / "authoring" / "template"
-    paths = sorted(path for path in package.rglob("*.py") if not path.is_relative_to(example))
-    sources = {path.relative_to(package).as_posix(): path.read_bytes() for path in paths}
+    package, sources = os.path.dirname(grader.__file__), {}
+    for folder, folders, names in os.walk(package):
+        # The example course is no part of the grader, and a released folder's wheel leaves it out.
+        folders[:] = set(folders) - {"template", "__pycache__"}
+        within = folder.removeprefix(package).replace(os.sep, "/")
+        for name in (name for name in names if name.endswith(".py")):
+            with open(os.path.join(folder, name), "rb") as file:
+                sources[f"{within}/{name}"] = file.read()
     return digest(sources, library_versions())

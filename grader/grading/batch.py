@@ -177,11 +177,21 @@ def grade_class(
 
     writer.expect(_listed(submissions))
     runs = AttemptRuns(engine, writer.book, grade, with_roster)
-    # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
-    for run, attempt in in_parallel(runs.of, submissions, jobs, engine.idle.serve):
-        final = writer.add(run, attempt)
-        runs.note(final)
-        yield final
+    with engine.idle.offer(_load_renderers):
+        # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
+        for run, attempt in in_parallel(runs.of, submissions, jobs, engine.idle.serve):
+            final = writer.add(run, attempt)
+            runs.note(final)
+            yield final
+
+
+def _load_renderers() -> None:
+    """Load what makes the pages, on a core that a single notebook leaves idle."""
+    from grader.render import markup, pages
+
+    markup.load_libraries()
+    for name in ("feedback.html", "index.html"):
+        pages.templates().get_template(name)
 
 
 def require_dask() -> None:
