@@ -113,7 +113,7 @@ def with_retries(
 def _run_experiment(engine: Engine, reference: LiveReference, experiment: Experiment) -> Outcomes:
     """Make a run that holds some of the reference's code. It shows nothing and fills no cache."""
     if engine.experiments is None:
-        forks = reference.checkpoints() if reference in engine.given else None
+        forks = reference.checkpoints(engine.given[reference]) if engine.given else None
         return run_in_part(engine, reference, experiment, reference.job, forks).outcomes
     if (key := (reference, _essence(experiment))) not in engine.experiments:
         forks = engine.given.get(reference)

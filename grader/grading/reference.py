@@ -1,11 +1,14 @@
 """The reference on one data set: what notebooks are run like, and judged against."""
 
 import contextlib
+import itertools
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from grader.cache.store import Cache
 from grader.checks.objects.conversation import UNREPEATABLE
@@ -16,7 +19,7 @@ from grader.files import bytes_or_paths, write_files
 from grader.marking.hybrid import hybrid_of
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
-from grader.notebook.openings import Opening, given_openings
+from grader.notebook.openings import Opening, given_openings, openings_of
 from grader.protocol.messages import MOVED_ON, NOT_SENT, Call, Callback, Done
 from grader.protocol.recording import STOPPED
 from grader.sandbox.given_code import GivenCode
@@ -88,15 +91,16 @@ class LiveReference:
         student = Trace(run.recording, run.call, students=True)
         return Judge(self._assignment, self.suite, student, self.trace, self.folder, unseen)
 
-    def checkpoints(self) -> GivenCode:
+    def checkpoints(self, given: GivenCode) -> GivenCode:
         """Give the reference, paused before its regions, for unseen runs to be forked from.
 
         A run is only forked from steps that it has itself, so never past the answer that it judges.
+        It goes on from the class's run of the `given` code.
         """
         with self._forking:
             if self._checkpoints is None:
                 assert self._sandbox
-                self._checkpoints = GivenCode(self._sandbox, self.job, self.hybrid_openings())
+                self._checkpoints = GivenCode(self._sandbox, self.job, self._whole_files(), given)
                 self._stack.callback(self._checkpoints.close)
             return self._checkpoints
 
@@ -106,6 +110,19 @@ class LiveReference:
         regions = range(len(plan.spans))
         hybrid = hybrid_of(plan, plan, regions, [frozenset()] * len(regions), 0)
         return given_openings(hybrid.plan, holds_answers=True)
+
+    def _whole_files(self) -> list[Opening]:
+        """Give `hybrid_openings` after each form in which students' notebooks begin."""
+        files = zip(given_openings(self.stored.recording.plan), self.hybrid_openings(), strict=True)
+        found = []
+        for form, (own, whole) in zip(
+            openings_of(self._assignment.starter), itertools.cycle(files)
+        ):
+            added = len(form.steps) - len(own.steps)  # The cell that sets up feedback.
+            rest = whole.steps[len(own.steps) :]
+            moved = (msgspec.structs.replace(step, cell=step.cell + added) for step in rest)
+            found.append(Opening((*form.steps, *moved), holds_answers=True))
+        return found
 
     def judge_of_itself(self) -> Judge:
         """Make the judge of the reference's stored run, as if a student had handed it in."""

@@ -112,7 +112,11 @@ class _FileEditor:
         self.remains: set[int] = set()
 
     def pieces(self) -> list[_Piece]:
-        pieces = [piece for at in self._own.steps_of(self._file) for piece in self._split(at)]
+        steps, own = self._own.steps, self._own.steps_of(self._file)
+        # A notebook's opening stays as it is, so that the class's run of it serves here too.
+        leading = itertools.takewhile(lambda at: steps[at].given, own)
+        pieces = [] if is_module(self._file) else [_Piece(steps[at], at) for at in leading]
+        pieces += [piece for at in own[len(pieces) :] for piece in self._split(at)]
         pieces = list(map(self._spliced, pieces))
         needed = self._names_needed(pieces)
         for group in self._groups():
@@ -324,7 +328,8 @@ def _plan_of(pieces: list[_Piece], own: Plan, right: Plan, replaced: set[int]) -
         step = piece.step
         ends_file = following is None or following.step.file != step.file
         ends_cell = ends_file or following.step.cell != step.cell or not step.source
-        steps.append(replace(step, ends_cell=ends_cell, offset=lines * is_module(step.file)))
+        offset = lines if is_module(step.file) else step.offset
+        steps.append(replace(step, ends_cell=ends_cell, offset=offset))
         lines = 0 if ends_file else lines + step.source.count("\n") + 1
 
     def count_before(own_step: int, right_step: int) -> int:

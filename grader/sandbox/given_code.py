@@ -29,8 +29,15 @@ MAX_CHAINS = 4
 class GivenCode:
     """The checkpoints for one data set. Any thread may use it."""
 
-    def __init__(self, sandbox: Sandbox, job: Job, openings: Sequence[Opening]) -> None:
-        self._sandbox, self._job = sandbox, job
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        job: Job,
+        openings: Sequence[Opening],
+        base: "GivenCode | None" = None,
+    ) -> None:
+        """Steps for which `base` has a checkpoint are not run again."""
+        self._sandbox, self._job, self._base = sandbox, job, base
         self._chains: dict[Opening, dict[object, _Chain]] = {
             dataclasses.replace(opening, steps=_untimed(opening.steps)): {}
             for opening in (openings if sandbox.can_fork_runs else ())
@@ -55,6 +62,8 @@ class GivenCode:
         checkpoint = chain.up_to(lengths[opening], differing)
         if chain.needs_own_data:
             return self.checkpoint_for(dataclasses.replace(job, shares_data=False), steps, start)
+        if checkpoint is None and self._base:
+            return self._base.checkpoint_for(job, steps, start)
         return checkpoint
 
     def close(self) -> None:
@@ -75,15 +84,23 @@ class GivenCode:
                     modules=job.modules,
                     helpers=opening.helpers,
                 )
-                chains[key] = _Chain(self._sandbox, own, opening.steps, start)
+                chains[key] = _Chain(self._sandbox, own, opening.steps, start, self._base)
             return chains.get(key) if chains else None
 
 
 class _Chain:
     """The checkpoints along one opening, made as far as some notebook has needed them."""
 
-    def __init__(self, sandbox: Sandbox, job: Job, steps: tuple[Step, ...], start: int) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        job: Job,
+        steps: tuple[Step, ...],
+        start: int,
+        base: GivenCode | None,
+    ) -> None:
         self._sandbox, self._job, self._steps, self._start = sandbox, job, steps, start
+        self._base, self._borrowed = base, 0
         self._checkpoints: list[Checkpoint] = []
         self.needs_own_data = False
         """Whether it ends at a step for which links to the data files will not do."""
@@ -101,13 +118,16 @@ class _Chain:
 
     def close(self) -> None:
         self._tried = len(self._steps)
-        for checkpoint in reversed(self._checkpoints):
+        for checkpoint in reversed(self._checkpoints[self._borrowed :]):
             checkpoint.server.close()
             checkpoint.process.close()
 
     def _extend(self, count: int) -> bool:
         """Add checkpoints up to here. False if a step goes wrong: each run must see that."""
         with suppress_and_log("Given code is not shared from here on", Stopped, OSError):
+            base = None if self._checkpoints else self._base
+            if first := base and base.checkpoint_for(self._job, self._steps, self._start):
+                self._checkpoints, self._borrowed = [first], 1
             while self._depth() < count:
                 if not self._add_checkpoint(count):
                     return False
