@@ -1,6 +1,7 @@
 """Find the packages in a notebook that could draw or fit without the grader seeing it."""
 
 import ast
+import functools
 import sys
 from collections.abc import Iterable
 
@@ -16,8 +17,13 @@ _UNDERSTOOD = sys.stdlib_module_names | {
 
 def imported_packages(plan: Plan) -> dict[str, str]:
     """Give each name that the notebook's imports bind, with its package."""
+    return {name: package for step in plan.steps for name, package in _imports(step.source).items()}
+
+
+@functools.lru_cache(maxsize=1024)
+def _imports(source: str) -> dict[str, str]:
     found = {}
-    for node in (node for step in plan.steps for node in ast.walk(tree_of(step.source))):
+    for node in ast.walk(tree_of(source)):
         for each in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
             module = node.module or "" if isinstance(node, ast.ImportFrom) else each.name
             found[each.asname or each.name.partition(".")[0]] = module.partition(".")[0]

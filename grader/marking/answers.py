@@ -1,6 +1,7 @@
 """What the code of an answer shows: that it is empty, or that the notebook holds several."""
 
 import ast
+import functools
 import itertools
 import types
 from collections.abc import Iterable, Iterator, Sequence
@@ -94,14 +95,20 @@ def overwritten_functions(sources: Iterable[str]) -> set[str]:
 
 
 def _bindings(sources: Iterable[str]) -> Iterator[tuple[str, ast.stmt]]:
-    for source in sources:
-        for statement in tree_of(source).body:
-            if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-                yield statement.name, statement
-                continue
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    yield node.id, statement
+    return itertools.chain.from_iterable(map(_bindings_in, sources))
+
+
+@functools.lru_cache(maxsize=256)
+def _bindings_in(source: str) -> list[tuple[str, ast.stmt]]:
+    found: list[tuple[str, ast.stmt]] = []
+    for statement in tree_of(source).body:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            found.append((statement.name, statement))
+            continue
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                found.append((node.id, statement))
+    return found
 
 
 def _is_placeholder(statement: ast.stmt) -> bool:

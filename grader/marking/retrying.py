@@ -4,6 +4,7 @@ This one experiment tells an answer's own fault from one that it inherited, whet
 value, a function, a class, a module, a file or the state of a random generator.
 """
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -95,13 +96,19 @@ class _Retry:
         self._trials: dict[tuple[Regions, Check], _Trial] = {}
         self._needed = names_needed(first.recording)
         self._needs = needs_of(assignment.dependencies, first.recording)
-        self._results = _results_of(assignment)
-        self._restored = with_given_code_restored(self._plan, self._right)
         # A fault in a region that nobody marks can only be charged to the answers that use it.
         asked = {r for check in assignment.checks if not check.whole for r in check.regions}
         self._answers = frozenset(r for r in asked if self._right.spans[r].steps)
         self._differing = frozenset(r for r in self._answers if differs(self._plan, self._right, r))
         self._by_a_person = self._differing.difference(*(each.regions for each in first.outcomes))
+
+    @functools.cached_property
+    def _restored(self) -> Plan:
+        return with_given_code_restored(self._plan, self._right)
+
+    @functools.cached_property
+    def _results(self) -> list[frozenset[str]]:
+        return _results_of(self._assignment)
 
     def settle(self, check: Check) -> None:
         """Decide one check. Those before it must have been decided."""

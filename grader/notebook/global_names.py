@@ -142,7 +142,8 @@ def defined_names(source: str) -> set[str]:
     return found
 
 
-def altered_names(source: str) -> set[str]:
+@functools.lru_cache(maxsize=1024)
+def altered_names(source: str) -> frozenset[str]:
     """Give the names whose values this code may change in place, as in `x[0] = 1` or `x.sort()`."""
     touched: list[ast.expr] = []
     for node in ast.walk(tree_of(source)):
@@ -155,7 +156,8 @@ def altered_names(source: str) -> set[str]:
                 touched.append(owner)
             case ast.Expr(ast.Call(ast.Name(name), arguments)) if name not in ("print", "display"):
                 touched += arguments
-    return {node.id for part in touched for node in ast.walk(part) if isinstance(node, ast.Name)}
+    nodes = (node for part in touched for node in ast.walk(part))
+    return frozenset(node.id for node in nodes if isinstance(node, ast.Name))
 
 
 def borrowed_names(source: str) -> set[str]:
@@ -173,10 +175,11 @@ def imported_as(source: str) -> dict[str, str]:
     return {each.asname or each.name: each.name for node in imports for each in node.names}
 
 
-def imported_names(source: str) -> set[str]:
+@functools.lru_cache(maxsize=1024)
+def imported_names(source: str) -> frozenset[str]:
     """Give the names that this code's imports bind."""
     aliases = (node for node in ast.walk(tree_of(source)) if isinstance(node, ast.alias))
-    return {(each.asname or each.name).partition(".")[0] for each in aliases}
+    return frozenset((each.asname or each.name).partition(".")[0] for each in aliases)
 
 
 def is_typed_in(name: str, sources: Iterable[str]) -> bool:

@@ -126,13 +126,22 @@ def test_an_idle_core_begins_the_hidden_data_and_the_report_is_the_same(
 
 @linux_only
 @pytest.mark.parametrize("released", [True, False])
-def test_every_run_is_spared_the_given_code(engine, started, released):
+def test_every_run_is_spared_the_given_code(engine, started, released, monkeypatch):
+    from_the_top, start = [], engine.sandbox.start
+
+    def noting(job, forking=False):
+        from_the_top.append(forking)
+        return start(job, forking)
+
+    monkeypatch.setattr(engine.sandbox, "start", noting)
     starter = starter_with_feedback(engine.assignment) if released else engine.assignment.starter
     own = fill(starter, {0: "centred = 1 / 0", 1: "spread = max", 2: tiny_course.RIGHT[3]})
     report = grade_submission(engine, submission_of("ada", own))
     first_answer = align(own, engine.assignment.starter).spans[0].steps[0]
     spared = [count for job, count in started if job.watched]
     assert len(spared) == 4 and spared[0] == spared[2] == first_answer
+    assert sum(from_the_top) == 2  # Once for each data set, though there are experiments on both.
+    assert spared[1] > first_answer  # They are spared the reference's first answer too.
     assert all(count for _, count in started)  # The reference too, for its function.
     alone = grade_submission(dataclasses.replace(engine, given={}), submission_of("ada", own))
     assert (report.questions, report.cells) == (alone.questions, alone.cells)
