@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -25,3 +26,13 @@ def room(tmp_path_factory):
 
     with open_room(tmp_path_factory.mktemp("room")) as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        paths = map(shutil.which, (*names, playwright.chromium.executable_path))
+        if not (chromium := next(filter(None, paths), None)):
+            pytest.skip("no Chromium is installed")
+        yield playwright.chromium.launch(executable_path=chromium)

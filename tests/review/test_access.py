@@ -84,7 +84,7 @@ def test_the_server_listens_on_loopback_and_explains_a_refusal(tmp_path):
         assert served.address[0] == "127.0.0.1"
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
-        pytest.raises(GraderError, match="Leave out --port"),
+        pytest.raises(GraderError, match="Give another with --port"),
         serving(tmp_path, Listening(port=taken.getsockname()[1])),
     ):
         pass

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -53,16 +52,6 @@ def hostile():
         concerns=(ReviewReason(ACTIVE),),
         problems=(Problem(2, 1, ACTIVE[:120], ACTIVE[:120], ("q1",)),),
     )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    with sync_api.sync_playwright() as playwright:
-        paths = map(shutil.which, (*names, playwright.chromium.executable_path))
-        if not (chromium := next(filter(None, paths), None)):
-            pytest.skip("no Chromium is installed")
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

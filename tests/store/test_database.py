@@ -1,20 +1,18 @@
-"""The database by itself.
-
-These run on SQLite, or on the empty PostgreSQL database that GRADER_TEST_DATABASE names, as in
-postgresql+psycopg:///grader_test. They drop its tables.
-"""
+"""The database by itself. Each test runs on SQLite, and on GRADER_TEST_DATABASE if that is set."""
 
 import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from databases import KINDS, empty_postgresql
 from msgspec.structs import replace
 from synthetic_reports import report, unscored
 
@@ -31,16 +29,16 @@ from grader.store.database import Behind, Database
 DUE = datetime(2031, 2, 3, 23, 59, tzinfo=UTC)
 
 
-@pytest.fixture
-def engine(tmp_path):
-    url = os.environ.get("GRADER_TEST_DATABASE")
-    options = {} if url else {"connect_args": {"isolation_level": None}}
-    engine = sa.create_engine(url or f"sqlite:///{tmp_path}/test.sqlite", **options)
-    left_over = sa.MetaData()
-    left_over.reflect(engine)
-    left_over.drop_all(engine)
-    yield engine
-    engine.dispose()
+@pytest.fixture(params=KINDS)
+def engine(request, tmp_path):
+    is_sqlite = request.param == "sqlite"
+    with (
+        nullcontext(f"sqlite:///{tmp_path}/test.sqlite") if is_sqlite else empty_postgresql() as url
+    ):
+        options = {"connect_args": {"isolation_level": None}} if is_sqlite else {}
+        engine = sa.create_engine(url, **options)
+        yield engine
+        engine.dispose()
 
 
 @pytest.fixture
