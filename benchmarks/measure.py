@@ -31,7 +31,7 @@ def measure(
     def sample(pid: int) -> None:
         nonlocal peak
         while not over.wait(every):
-            peak = max(peak, _memory(pid))
+            peak = max(peak, memory_of(pid))
 
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
@@ -48,7 +48,7 @@ def measure(
     return Cost(wall, usage.ru_utime + usage.ru_stime, peak / 1e6)
 
 
-def _memory(pid: int) -> int:
+def memory_of(pid: int) -> int:
     total = 0
     with contextlib.suppress(psutil.Error):
         root = psutil.Process(pid)

@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import decisions, everyday, large_file, one_cell, peers, pytorch, svm_kfold
+from benchmarks import (
+    decisions,
+    everyday,
+    large_file,
+    one_cell,
+    peers,
+    pytorch,
+    serving_parts,
+    svm_kfold,
+)
 from benchmarks.courses import ROOT
 from benchmarks.measure import Cost
 from benchmarks.ours import Graded, Grader, two_workers
@@ -125,6 +134,9 @@ PARTS: dict[str, Callable[[Setup, Path], Iterator[Target]]] = {
     "pytorch": _pytorch,
     "memory": _memory,
     "decisions": _decisions,
+    "serve": serving_parts.feedback,
+    "rush": serving_parts.rush,
+    "rough-rush": serving_parts.rough_rush,
 }
 
 
