@@ -10,6 +10,7 @@ from flask_wtf.csrf import generate_csrf
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 
+from grader.model.rubric import label_of
 from grader.render.pages import templates
 
 MAX_TEXT = 5000
@@ -48,6 +49,10 @@ def when(moment: datetime, zone: tzinfo | None = None, seconds: bool = False) ->
     return moment.astimezone(zone).strftime(f"%a %d %b %Y, %H:%M{':%S' * seconds} %Z")
 
 
+def _briefly(moment: datetime, zone: tzinfo | None = None) -> str:
+    return moment.astimezone(zone).strftime("%d\N{NO-BREAK SPACE}%b, %H:%M")
+
+
 def _csrf_field() -> Markup:
     return Markup('<input type="hidden" name="csrf_token" value="{}">').format(generate_csrf())
 
@@ -56,6 +61,6 @@ def _csrf_field() -> Markup:
 def _templates() -> Environment:
     loaders = [PackageLoader("grader.web"), PackageLoader("grader.render")]
     own = templates().overlay(loader=ChoiceLoader(loaders))
-    own.filters = {**own.filters, "when": when}
+    own.filters = {**own.filters, "when": when, "briefly": _briefly, "label": label_of}
     own.globals = {**own.globals, "url_for": url_for, "csrf": _csrf_field}
     return own
