@@ -19,18 +19,16 @@ class FitPack:
 
     def __init__(self, path: str | Path) -> None:
         with open(path, "rb") as file:
-            self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self._start = _HEADER.size + _HEADER.unpack_from(self._bytes)[2]
+            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        start = _HEADER.size + _HEADER.unpack_from(whole)[2]
+        self._entries = whole[start:]
         self.index = msgspec.msgpack.decode(
-            self._bytes[_HEADER.size : self._start], type=dict[bytes, tuple[int, int]]
+            whole[_HEADER.size : start], type=dict[bytes, tuple[int, int]]
         )
 
-    def get(self, key: bytes) -> bytes | None:
+    def get(self, key: bytes) -> memoryview | None:
         span = self.index.get(key)
-        return span and self._bytes[self._start + span[0] : self._start + span[1]]
-
-    def close(self) -> None:
-        self._bytes.close()
+        return span and self._entries[span[0] : span[1]]
 
 
 def is_intact(path: Path) -> bool:

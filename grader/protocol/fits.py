@@ -6,6 +6,8 @@ A *group* is the calls that one place in a notebook makes in a row, such as one 
 is made of its calls' second halves, in any order, and so is proof of having made them all.
 """
 
+import enum
+
 from msgspec import Struct
 
 KEY_BYTES = 16
@@ -19,6 +21,26 @@ MAX_OFFER_BYTES = 2_000_000
 """The description of a call that a run waits for."""
 MAX_WAIT_SECONDS = 60
 """A run that has waited so long for clean processes makes its own calls from then on."""
+SLOW_SECONDS = 0.3
+"""After a call that took so long, the next one like it is worth a process of its own."""
+
+
+class Reason(enum.StrEnum):
+    """Why a run went without the cache, or some of its calls did. The values are for the log."""
+
+    CLOCK = "the notebook reads a clock"
+    PATCHED = "the notebook has changed scikit-learn"
+    CONFIGURED = "a library's options or warning filters are not the usual ones"
+    UNUSUAL = "a call cannot be repeated exactly"
+    FAILED = "the cache met an error"
+    SLOWER = "its misses cost more than its hits save"
+
+
+class CacheNotice(Struct, frozen=True, tag=True):
+    """A run sends this the first time that a reason applies."""
+
+    reason: Reason
+    example: str = ""
 
 
 class FitGroup(Struct, frozen=True):
@@ -46,7 +68,9 @@ class FindFits(Struct, frozen=True, tag=True):
     done: tuple[bytes, ...]
     """The names of the groups that this run has made so far."""
     offer: FitGroup | None = None
-    """The call itself, if it is slow, for a clean process to make now."""
+    """The call itself, if it may be slow, for a clean process to make now."""
+    kind: bytes = b""
+    """Is the same for calls that take about as long. Empty if the offer is known to be slow."""
 
 
 class TakeFits(Struct, frozen=True, tag=True):

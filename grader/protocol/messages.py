@@ -9,7 +9,7 @@ from grader.model.report import Output
 from grader.notebook.alignment import Step
 from grader.notebook.places import place
 from grader.protocol.confinement import Confinement
-from grader.protocol.fits import FindFits, MakeFits, TakeFits
+from grader.protocol.fits import CacheNotice, FindFits, MakeFits, TakeFits
 from grader.protocol.limitations import Limitation
 from grader.protocol.plots import Plot
 
@@ -259,4 +259,4 @@ class Done(Struct, frozen=True, tag=True):
     """Of a checkpoint: the names of the files that its steps asked for, or `ANY_FILE`."""
 
 
-Reply = Shown | Signal | Captured | Callback | FindFits | Done
+Reply = Shown | Signal | Captured | Callback | FindFits | CacheNotice | Done

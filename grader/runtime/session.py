@@ -14,7 +14,7 @@ import numpy as np
 
 from grader.notebook.alignment import Step
 from grader.protocol import wire
-from grader.protocol.fits import FindFits, FitGroup, MakeFits, TakeFits
+from grader.protocol.fits import CacheNotice, FindFits, FitGroup, MakeFits, Reason, TakeFits
 from grader.protocol.messages import (
     NOT_PAUSED,
     Call,
@@ -140,6 +140,11 @@ class Session:
             return ""
         return os.fsdecode(self._call_back(request))
 
+    def _give_notice(self, notice: CacheNotice) -> None:
+        if os.getpid() == self._pid:
+            with alarm(0):
+                self._send(notice)
+
     def _answer(self, request: Request) -> Done:
         match request:
             case Setup():
@@ -182,7 +187,7 @@ class Session:
         self._figures.install()
         self._fits.start()
         find = self._find_fits if setup.has_fit_cache else None
-        self._cache.start(find, setup.trusted)
+        self._cache.start(find, setup.trusted, self._give_notice)
         if setup.modules:
             find_modules_first(self._surroundings.folder, setup.modules)
         self._watch(self._shell.user_ns)
@@ -239,9 +244,9 @@ class Session:
     def _run(self, request: Run) -> Done:
         step = request.step
         self._figures.step = self._cache.step = request.index
-        self._cache.saved_seconds = 0.0
+        self._cache.count_afresh()
         if clocks.reads_a_clock(step.source):
-            self._cache.stop()
+            self._cache.stop(Reason.CLOCK)
         if step.file and not self._variables.snapshots:
             # In a step, as a package's `__init__.py` may hang or crash like any other code.
             folder, modules = self._surroundings.folder, self._setup.modules
@@ -288,7 +293,7 @@ class Session:
         self._depth += 1
         outermost = self._depth == 1
         if outermost:
-            self._cache.saved_seconds = 0.0
+            self._cache.count_afresh()
             self._figures.step += 1
             self._pictures.begin_call()
         changed = None

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from grader.log import suppress_and_log
+from grader.log import log, suppress_and_log
 from grader.model.report import Output
 from grader.notebook.alignment import Plan
+from grader.protocol.fits import Reason
 from grader.protocol.messages import (
     CALL_TIMEOUT,
     MOVED_ON,
@@ -42,6 +43,8 @@ class _Visit:
     """What one try of a check has asked of the process so far."""
 
     call_back: CallBack
+    cache_notices: set[Reason]
+    """Those of its process, as they come in."""
     asked: set[bytes] = field(default_factory=set)
     seconds: float = 0.0
     saved_seconds: float = 0.0
@@ -116,7 +119,8 @@ class FileRun:
     def _visit(self, call: Call, earlier: Sequence[Call], call_back: CallBack) -> Done:
         if (process := self._process) is None:
             return Done(Failure(STOPPED, "it had been stopped", 0))
-        visit = self._visits[call.visit] = self._visits.pop(call.visit, _Visit(call_back))
+        new = _Visit(call_back, process.cache_notices)
+        visit = self._visits[call.visit] = self._visits.pop(call.visit, new)
         try:
             for old in list(self._visits)[:-_KEPT_VISITS]:
                 del self._visits[old]
@@ -189,12 +193,14 @@ class FileRun:
                     process.check_limits()
             except Stopped as stop:
                 self._lose_process()
+                if self._gives_up_the_cache(Reason.SLOWER in process.cache_notices):
+                    return None
                 self._blame(index, stop)
                 self._last_words[index] = outputs[-1]
                 return None
             saved += reply.saved_seconds
-            times = process.seconds, saved, self._job.seconds
-            if self._takes_own_data(reply) or self._gives_up_the_cache(*times):
+            needs_hits = saved > 0 and process.seconds + saved > self._job.seconds
+            if self._takes_own_data(reply) or self._gives_up_the_cache(needs_hits):
                 self.close()
                 return None
             if reply.failure:
@@ -216,13 +222,15 @@ class FileRun:
             self._job = dataclasses.replace(self._job, shares_data=False)
         return changes
 
-    def _gives_up_the_cache(self, used: float, saved: float, allowed: float) -> bool:
-        """Have later attempts make every fit, if this one may be in time only thanks to hits.
+    def _gives_up_the_cache(self, may_have_decided: bool) -> bool:
+        """Have later attempts make every fit, if the cache may have decided about a limit.
 
-        What is in the cache depends on who was graded before, and no mark may depend on that.
+        Hits can bring a run within its time, and the cost of misses can put it over. What is in
+        the cache depends on who was graded before, and no mark may depend on that.
         """
-        changes = self._job.fits is not None and saved > 0 and used + saved > allowed
+        changes = self._job.fits is not None and may_have_decided
         if changes:
+            log.info("A run is near a limit, and so starts again without the fit cache.")
             self._job, self._given = dataclasses.replace(self._job, fits=None), None
         return changes
 
@@ -230,9 +238,13 @@ class FileRun:
         """Change how later attempts are run, if the reply to a call shows the need."""
         if self._takes_own_data(reply):
             return True
-        visit, allowed = self._visits.get(call.visit), self._job.call_seconds
-        return visit is not None and self._gives_up_the_cache(
-            visit.seconds, visit.saved_seconds, allowed
+        if (visit := self._visits.get(call.visit)) is None:
+            return False
+        saved, allowed = visit.saved_seconds, self._job.call_seconds
+        is_stopped = reply.failure is not None and reply.failure.kind in (CALL_TIMEOUT, STOPPED)
+        return self._gives_up_the_cache(
+            (saved > 0 and visit.seconds + saved > allowed)
+            or (is_stopped and Reason.SLOWER in visit.cache_notices)
         )
 
     def _lose_process(self) -> None:

@@ -1,8 +1,8 @@
 """The grader's side of the fit cache: answering runs, and learning what a class has in common.
 
-A student's process only ever describes its calls. When a second run asks for one of them, a clean
-process makes them all, and its results are kept. A slow call, or a search, is made there for the
-first run too.
+A student's process only ever describes its calls, and a clean process makes those that are kept. A
+slow call is made there at once, and so only once. A loop of quick calls has no description until it
+has ended, and is made again when a second run asks for one of them.
 """
 
 import contextlib
@@ -16,7 +16,15 @@ from msgspec.structs import replace
 from grader.cache.fitstore import FitStore
 from grader.log import log, suppress_and_log
 from grader.protocol import wire
-from grader.protocol.fits import MAX_CALLS_BYTES, MAX_GROUPS, FindFits, FitGroup, MakeFits, TakeFits
+from grader.protocol.fits import (
+    MAX_CALLS_BYTES,
+    MAX_GROUPS,
+    SLOW_SECONDS,
+    FindFits,
+    FitGroup,
+    MakeFits,
+    TakeFits,
+)
 from grader.sandbox.process import Process, Stopped
 
 MAX_OFFERED_BYTES = 200_000_000
@@ -25,6 +33,8 @@ MAX_OFFERS = 5_000
 LONG_SEARCH = 200
 """A search of so many fits is made only once two of them have been asked for."""
 _REPORT_SECONDS = 30
+_TRIAL_SHARE = 0.25
+"""A call that may well be endless gets this much of the time limit in a clean process."""
 
 
 @dataclass(eq=False)
@@ -33,6 +43,7 @@ class _Offer:
 
     group: FitGroup
     keys: frozenset[bytes]
+    kind: bytes = b""
     making: threading.Lock = field(default_factory=threading.Lock)
     tried: bool = False
     asked: set[bytes] = field(default_factory=set)
@@ -55,6 +66,10 @@ class ClassFits:
         self._store, self._start_clean, self._seconds = store, start_clean, seconds
         self._offers: list[_Offer] = []
         self._lock = threading.Lock()
+        self._quick_kinds: set[bytes] = set()
+        """The kinds of call that were not worth a process when one was tried."""
+        self._tried: set[tuple[bytes, tuple[bytes, ...]]] = set()
+        """The groups that have been made, and after what, whether or not anything could be kept."""
 
     @contextlib.contextmanager
     def keeping_offers(self) -> Iterator[None]:
@@ -73,14 +88,14 @@ class ClassFits:
         done = set(request.done)
         if found := self._store.find(request.key, done):
             return found
-        # Nobody else may ever want these, so they do not take all the room.
-        if request.offer and self._store.is_half_empty():
-            self._hold(_Offer(replace(request.offer, entries={}), frozenset([request.key])))
+        if request.offer and self._is_worth_a_process(request):
+            offered = replace(request.offer, entries={})
+            self._hold(_Offer(offered, frozenset([request.key]), request.kind))
         if offer := self._offer_of(request.key, done):
             with offer.making:
                 if not offer.tried:
                     offer.tried = True
-                    self._make(offer.group)
+                    self._make(offer.group, offer.kind)
             with self._lock, contextlib.suppress(ValueError):
                 self._offers.remove(offer)
         return self._store.find(request.key, done)
@@ -106,6 +121,10 @@ class ClassFits:
         ]
         self._store.add([group for group in harmless if not self._store.has(group.name)])
 
+    def _is_worth_a_process(self, request: FindFits) -> bool:
+        """Nobody else may ever want what is made at once, so it does not take all the room."""
+        return request.kind not in self._quick_kinds and self._store.is_half_empty()
+
     def _offer_of(self, key: bytes, done: Collection[bytes]) -> _Offer | None:
         with self._lock:
             holding = [offer for offer in self._offers if key in offer.keys]
@@ -118,18 +137,24 @@ class ClassFits:
                 return
             self._offers = _newest([*self._offers, offer], MAX_OFFERED_BYTES)
 
-    def _make(self, offered: FitGroup) -> None:
+    def _make(self, offered: FitGroup, kind: bytes) -> None:
         """Keep what a clean process makes of a description, whatever that claims to be."""
         if self._store.has(offered.name):
             self._store.add([offered])
             return
-        process = self._start_clean()
+        if (offered.name, offered.after) in self._tried:
+            return
+        process, made = self._start_clean(), []
         process.find_fits = lambda asked: self._store.find(asked.key, {*offered.after, *asked.done})
         # A description that cannot be followed costs only time: each run makes its own calls.
         with contextlib.closing(process), suppress_and_log("No fits were made", Stopped):
-            process.ask(MakeFits(offered.calls), self._seconds)
+            process.ask(MakeFits(offered.calls), self._seconds * (_TRIAL_SHARE if kind else 1))
             made = _groups_of(process, self._seconds)
             self._store.add([replace(g, after=(*offered.after, *g.after)) for g in made])
+        if kind and (not made or process.seconds < SLOW_SECONDS):
+            self._quick_kinds.add(kind)
+        if not kind:  # A trial leaves out the uses, and may have been cut short.
+            self._tried.add((offered.name, offered.after))
 
 
 def _newest(offers: list[_Offer], room: int) -> list[_Offer]:

@@ -14,11 +14,19 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from grader.log import suppress_and_log
+from grader.log import log, suppress_and_log
 from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.protocol import wire
-from grader.protocol.fits import MAX_GROUPS, MAX_MISSES, MAX_OFFER_BYTES, MAX_WAIT_SECONDS, FindFits
+from grader.protocol.fits import (
+    MAX_GROUPS,
+    MAX_MISSES,
+    MAX_OFFER_BYTES,
+    MAX_WAIT_SECONDS,
+    CacheNotice,
+    FindFits,
+    Reason,
+)
 from grader.protocol.messages import (
     Callback,
     CallbackResult,
@@ -56,7 +64,8 @@ class Process:
         self.home = home
         self.find_fits: Callable[[FindFits], Path | None] = lambda request: None
         self.may_offer_fits = False
-        self._misses = self._fits_given = 0
+        self.cache_notices: set[Reason] = set()
+        self._missed_keys, self._requests_for_fits = set[bytes](), 0
         self._waited = 0.0
         self.seconds = 0.0
         self._child = child
@@ -95,7 +104,8 @@ class Process:
 
     def _fits_for(self, request: FindFits, seconds_left: float) -> bytes:
         """Give the path of a group of fits. A run that keeps guessing learns nothing more."""
-        if self._misses >= MAX_MISSES or self._fits_given >= 2 * MAX_GROUPS:
+        self._requests_for_fits += 1
+        if len(self._missed_keys) >= MAX_MISSES or self._requests_for_fits > 3 * MAX_GROUPS:
             return b""
         offer, began = request.offer, time.monotonic()
         # What is made for it takes none of its time, and so has a limit of its own.
@@ -106,9 +116,8 @@ class Process:
             pack = self.find_fits(request)
             self._waited += time.monotonic() - began
             if pack:
-                self._fits_given += 1
                 return os.fsencode(self.home.lend(pack))
-        self._misses += 1
+        self._missed_keys.add(request.key)
         return b""
 
     def _exchange(
@@ -126,6 +135,8 @@ class Process:
             while not isinstance(reply := self._receive(is_step), Done | Callback | FindFits):
                 if isinstance(reply, Signal):
                     self._signal(reply)
+                elif isinstance(reply, CacheNotice):
+                    self._log(reply)
                 elif isinstance(reply, Captured):
                     self._keep(reply, is_step, values)
                 elif outputs is not None:
@@ -135,6 +146,12 @@ class Process:
             raise self._stopped(error) from None
         finally:
             self.seconds += self._watchdog.stop_clock()
+
+    def _log(self, notice: CacheNotice) -> None:
+        if notice.reason not in self.cache_notices:
+            self.cache_notices.add(notice.reason)
+            example = f" ({notice.example[:80]!a})" if notice.example else ""
+            log.info("The fit cache does not help a run where %s%s.", notice.reason, example)
 
     def _keep(self, value: Captured, is_step: bool, kept: dict[str, np.ndarray]) -> None:
         """Keep a value, unless the run's values would then outgrow its own limit on memory."""
@@ -169,7 +186,7 @@ class Process:
         """Have what a checkpoint used count towards the limits of its fork."""
         self.seconds, self._kept = earlier.seconds, earlier._kept
         self._received, self._shown = earlier._received, earlier._shown
-        self._messages = earlier._messages
+        self._messages, self.cache_notices = earlier._messages, {*earlier.cache_notices}
 
     def check_limits(self) -> None:
         """Look now, so that an excess is put down to the step that caused it."""

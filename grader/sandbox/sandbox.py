@@ -15,6 +15,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from grader.cache.fitstore import FitStore
+from grader.log import log
 from grader.model.report import Output
 from grader.model.settings import Limits
 from grader.notebook.alignment import Step
@@ -163,7 +164,7 @@ class Sandbox:
             data_names=tuple(job.data),
             shared_data=home.shared,
             shown=job.shown,
-            has_fit_cache=job.fits is not None and not has_module_with_clock(job),
+            has_fit_cache=_may_use_fit_cache(job),
             trusted=job.trusted,
             before_each_cell=job.before_each_cell,
             modules=job.modules,
@@ -215,6 +216,13 @@ class Sandbox:
             problem = self._launcher.complaints().rpartition("\n")[2] or stop
             raise SandboxError(f"A process could not be set up: {problem}") from None
         return process
+
+
+def _may_use_fit_cache(job: Job) -> bool:
+    if job.fits and has_module_with_clock(job):
+        log.info("The fit cache does not help a run where a module reads a clock.")
+        return False
+    return job.fits is not None
 
 
 def has_module_with_clock(job: Job) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import textwrap
+from unittest import mock
 
 import pytest
 import sweep_course
@@ -22,6 +23,7 @@ from grader.model.submission import submission_of
 from grader.notebook.file import Cell, Notebook, write_notebook
 from grader.notebook.file_set import align_files
 from grader.notebook.regions import fill
+from grader.sandbox.fits import ClassFits
 from grader.sandbox.run import run_notebook
 
 pytestmark = pytest.mark.slow
@@ -58,9 +60,18 @@ def packs(store):
     return {path: set(fitpack.FitPack(path).index) for path in store.files()[1:]}
 
 
+WORTH = ClassFits._is_worth_a_process
+
+
+def known_as_slow(fits, request):
+    return not request.kind and WORTH(fits, request)
+
+
 @pytest.fixture
-def opened(assignment, sandbox, cache):
-    def opened(assignment=assignment, trusted=False):
+def opened(assignment, sandbox, cache, monkeypatch):
+    def opened(assignment=assignment, trusted=False, trials=False):
+        """Without `trials` no first call is made at once, however slow a busy machine makes it."""
+        monkeypatch.setattr(ClassFits, "_is_worth_a_process", WORTH if trials else known_as_slow)
         prepared = prepare(assignment, sandbox, cache)
         options = {"renders": False, "trusted": trusted, "for_a_class": True}
         return open_engine(prepared, cache=cache, sandbox=sandbox, **options)
@@ -153,25 +164,62 @@ def test_damaged_offers_are_dropped(opened, cache):
 @pytest.mark.parametrize(
     "search",
     [
-        "GridSearchCV(SVC(), {'gamma': [7, 8, 9]})",
-        "GridSearchCV(RandomForestClassifier(5), {'max_depth': [1, 2, 3]})",
+        "GridSearchCV(SVC(), {'gamma': [7, 8, 9]}).fit(X, y).cv_results_['mean_test_score']",
+        "GridSearchCV(RandomForestClassifier(5), {'max_depth': [1, 2, 3]}).fit(X, y).best_score_",
+        "cross_val_score(RandomForestClassifier(20, random_state=3), X, y, cv=3)",
+        "RandomForestClassifier(60).fit(X, y).feature_importances_",
     ],
-    ids=["exact", "drawing"],
+    ids=["a search", "one that draws", "a function", "a lone fit"],
 )
-def test_a_search_is_made_by_a_clean_process_for_the_first_run_too(opened, search):
+def test_a_first_call_is_made_by_a_clean_process_for_the_first_run_too(opened, search):
     cells = (
         sweep_course.GIVEN,
         "from sklearn.ensemble import RandomForestClassifier\n"
         "from sklearn.model_selection import GridSearchCV",
-        f"print({search}.fit(X, y).cv_results_['mean_test_score'].tobytes(), np.random.rand())",
+        f"print({search}.tobytes(), np.random.rand())",
     )
-    with opened() as engine:
+    with opened(trials=True) as engine:
         real = printed(engine.sandbox, *cells, data=engine.released.job.data)
         for giving in (False, True):
             job = dataclasses.replace(engine.released.job, gives_fits=giving)
             with run_notebook(engine.sandbox, job, plan_of(*cells)) as run:
                 assert (run.recording.steps[-1].saved_seconds > 0) == giving
                 assert run.recording.printed(2).strip() == real
+
+
+def test_a_kind_of_call_that_was_quick_gets_no_second_process(opened, monkeypatch):
+    monkeypatch.setattr("grader.sandbox.fits.SLOW_SECONDS", 1e9)
+    with opened(trials=True) as engine:
+        fits = engine.released.job.fits
+        with mock.patch.object(fits, "_start_clean", wraps=fits._start_clean) as start:
+            for cost in (2, 3, 4):
+                finds(engine, f"SVC(C={cost}).fit(X, y)", giving=True)
+    assert start.call_count == 1
+
+
+def test_scores_of_the_references_fits_are_made_once_for_a_class(opened, cache):
+    many = "np.tile(X, (3, 1)), np.tile(y, 3)"
+    scoring = SEARCH.replace("predict(X[test]) != y[test]", f"score({many})")
+    with opened() as engine:
+        store = stores(engine.assignment, cache)[0]
+        for files in (1, 2, 2):
+            finds(engine, scoring, giving=True)
+            assert len(packs(store)) == files
+    # A fit, a score and the prediction inside it.
+    assert max(map(len, packs(store).values())) == 3 * 9 * 3
+
+
+@pytest.mark.parametrize(
+    ("cell", "line"),
+    [
+        ("import time\ntime.time()", "the notebook reads a clock"),
+        ("SVC._validate_targets = SVC._validate_targets", "the notebook has changed scikit-learn"),
+    ],
+)
+def test_the_log_says_when_the_cache_is_off(opened, caplog, cell, line):
+    with opened() as engine, caplog.at_level("INFO", "grader"):
+        assert not finds(engine, cell, SEARCH)
+    assert caplog.text.count(line) == 1
 
 
 def test_a_quick_fit_is_kept_for_its_slow_predictions(opened):

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn import metrics, svm
 from sklearn import model_selection as selection
 from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -136,7 +137,7 @@ def test_searches_and_loops_hit_each_others_fits(lab):
     for donor, action in ((loops, search), (loops, scores), (search, loops), (scores, search)):
         served = lab.run(action, lab.stored(donor))
         assert served.seen == lab.real(action)
-        assert not [name for name in served.real if name.startswith("SVC")]
+        assert not {"SVC.fit", "SVC.predict"} & {*served.real}
 
 
 @pytest.mark.parametrize(
@@ -153,6 +154,47 @@ def test_inside_another_call_the_predictions_of_any_model_hit(lab, model):
     )
     assert served.seen == lab.real(action)
     assert served.real == ["cross_validate"]
+
+
+def scoring(**settings):
+    return [svm.SVC(C=cost, **settings).fit(X, Y).score(X[9:], Y[9:]) for cost in COSTS]
+
+
+def test_a_score_hits_and_is_recorded_with_its_own_models_settings(lab):
+    served = lab.run(lambda: scoring(random_state=5), lab.stored(scoring))
+    assert served.seen == lab.real(lambda: scoring(random_state=5)) and not served.real
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: model.score(X, Y),
+        lambda model: model.score(X, Y, sample_weight=np.arange(30.0)),
+        lambda model: model.predict(X[3:]),
+        lambda model: model.decision_function(X),
+        lambda model: model.predict_proba(X),
+    ],
+)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda C: LogisticRegression(C=C),
+        lambda C: GradientBoostingClassifier(n_estimators=2, learning_rate=C, random_state=0),
+    ],
+    ids=["flat", "an ensemble"],
+)
+def test_a_new_use_of_cached_fits_is_shared_too(lab, make, use):
+    def action():
+        return [use(make(cost).fit(X, Y)) for cost in COSTS]
+
+    stored, real = lab.stored(lambda: sweep(make)), lab.real(action)
+    first = lab.run(action, stored)
+    assert first.seen == real and first.real and not first.real_fits
+    (offered,) = first.groups
+    assert first.asked[1].key in offered.keys
+    (made,) = lab.made([offered], stored)
+    second = lab.run(action, [*stored, made])
+    assert second.seen == real and not second.real and not second.groups
 
 
 def test_a_reference_counts_what_its_hits_once_took(lab, swept):

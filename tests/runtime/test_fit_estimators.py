@@ -102,6 +102,8 @@ def action_of(cls, seed, form, random_state):
             for method in ("predict", "predict_proba", "decision_function"):
                 if hasattr(model, method):
                     seen.append(getattr(model, method)(table))
+            if base.is_classifier(model) or base.is_regressor(model):
+                seen.append(model.score(table, labels))
         return model, seen
 
     return action

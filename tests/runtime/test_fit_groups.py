@@ -98,7 +98,8 @@ def test_a_loop_that_zooms_in_makes_a_group_of_each_round(lab, way):
     assert svm_fits(lab.run(lambda: loops(FINE), stored)) == 6
     served = lab.run(lambda: loops(COARSE), stored)
     first = [g for g in stored if served.asked[0].key in g.keys]
-    assert not served.real and [len(group.entries) for group in first] == [12]
+    calls = 2 if way is loops else 3  # A fit, a prediction and perhaps a score.
+    assert not served.real and [len(group.entries) for group in first] == [6 * calls]
 
 
 def test_a_refit_is_in_no_search(lab):
@@ -138,6 +139,16 @@ def test_a_prediction_of_the_best_model_alone_is_left_out(lab):
         return [model.predict(X[:9]) for model in models], models[1].predict(X[9:])
 
     assert lab.run(action, lab.stored(action)).real == ["SVC.predict"]
+
+
+def test_nor_is_it_offered_by_a_student_whose_fits_had_hit(lab):
+    def action():
+        models = [SVC(C=cost).fit(X, Y) for cost in COARSE]
+        return models[1].score(X[9:], Y[9:])
+
+    stored = lab.stored(lambda: [SVC(C=cost).fit(X, Y) for cost in COARSE])
+    student = lab.run(action, stored)
+    assert student.real == ["SVC.score", "SVC.predict"] and not student.groups
 
 
 def test_a_scaler_in_the_same_loop_is_not_needed_first_but_a_search_is(lab):
@@ -221,7 +232,7 @@ def test_an_entry_does_not_show_its_settings(lab):
 
 
 def test_a_long_search_asks_a_few_times(lab):
-    assert len(lab.run(lambda: loops(np.arange(1.0, 21)), []).asked) == 5
+    assert len({each.key for each in lab.run(lambda: loops(np.arange(1.0, 21)), []).asked}) == 5
     assert len(lab.run(lambda: loops(COARSE), lab.stored(lambda: loops(COARSE))).asked) == 1
 
 

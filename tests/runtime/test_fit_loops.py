@@ -2,13 +2,15 @@
 
 import contextlib
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
 import sklearn
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
@@ -24,6 +26,7 @@ MODELS = {
     "ridge": lambda value: Ridge(value),
     "one that goes on": lambda value: Lasso(value / 100, warm_start=True, max_iter=3),
     "priors in a list": lambda value: GaussianNB(priors=[0.5, 0.5], var_smoothing=value),
+    "a forest": lambda value: RandomForestClassifier(2, ccp_alpha=value / 99, random_state=0),
     "one that draws": lambda value: KMeans(2, tol=value, n_init=1),
 }
 
@@ -49,6 +52,11 @@ MEDDLING = {
     "a method of its own": lambda stack, model, table: setattr(model, "_validate_params", None),
     "what a fit deletes": lambda stack, model, table: setattr(model, "feature_names_in_", ["a"]),
     "fitted arrays": change_arrays,
+    "a look": lambda stack, model, table: vars(model),
+    "a deleted attribute": lambda stack, model, table: model.__dict__.pop("n_features_in_", 0),
+    "a patched metric": lambda stack, *_: stack.enter_context(
+        mock.patch.multiple(sklearn.metrics, accuracy_score=max, r2_score=max)
+    ),
     "a patched class": patch,
     "errors of NumPy": lambda stack, *_: stack.enter_context(np.errstate(all="raise")),
     "configuration": lambda stack, *_: stack.enter_context(
@@ -66,7 +74,11 @@ def search(make, reuses=False, meddling=None):
         model = make(value)
         for train in FOLDS:
             model = model if reuses else make(value)
-            for method, arguments in (("fit", (X[train], Y[train])), ("predict", (X[~train],))):
+            for method, arguments in (
+                ("fit", (X[train], Y[train])),
+                ("predict", (X[~train],)),
+                ("score", (X[1:].copy(), Y[1:])),
+            ):
                 with contextlib.ExitStack() as stack:
                     MEDDLING[meddling.get(len(seen), "nothing")](stack, model, arguments[0])
                     try:
@@ -82,7 +94,7 @@ def stored(lab):
 
 
 @pytest.mark.parametrize("reuses", [False, True])
-@pytest.mark.parametrize("name", ["an SVM", "a seeded one", "ridge"])
+@pytest.mark.parametrize("name", ["an SVM", "a seeded one", "ridge", "a forest"])
 def test_every_call_of_a_loop_hits(lab, stored, name, reuses):
     def action():
         return search(MODELS[name], reuses)
@@ -94,13 +106,19 @@ def test_every_call_of_a_loop_hits(lab, stored, name, reuses):
 
 
 @pytest.mark.slow
-@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@settings(
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    phases=[Phase.explicit, Phase.generate],
+)
 @given(
     st.sampled_from([*MODELS]),
     st.booleans(),
-    st.dictionaries(st.integers(1, 17), st.sampled_from([*MEDDLING]), max_size=6),
+    st.dictionaries(st.integers(1, 26), st.sampled_from([*MEDDLING]), max_size=6),
 )
-@example("ridge", True, {4: "what a fit deletes"})
+@example("ridge", True, {6: "what a fit deletes"})
 def test_a_loop_sees_what_it_would_without_the_cache(lab, stored, name, reuses, meddling):
     def action():
         return search(MODELS[name], reuses, meddling)

@@ -1,8 +1,11 @@
 """Calls that no entry may answer, or not as it stands, against the real ones."""
 
+import contextlib
+import itertools
 import pickle
 import threading
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from watching_fits import has_failed
+
+from grader.protocol.fits import Reason
+from grader.runtime.libraries.sklearn import descriptions, entries, fitcache
 
 
 def changed(array, value):
@@ -263,6 +269,40 @@ def test_a_patched_class_or_module_is_obeyed(lab, owner, name):
         patch.setattr(owner, name, lambda *args, **kwargs: 1 / 0)
         served = lab.run(action, stored)
         assert has_failed(served.seen) and served.seen == lab.real(action)
+        assert Reason.PATCHED in served.reasons
+
+
+def test_a_patched_metric_is_obeyed(lab):
+    def action():
+        return [model.score(X, Y) for model, _ in sweep()]
+
+    stored = lab.stored(action)
+    with mock.patch("sklearn.metrics.accuracy_score", lambda *args, **kwargs: 7):
+        assert lab.run(action, stored).seen == lab.real(action)
+
+
+@pytest.mark.parametrize(
+    ("setting", "reasons"),
+    [
+        (contextlib.nullcontext, set()),
+        (lambda: np.errstate(all="ignore"), {Reason.CONFIGURED}),
+        (lambda: mock.patch.object(entries, "_decode", None), {Reason.FAILED}),
+        (lambda: mock.patch.object(descriptions, "_encode", None), {Reason.FAILED}),
+    ],
+)
+def test_the_grader_is_told_why_calls_go_without_the_cache(lab, swept, setting, reasons):
+    with setting():
+        served = lab.run(sweep, swept)
+    assert served.seen == lab.real(sweep)
+    assert served.reasons == reasons and bool(served.real) == bool(reasons)
+
+
+def test_the_grader_is_told_when_misses_cost_more_than_hits_save(lab, monkeypatch):
+    """The cache's clock is made to tick at each reading, or never."""
+    for tick, is_slower in ((0, False), (1, True)):
+        clock = mock.Mock(perf_counter=itertools.count(0, tick).__next__, thread_time=lambda: 0)
+        monkeypatch.setattr(fitcache, "time", clock)
+        assert lab.run(sweep, []).is_slower == is_slower
 
 
 def test_pickling_a_model_does_not_turn_the_cache_off(lab, swept):

@@ -18,6 +18,7 @@ from sklearn import base
 from threadpoolctl import threadpool_limits
 
 from grader.cache import fitpack
+from grader.protocol.fits import Reason
 from grader.runtime.libraries.sklearn import (
     allowed_calls,
     collecting,
@@ -26,6 +27,7 @@ from grader.runtime.libraries.sklearn import (
     fitlog,
     groups,
     patches,
+    unread,
 )
 
 _OURS = str(Path(fitlog.__file__).parent)
@@ -55,6 +57,8 @@ def _uninstall():
         for name, value in [*vars(owner).items()]:
             if type(value).__name__ == "_AvailableIfDescriptor":
                 value.fn = _unwrapped(value.fn)
+            elif name == "__getattribute__" and unread.is_hook(value):
+                delattr(owner, name)
             elif _unwrapped(value) is not value:
                 setattr(owner, name, _unwrapped(value))
     patches._originals.clear()
@@ -78,6 +82,8 @@ class Run:
     asked: list
     done: set
     saved_seconds: float
+    reasons: set
+    is_slower: bool
 
     @property
     def real_fits(self):
@@ -98,16 +104,16 @@ class Lab:
         """Give the groups of a reference."""
         return self.run(action, [], trusted=True, **options).groups
 
-    def made(self, reported):
+    def made(self, reported, stored=()):
         """Give the groups that a clean process makes of a student's."""
         made = []
         for group in reported:
-            run = self.run(lambda calls=group.calls: self.cache.make(calls), [], trusted=True)
+            run = self.run(lambda calls=group.calls: self.cache.make(calls), stored, trusted=True)
             made += run.groups
         return made
 
     def run(self, action, stored, trusted=False, rule="default"):
-        asked, real, paths = [], [], {}
+        asked, real, paths, notices = [], [], {}, []
 
         def find(request):
             asked.append(request)
@@ -131,10 +137,12 @@ class Lab:
         intercept, self.recorder.intercept = self.recorder.intercept, counted
         self.recorder._has_heard_from_forks = False
         self.recorder.start()
-        cache.start(None if stored is None else find, trusted)
+        cache.start(None if stored is None else find, trusted, notices.append)
         seen = (*_observe(action, rule), [*map(_events, self.recorder.take())])
         done = set(cache.groups.done())
-        return Run(seen, cache.take(), real, asked, done, cache.saved_seconds)
+        groups, reasons = cache.take(), {notice.reason for notice in notices}
+        told = reasons - {Reason.SLOWER}, Reason.SLOWER in reasons
+        return Run(seen, groups, real, asked, done, cache.saved_seconds, *told)
 
 
 def _events(log):

@@ -22,6 +22,7 @@ EVALUATIONS = (
 """The functions of `sklearn.model_selection` that fit copies of an estimator."""
 FITS = frozenset({"fit", "fit_transform", "fit_predict", *EVALUATIONS})
 PREDICTIONS = frozenset({"predict", "predict_proba", "predict_log_proba", "decision_function"})
+USES = PREDICTIONS | {"score"}
 
 _PACKAGES = {
     *(set(sklearn.__all__) - {"datasets", "experimental", "externals", "frozen", "callback"}),

@@ -1,5 +1,6 @@
 """A call that has been intercepted, and can be made for real."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,13 @@ class Call(Struct):
     kwargs: dict[str, Any]
     caller: Any = None
     """The frame that made it."""
+    seconds: float = 0.0
+    """What the real call took, if it was made."""
 
     def perform(self) -> Any:
         """Every real call is made from here, as a warning may name its caller's line."""
-        return self.function(self.model, *self.args, **self.kwargs)
+        started = time.perf_counter()
+        try:
+            return self.function(self.model, *self.args, **self.kwargs)
+        finally:
+            self.seconds = time.perf_counter() - started

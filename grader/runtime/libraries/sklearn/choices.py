@@ -12,6 +12,7 @@ from sklearn.model_selection import ParameterGrid
 
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.descriptions import Description
+from grader.runtime.libraries.sklearn.unread import attributes
 
 SEARCH = 3
 """So many settings single out none."""
@@ -61,7 +62,7 @@ class Choices:
         chosen, searched = set(), [call.kwargs.get("param_name")]
         for model in described.models:
             cls: Any = type(model)
-            state = vars(model)
+            state = attributes(model)
             changed = {
                 name: state[name]
                 for name, default in _defaults(cls).items()
@@ -114,7 +115,7 @@ def _numbers(described: Any, at: tuple[int, ...] = ()) -> Iterator[tuple[tuple[i
 
 
 def _holds_grid(call: Call) -> bool:
-    state = vars(call.model)
+    state = attributes(call.model)
     try:
         if "param_grid" in state:
             return len(ParameterGrid(state["param_grid"])) >= SEARCH

@@ -7,13 +7,15 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from grader.protocol.fits import Reason
 from grader.runtime.libraries.sklearn import entries, fitlog, libsvm, options
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.descriptions import Description, kind_of
 from grader.runtime.libraries.sklearn.effects import Observer
-from grader.runtime.libraries.sklearn.entries import Header, Inside, Outcome
+from grader.runtime.libraries.sklearn.entries import Header, Outcome
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.libraries.sklearn.groups import Group, Groups
+from grader.runtime.libraries.sklearn.notices import NOTICES
 from grader.runtime.libraries.sklearn.tables import Undescribable
 
 _ABSENT = object()
@@ -52,40 +54,39 @@ class Collector:
                 outer_events += self._events
                 outer_trail += self._trail
 
-    def entry(self, header: Header, result: Any, group: Group, digest: bytes) -> bytes | None:
+    def entry(self, result: Any, seconds: float, group: Group, digest: bytes) -> bytes | None:
         """Give the call's entry, unless a hit would not pay, or not do all that the call did."""
-        described = self._described
+        header = Header(seconds, self.observer.effects)
         try:
             if not self.observer.is_repeatable or None in self._events or self._inputs_changed():
-                return None
-            changes = [*map(self._changes, described.models, self._before)]
-            if described.ignores_seed:
-                libsvm.blur_fitted(described.models[0], changes[0])
-            now = zip(
-                described.models,
-                map(fitlog.record_of, described.models),
-                self._records,
-                strict=True,
-            )
-            records = [(model, record) for model, record, earlier in now if record is not earlier]
-            outcome = Outcome(result, changes, self._inside(group), records)
-            entry = entries.write(header, outcome, described.inputs, described.arrays, digest)
+                raise Undescribable
+            entry = entries.write(header, self._outcome(result, group), self._described, digest)
             if header.holds_frames and not options.builds_frames_as_usual():
-                return None
-            return entry if len(entry) < header.seconds * _BYTES_PER_SECOND else None
-        except Exception:  # Such as a result that cannot be pickled.
+                raise Undescribable(Reason.CONFIGURED)
+        except Exception as error:  # Such as a result that cannot be pickled.
+            NOTICES.give_for(error, self._call.model)
             return None
+        return entry if len(entry) < seconds * _BYTES_PER_SECOND else None
 
-    def _inside(self, group: Group) -> Inside | None:
-        if not (self._events or self._trail):
-            return None
+    def _outcome(self, result: Any, group: Group) -> Outcome:
+        models = self._described.models
+        changes = [*map(self._changes, models, self._before)]
+        if self._described.ignores_seed:
+            libsvm.blur_fitted(vars(models[0]), changes[0])
         fits = defaultdict(list)
         for path, secret in self._trail:
             fits[path[len(group.path) :]].append(secret)
+        now = zip(models, map(fitlog.record_of, models), self._records, strict=True)
+        records = [(model, record) for model, record, earlier in now if record is not earlier]
+        return Outcome(result, changes, self._stored_events(), dict(fits), records)
+
+    def _stored_events(self) -> list[Any]:
+        """Leave out how the model of a use was fitted. An SVM's digest does not say all of that."""
+        own = fitlog.record_of(self._call.model) if self._fitted else None
+        events = [(None, None, *each[2:]) if each[:2] == own else each for each in self._events]
         # A pickle holds an object once, but equal objects each time.
         once: dict[bytes | None, bytes | None] = {}
-        events = [(use, *(once.setdefault(p, p) for p in parts)) for use, *parts in self._events]
-        return Inside(events, dict(fits))
+        return [(use, *(once.setdefault(p, p) for p in parts)) for use, *parts in events]
 
     def _changes(self, model: Any, before: dict[str, Any]) -> dict[str, Any]:
         kind, state = kind_of(model), vars(model)
@@ -95,9 +96,7 @@ class Collector:
             if value is not before.get(name, _ABSENT)
             or (name not in kind.unfitted and (id(model), name) in self._assigned)
         }
-        if not kind.is_replaced_by(changes, state) or not all(
-            name in state for name in kind.settings
-        ):
+        if not kind.is_replaced_by(changes, state) or not state.keys() >= {*kind.settings}:
             raise Undescribable
         return changes
 

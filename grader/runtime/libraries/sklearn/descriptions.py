@@ -10,7 +10,7 @@ import inspect
 import operator
 import platform
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -20,11 +20,13 @@ import sklearn
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
+from grader.protocol.fits import Reason
 from grader.runtime.libraries.sklearn import libsvm, patches, tables
-from grader.runtime.libraries.sklearn.allowed_calls import name_of
+from grader.runtime.libraries.sklearn.allowed_calls import PREDICTIONS, name_of
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.effects import GLOBAL_GENERATOR
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
+from grader.runtime.libraries.sklearn.unread import attributes
 
 PASSING = "_parent_callback_ctx"
 """What a search sets on an estimator while it fits it."""
@@ -44,7 +46,7 @@ _SIMPLE = PLAIN | {np.float64}
 _encode = msgspec.msgpack.Encoder(enc_hook=lambda number: ["float64", float(number)]).encode
 _encode_as_floats = msgspec.msgpack.Encoder(enc_hook=float).encode
 _SCORER = type(get_scorer("accuracy"))
-_RESPONSES = frozenset({"predict", "predict_proba", "predict_log_proba", "decision_function"})
+_METRICS = ("sklearn.metrics", "sklearn.metrics._classification", "sklearn.metrics._regression")
 _COLLECTIONS: dict[Any, str] = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset"}
 
 
@@ -54,11 +56,12 @@ class Kind:
     def __init__(self, model: Any) -> None:
         cls = self.cls = type(model)
         self.name, self.watch = name_of(cls), patches.watch_of(cls)
+        self.scoring_watch = patches.watch_of(cls, _METRICS)
         if not self.watch.is_untouched():
-            raise Undescribable
+            raise Undescribable(Reason.PATCHED)
         parameters = cls._get_param_names()
         with warnings.catch_warnings(action="ignore"):  # The class may be deprecated.
-            unfitted = vars(cls(**{name: vars(model)[name] for name in parameters}))
+            unfitted = vars(cls(**{name: attributes(model)[name] for name in parameters}))
         self.settings = (*parameters, *sorted(unfitted.keys() - parameters))
         """The attributes that the constructor sets."""
         self.values_of = _getter(self.settings)
@@ -79,9 +82,9 @@ class Kind:
             self._methods[owner, name] = f"{name} before set_output" if is_late else name
         return self._methods[owner, name]
 
-    def is_replaced_by(self, changes: dict[str, Any], state: dict[str, Any]) -> bool:
+    def is_replaced_by(self, changes: Collection[str], state: dict[str, Any]) -> bool:
         """Tell whether nothing is left of an earlier fit. A real one might keep or delete it."""
-        return not changes or self.unfitted.issuperset(state.keys() - changes.keys())
+        return not changes or self.unfitted.issuperset(state.keys() - changes)
 
 
 def _getter(names: tuple[str, ...]) -> Callable[[dict[str, Any]], Sequence[Any]]:
@@ -101,14 +104,10 @@ def configured_output() -> Any:
     """Give the kind of table that transformers make. All other configuration must be as usual."""
     config = sklearn.get_config()
     if (_fixed_config(config), np.geterr(), type(GLOBAL_GENERATOR._bit_generator)) != _USUAL:
-        raise Undescribable
+        raise Undescribable(Reason.CONFIGURED)
     if not warnings.filters:  # A search then warns of each fit.
-        raise Undescribable
+        raise Undescribable(Reason.CONFIGURED)
     return config["transform_output"]
-
-
-def digest_of(setting: bytes, data: bytes) -> bytes:
-    return hashlib.sha256(_VERSIONS + setting + data).digest()
 
 
 class Description:
@@ -119,8 +118,6 @@ class Description:
     refits = False
     """Whether an estimator in it has been fitted before."""
     ignores_seed = False
-    has_plain_settings = True
-    """Whether nothing that its estimators were made with can be changed in place."""
     _continues = False
 
     def __init__(self, call: Call, fitted: bytes = b"") -> None:
@@ -132,11 +129,13 @@ class Description:
         self._numbers: dict[int, int] = {}
         output = configured_output()
         kind = self.kind = kind_of(call.model)
-        name = kind.method(call.owner, call.name) if call.owner else call.name
+        self.name = kind.method(call.owner, call.name) if call.owner else call.name
         self.model: list[Any] = [] if fitted else self._input(call.model)
+        self.has_plain_settings = len(self.inputs) == len(self.models)
+        """Whether its estimator holds nothing that can be changed in place, but such estimators."""
         if fitted:
             self.setting = fitted
-        elif kind.is_libsvm and call.owner and libsvm.ignores_seed(call.model):
+        elif kind.is_libsvm and call.owner and libsvm.ignores_seed(attributes(call.model)):
             # libsvm sees neither the seed nor the type of a float.
             self.ignores_seed, self.unseeded = True, False
             self.model[3 + kind.settings.index("random_state")] = None
@@ -148,7 +147,7 @@ class Description:
             raise Undescribable
         self.data = _encode(
             [
-                name,
+                self.name,
                 output,
                 [*map(self._describe, args)],
                 {key: self._describe(value) for key, value in kwargs.items()} if kwargs else {},
@@ -156,7 +155,7 @@ class Description:
         )
         if self.refits and self._continues:
             raise Undescribable
-        self.digest = digest_of(self.setting, self.data)
+        self.digest = hashlib.sha256(_VERSIONS + self.setting + self.data).digest()
 
     def _describe(self, value: Any) -> Any:
         kind = type(value)
@@ -213,7 +212,7 @@ class Description:
         return [tag, *map(self._describe, items)]
 
     def _estimator(self, model: Any) -> list[Any]:
-        kind, state = kind_of(model), vars(model)
+        kind, state = kind_of(model), attributes(model)
         self.models.append(model)
         if not kind.unfitted.issuperset(state):
             self.refits = True
@@ -229,14 +228,13 @@ class Description:
             self.unseeded = True
         values, output = kind.values_of(state), state.get(OUTPUT)
         if output is not None or not _SIMPLE.issuperset(map(type, values)):
-            self.has_plain_settings = False
             output = output and self._describe(output["transform"])
             values = [*map(self._describe, values)]
         return ["model", kind.name, output, *values]
 
     def _scorer(self, scorer: Any) -> list[Any]:
         responses = scorer._response_method
-        if not _RESPONSES.issuperset([responses] if type(responses) is str else responses):
+        if not PREDICTIONS.issuperset([responses] if type(responses) is str else responses):
             raise Undescribable
         if vars(scorer).keys() != vars(get_scorer("accuracy")).keys():
             raise Undescribable

@@ -61,7 +61,8 @@ class Effects(Struct, array_like=True):
         )
 
     def repeat(self) -> None:
-        libsvm.draw_seeds(GLOBAL_GENERATOR, self.draws)
+        if self.draws:
+            libsvm.draw_seeds(GLOBAL_GENERATOR, self.draws)
         for _ in range(self.generators):
             _bit_generator.randbits(128)
         if self.state:

@@ -2,17 +2,18 @@
 
 Only trusted processes write entries, and only notebooks read them, so they may hold pickles.
 An entry is the bytes of its arrays, a sealed part, and the length of that part. Without the sealed
-part the arrays have no name, shape or bounds.
+part the arrays have no name, shape or bounds. Where a model's attributes can be left unread, that
+whole entry lies in the place of the arrays of a small one, which only names them.
 """
 
+import contextlib
 import functools
 import hashlib
 import io
 import pickle
 import sys
 from collections.abc import Callable, Sequence
-from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -20,156 +21,130 @@ from msgspec import Struct
 from sklearn.base import BaseEstimator
 
 from grader.runtime.libraries.sklearn import effects, fitlog
+from grader.runtime.libraries.sklearn.descriptions import Description
 from grader.runtime.libraries.sklearn.effects import Effects
-from grader.runtime.libraries.sklearn.fitted import Memory
-from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable, encode
+from grader.runtime.libraries.sklearn.fitted import is_flat
+from grader.runtime.libraries.sklearn.tables import Undescribable, encode
 
 _LENGTH = 4
 _LONG = 256
 """So many bytes are the cells of some array, and are laid out as one."""
 _ALIGNMENT = 16
 _array_in: Callable[..., np.ndarray] = np.ndarray
-_SCALARS: dict[str, Any] = {
-    kind.__name__: kind for kind in (np.float64, np.float32, np.int64, np.int32)
-}
 _CONSTANTS = (np.nan, effects.GLOBAL_GENERATOR)
-
-
-class Flat(Struct, array_like=True):
-    """An outcome of plain values and whole arrays, which is read far quicker than a pickle.
-
-    Objects are given by number: first the call's inputs, then the arrays, and then `values`.
-    """
-
-    result: int
-    names: str = ""
-    """Those of the attributes that were set, with spaces between."""
-    attributes: list[int] = []
-    values: list[bool | int | float | str | tuple[int, ...] | None] = []
-    scalars: list[tuple[int, str]] = []
-    """The places in `values` of NumPy's numbers, and their types."""
-    holds_inputs: bool = False
-
-
-class Arrays(Struct, array_like=True):
-    """Where an entry's arrays lie, with an item for each in every list."""
-
-    types: str = ""
-    """With spaces between."""
-    shapes: list[tuple[int, ...]] = []
-    offsets: list[int] = []
-    strides: list[tuple[int, ...] | None] = []
-    """None for the usual ones of C order."""
+_AS_IT_IS = contextlib.nullcontext()
 
 
 class Header(Struct, array_like=True):
     seconds: float
     effects: Effects
-    arrays: Arrays = msgspec.field(default_factory=Arrays)
-    content: bytes | Flat = b""
+    arrays: list[tuple[str, tuple[int, ...], int, tuple[int, ...] | None]] = []
+    """The type, shape and offset of each, and its strides unless they are those of C order."""
+    pickled: bytes = b""
     holds_generators: bool = False
-    has_inside: bool = False
     holds_frames: bool = False
-
-
-class Inside(NamedTuple):
-    """What the calls inside a pipeline or search would have left behind."""
-
-    events: list[Any]
-    fits: dict[tuple[Any, ...], list[bytes]]
-    """The secret halves of their names, by place."""
+    unread_names: str = ""
+    """The attributes that the inner entry holds, with spaces between."""
+    is_flat: bool = False
 
 
 class Outcome(Struct):
-    result: Any
-    changes: list[dict[str, Any]]
+    result: Any = None
+    changes: list[dict[str, Any]] = []
     """For each estimator of the call, the attributes that were set."""
-    inside: Inside | None = None
+    events: Sequence[Any] = ()
+    """What the calls inside it added to the fit log."""
+    fits: dict[tuple[Any, ...], list[bytes]] = {}
+    """The secret halves of the digests of the fits inside it, by place."""
     records: Sequence[tuple[Any, Any]] = ()
     """The fit log's record of each model that was fitted inside, and is still to be had."""
 
 
 class Hit(Struct):
     digest: bytes
-    entry: bytes
+    entry: bytes | memoryview
     header: Header
     outcome: Outcome
-    memory: Memory | None = None
+    unread_names: Sequence[str] = ()
+    """If there are any, the call's result is its model, and `outcome` is empty."""
+
+    def unread_attributes(self, inner_models: list[Any]) -> dict[str, Any]:
+        inner = _split(self.entry)[0]
+        return read(inner, self.digest + _INNER, [None, *inner_models]).outcome.changes[0]
 
 
 _decode = msgspec.msgpack.Decoder(Header).decode
+_INNER = b"inner"
+_NOTHING = Outcome()
 
 
-def write(
-    header: Header, outcome: Outcome, inputs: list[Any], arrays: list[np.ndarray], digest: bytes
-) -> bytes:
-    """`inputs` are stored as references. `arrays` are the memory that belongs to them."""
+def write(header: Header, outcome: Outcome, described: Description, digest: bytes) -> bytes:
+    """Raise an error if the outcome cannot be stored. The call's inputs are stored by number."""
     file = io.BytesIO()
-    pickler = _Pickler(file, inputs, arrays, header)
+    pickler = _Pickler(file, described, header)
     pickler.dump((outcome.result, outcome.changes))
-    if outcome.inside:
-        changed = {id(model) for model, _ in outcome.records}
-        made = [(model, fitlog.record_of(model)) for model in pickler.models.values()]
-        records = [*outcome.records, *((m, r) for m, r in made if r and id(m) not in changed)]
-        pickler.dump((outcome.inside, records))
-    first_array = len(_CONSTANTS) + len(inputs)
-    header.content = _as_flat(outcome, pickler.numbers, first_array, header) or file.getvalue()
-    header.has_inside = bool(outcome.inside)
+    has_inside = bool(outcome.events or outcome.fits)
+    changed = {id(each) for each, _ in outcome.records}
+    made = [(each, fitlog.record_of(each)) for each in pickler.models.values() if has_inside]
+    records = [*outcome.records, *((m, r) for m, r in made if r and id(m) not in changed)]
+    pickler.dump((outcome.events, outcome.fits, records))
+    header.pickled = file.getvalue()
+    if has_inside or header.holds_frames or not _can_wait(outcome, described, pickler.inputs_held):
+        return _joined(pickler.contents, header, digest)
+    inner, names = _joined(pickler.contents, header, digest + _INNER), " ".join(outcome.changes[0])
+    # When a notebook reads it, it will be too late to fall back on a real fit.
+    read(inner, digest + _INNER, described.models)
+    outer = Header(
+        header.seconds, header.effects, unread_names=names, is_flat=is_flat(outcome.result)
+    )
+    return _joined([inner], outer, digest)
+
+
+def _can_wait(outcome: Outcome, described: Description, inputs_held: list[int]) -> bool:
+    """Tell whether a call only gave its model attributes, which hold none of its data."""
+    if not (described.models and outcome.result is described.models[0]):
+        return False
+    changes, *of_inner_models = outcome.changes
+    return (
+        described.has_plain_settings
+        and all(0 < number < len(described.models) for number in inputs_held[1:])
+        and bool(changes)
+        and described.kind.unfitted.isdisjoint(changes)
+        and not any(of_inner_models)
+    )
+
+
+def _joined(contents: list[bytes], header: Header, digest: bytes) -> bytes:
     sealed = _sealed(encode(header), digest)
-    return b"".join([*pickler.contents, sealed, len(sealed).to_bytes(_LENGTH)])
+    return b"".join([*contents, sealed, len(sealed).to_bytes(_LENGTH)])
 
 
-def _as_flat(
-    outcome: Outcome, numbers: dict[int, int], first_array: int, header: Header
-) -> Flat | None:
-    if outcome.inside or len(outcome.changes) > 1 or id(outcome.result) not in numbers:
-        return None
-    if "V" in header.arrays.types:
-        return None
-    changes = outcome.changes[0] if outcome.changes else {}
-    flat = Flat(numbers[id(outcome.result)], " ".join(changes))
-    for value in changes.values():
-        if id(value) in numbers:
-            flat.attributes.append(numbers[id(value)])
-            flat.holds_inputs |= numbers[id(value)] < first_array
-            continue
-        if _SCALARS.get(name := type(value).__name__) is type(value):
-            flat.scalars.append((len(flat.values), name))
-            value = value.item()
-        if not (type(value) in PLAIN or (type(value) is tuple and {*map(type, value)} == {int})):
-            return None
-        flat.attributes.append(first_array + len(header.arrays.shapes) + len(flat.values))
-        flat.values.append(value)
-    return flat
+def _split(entry: bytes | memoryview) -> tuple[memoryview, memoryview]:
+    """Give an entry's contents, and its sealed header."""
+    whole, end = memoryview(entry), -_LENGTH - int.from_bytes(entry[-_LENGTH:])
+    return whole[:end], whole[end:-_LENGTH]
 
 
-def read(entry: bytes, digest: bytes, inputs: list[Any]) -> Hit:
+def read(entry: bytes | memoryview, digest: bytes, inputs: list[Any]) -> Hit:
     """Make new objects each time: scikit-learn and notebooks change fitted arrays in place."""
-    size = int.from_bytes(entry[-_LENGTH:])
-    header = _decode(_sealed(entry[-_LENGTH - size : -_LENGTH], digest))
-    content, laid = header.content, header.arrays
-    types = _types(laid.types)
-    if isinstance(content, Flat) and content.names:
-        live = bytearray(entry)
-        arrays = [*map(_array_in, laid.shapes, types, repeat(live), laid.offsets, laid.strides)]
-        for at, name in content.scalars:
-            content.values[at] = _SCALARS[name](content.values[at])
-        objects = [*_CONSTANTS, *inputs, *arrays, *content.values]
-        values = map(objects.__getitem__, content.attributes)
-        changes = dict(zip(_names(content.names), values))  # noqa: B905
-        memory = None if content.holds_inputs else Memory(live, entry, arrays, laid.shapes, types)
-        return Hit(digest, entry, header, Outcome(objects[content.result], [changes]), memory)
-    views = map(_array_in, laid.shapes, types, repeat(entry), laid.offsets, laid.strides)
-    if isinstance(content, Flat):
-        objects = [*_CONSTANTS, *inputs, *map(np.array, views)]
-        return Hit(digest, entry, header, Outcome(objects[content.result], [{}]))
-    copies = (view.tobytes() if view.dtype.kind == "V" else np.array(view) for view in views)
-    return Hit(digest, entry, header, _unpickled(content, header, [*_CONSTANTS, *inputs, *copies]))
+    contents, sealed = _split(entry)
+    header = _decode(_sealed(sealed, digest))
+    if header.unread_names:
+        return Hit(digest, entry, header, _NOTHING, _names(header.unread_names))
+    arrays = [_copy_of(contents, *layout) for layout in header.arrays]
+    # The inputs are counted from the end, so that an inner entry needs only the estimators.
+    objects = [*_CONSTANTS, *arrays, *inputs[::-1]]
+    unpickler = _Unpickler(io.BytesIO(header.pickled))
+    unpickler.persistent_load = objects.__getitem__  # type: ignore[method-assign]
+    with effects.sparing_entropy() if header.holds_generators else _AS_IT_IS:
+        return Hit(digest, entry, header, Outcome(*unpickler.load(), *unpickler.load()))
 
 
-@functools.lru_cache(100)
-def _types(names: str) -> list[np.dtype]:
-    return [*map(np.dtype, names.split())]
+def _copy_of(contents: memoryview, dtype: str, shape: Any, offset: int, strides: Any) -> Any:
+    if 0 in shape:  # A copy would have other strides.
+        return _array_in(shape, dtype, bytearray(), 0, strides)
+    view = _array_in(shape, dtype, contents, offset, strides)
+    return view.tobytes() if dtype == "|V1" else view.copy("K")
 
 
 @functools.lru_cache(100)
@@ -177,18 +152,7 @@ def _names(names: str) -> list[str]:
     return [*map(sys.intern, names.split())]
 
 
-def _unpickled(content: bytes, header: Header, objects: list[Any]) -> Outcome:
-    unpickler = _Unpickler(io.BytesIO(content))
-    unpickler.persistent_load = objects.__getitem__  # type: ignore[method-assign]
-    if header.holds_generators:
-        with effects.sparing_entropy():
-            result, changes = unpickler.load()
-    else:
-        result, changes = unpickler.load()
-    return Outcome(result, changes, *(unpickler.load() if header.has_inside else ()))
-
-
-def _sealed(content: bytes, digest: bytes) -> bytes:
+def _sealed(content: bytes | memoryview, digest: bytes) -> bytes:
     """Seal some bytes with the secret half of a call's digest, or open sealed ones."""
     stream = hashlib.shake_128(digest).digest(size := len(content))
     return (int.from_bytes(content) ^ int.from_bytes(stream)).to_bytes(size)
@@ -201,18 +165,19 @@ class _Unpickler(pickle.Unpickler):
 class _Pickler(pickle.Pickler):
     """Keeps what a plain pickle loses: the identity of the inputs, and arrays that are views."""
 
-    def __init__(
-        self, file: io.BytesIO, inputs: list[Any], arrays: list[np.ndarray], header: Header
-    ) -> None:
+    def __init__(self, file: io.BytesIO, described: Description, header: Header) -> None:
         super().__init__(file, protocol=4)
         self.contents: list[bytes] = []
         self.models: dict[int, Any] = {}
-        self._known = [*_CONSTANTS, *inputs]
-        self.numbers = {id(value): number for number, value in enumerate(self._known)}
-        self._borrowed, self._header, self._size = arrays, header, 0
+        self.inputs_held: list[int] = []
+        self._known: list[Any] = [*_CONSTANTS]
+        self._numbers = {id(value): ~number for number, value in enumerate(described.inputs)}
+        self._numbers |= {id(value): number for number, value in enumerate(self._known)}
+        self._borrowed, self._header, self._size = described.arrays, header, 0
 
     def persistent_id(self, value: Any) -> int | None:
-        if (number := self.numbers.get(id(value))) is not None:
+        if (number := self._numbers.get(id(value))) is not None:
+            self.inputs_held += [~number] if number < 0 else []
             return number
         if type(value) is bytes and len(value) >= _LONG:
             return self._lay_out(value, np.frombuffer(value, "V1"))
@@ -227,14 +192,11 @@ class _Pickler(pickle.Pickler):
         return self._lay_out(value, value)
 
     def _lay_out(self, value: object, array: np.ndarray) -> int:
-        laid = self._header.arrays
-        laid.types += f"{array.dtype.str} "
-        laid.shapes.append(array.shape)
-        laid.offsets.append(self._size)
-        laid.strides.append(None if array.flags.c_contiguous and array.size else array.strides)
+        strides = None if array.flags.c_contiguous and array.size else array.strides
+        self._header.arrays.append((array.dtype.str, array.shape, self._size, strides))
         self.contents.append(array.tobytes("A") + bytes(-array.nbytes % _ALIGNMENT))
         self._size += len(self.contents[-1])
-        self.numbers[id(value)] = len(self._known)
+        self._numbers[id(value)] = len(self._known)
         self._known.append(value)
         return len(self._known) - 1
 

@@ -1,9 +1,11 @@
-"""Answer fits and predictions from files, exactly as the real calls would answer them.
+"""Answer fits, predictions and scores from files, exactly as the real calls would answer them.
 
-A call is described, and looked up by the digest of its description. If it cannot be described or
-is not found, it runs for real, and the calls inside it are looked up in turn.
+Every call takes one way. It is described, and looked up by the digest of its description. If it
+cannot be described or is not found, it runs for real, and the calls inside it are looked up in
+turn. A *use* is a prediction or a score. Its description names the model by the digest of its fit.
 """
 
+import functools
 import hashlib
 import sys
 import threading
@@ -15,20 +17,24 @@ from typing import Any
 from msgspec import Struct
 from sklearn import model_selection
 
-from grader.protocol.fits import KEY_BYTES, FindFits, FitGroup
-from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding
-from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, PREDICTIONS
+from grader.protocol.fits import KEY_BYTES, CacheNotice, FindFits, FitGroup, Reason
+from grader.runtime.libraries.sklearn import effects, fitlog, libsvm, patches, rebuilding, unread
+from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, USES
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.collecting import Collector
 from grader.runtime.libraries.sklearn.descriptions import Description
-from grader.runtime.libraries.sklearn.entries import Header, Hit
+from grader.runtime.libraries.sklearn.entries import Hit
 from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
-from grader.runtime.libraries.sklearn.fitted import AnySnapshot, Glance, HitSnapshot, Snapshot
+from grader.runtime.libraries.sklearn.fitted import FlatSnapshot, PickledSnapshot, Snapshot
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
+from grader.runtime.libraries.sklearn.notices import NOTICES
 from grader.runtime.libraries.sklearn.tables import Undescribable
 from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
+
+NOTICEABLE_SECONDS = 0.25
+"""If the cache has cost a run so much more than it has saved, the grader is told."""
 
 
 class Fit(Struct):
@@ -37,28 +43,28 @@ class Fit(Struct):
     digest: bytes
     setting: bytes
     group: Group
-    entry: bytes | None = None
     is_hit: bool = False
     is_certain: bool = True
-    """Its name says all: the model holds nothing from an earlier fit, or from unnamed chance."""
+    """Its digest says all: the model holds nothing from an earlier fit, or from unnamed chance."""
     uses: list[bytes] | None = None
-    """Where its predictions are described, for a clean process to make."""
-    snapshot: AnySnapshot | None = None
+    """Where its uses are described, for a clean process to make."""
+    snapshot: Snapshot | None = None
 
 
 class FitCache:
     def __init__(self, recorder: FitRecorder) -> None:
         self.step = 0
         self.saved_seconds = 0.0
+        self._net_cost = 0.0
         self._recorder = recorder
         recorder.intercept = self._intercept
         self._finder: Finder | None = None
         self._trusted = self._is_used_by_threads = False
         self._thread = self._unused_draws = 0
         self.groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
-        self.fits = weakref.WeakKeyDictionary[Any, Fit]()
+        self._fits = weakref.WeakKeyDictionary[Any, Fit]()
         self._passing_fits = weakref.WeakKeyDictionary[Any, Fit]()
-        """Those of models that are not flat, known only until the outermost call ends."""
+        """Those whose snapshots can be believed only until the outermost call ends."""
         # The described call inside which the process now is.
         self._parent: Group | None = None
         self._parents_model: Any = None
@@ -74,14 +80,26 @@ class FitCache:
                 setattr(module, name, intercepted)
         patches.start_watching()
 
-    def start(self, find: Callable[[FindFits], str] | None, trusted: bool) -> None:
+    def start(
+        self,
+        find: Callable[[FindFits], str] | None,
+        trusted: bool,
+        tell: Callable[[CacheNotice], None] = lambda notice: None,
+    ) -> None:
         """Begin a run. Without `find` the cache is off."""
         self._finder = Finder(find, self.groups, self._keeper.entries) if find else None
         self._trusted, self._thread = trusted, threading.get_ident()
+        NOTICES.send_to(tell)
 
-    def stop(self) -> None:
+    def stop(self, reason: Reason) -> None:
         """Make every call for real from here on. What has been collected can still be taken."""
+        if self._finder:
+            NOTICES.give(reason)
         self._finder = None
+
+    def count_afresh(self) -> None:
+        """Begin a step or a check's call. What was saved before does not pay for its misses."""
+        self.saved_seconds, self._net_cost = 0.0, max(self._net_cost, 0.0)
 
     def take(self) -> list[FitGroup]:
         """Give the groups since the last call that had to be made for real."""
@@ -99,61 +117,84 @@ class FitCache:
     def _intercept(self, call: Call) -> Any:
         # With the cache and without, so that a notebook is shown the same warnings.
         effects.forget_shown_warnings()
+        finder, started = self._finder, time.perf_counter()
         try:
-            finder = self._finder
             if finder is None or call.model is self._parents_model:
                 return call.perform()
             if threading.get_ident() != self._thread or self._recorder.is_in_a_fork:
                 self._is_used_by_threads |= call.name in FITS or call.name == "partial_fit"
                 return call.perform()
-            if call.name in PREDICTIONS or call.name == "transform":
-                return self._predict(call, finder)
+            if call.name in USES or call.name == "transform":
+                return self._use(call, finder)
             return self._fit(call, finder)
         except BaseException as error:
             hide_the_cache(error)
             raise
         finally:
             effects.forget_shown_warnings()
+            self._net_cost += time.perf_counter() - started - call.seconds
+            if finder and self._net_cost > NOTICEABLE_SECONDS:
+                NOTICES.give(Reason.SLOWER)
+
+    def _describe(self, call: Call, fitted: bytes = b"") -> Description | None:
+        try:
+            return Description(call, fitted)
+        except Exception as error:  # The real call will say what is wrong, if anything is.
+            NOTICES.give_for(error, call.model)
+            return None
+
+    def _is_untouched(self, call: Call, described: Description, group: Group) -> bool:
+        """To look at all of scikit-learn costs several hits, so flat models do it once a group."""
+        kind, watch = described.kind, patches.EVERYTHING
+        if group.is_flat:
+            watch = kind.scoring_watch if call.name == "score" else kind.watch
+        if self._parent or watch.is_untouched():
+            return True
+        NOTICES.give(Reason.PATCHED)
+        return False
 
     def _fit(self, call: Call, finder: Finder) -> Any:
-        try:
-            described = Description(call) if call.name in FITS else None
-        except Exception:  # The real call will say what is wrong, if anything is.
-            described = None
+        described = self._describe(call) if call.name in FITS else None
         group = self.groups.of(call, described, self._parent, self.step)
-        if described is None or not (self._parent or _is_untouched(described, group)):
+        if described is None or not self._is_untouched(call, described, group):
             result = call.perform()
             self.groups.add(group, _rough_name(call))
             group.choices.is_known = False
             return result
+        state, digests = b"", [described.digest]
         if not (hit := finder.look_up(described, described.digest)):
             state = effects.generator_state() if described.unseeded or self._trusted else b""
-            # Only the real call shows whether it depends on the generator, and so its name.
-            digests = [described.digest]
+            # Only the real call shows whether it depends on the generator, and so its digest.
             if described.unseeded:
                 digests.append(hashlib.sha256(described.digest + state).digest())
             hit = finder.search(described, digests, group)
             if not (hit or self._trusted):
                 hit = finder.have_made(described, digests, state, group)
+        # Before the call, which may change its data. A search that has hit has no uses to report.
+        is_reported = (
+            not self._trusted
+            and (not hit or (call.owner and described.has_plain_settings))
+            and self._keeper.keep_tables(described, group)
+        )
+        entry: bytes | memoryview | None
         if hit:
-            result = self._repeat(hit, described, group)
-            fit = Fit(hit.digest, described.setting, group, hit.entry, is_hit=True)
+            fit = Fit(hit.digest, described.setting, group, is_hit=True)
+            result, entry = self._repeat_fit(call, hit, described, fit), hit.entry
         else:
-            result, fit = self._fit_for_real(call, described, group, digests, state)
+            result, fit, entry = self._fit_for_real(call, described, group, digests, state)
+            if call.owner:
+                self._follow(described.models, fit)
         group.draws = fit.digest != described.digest
-        if group.choices.holds_grid and not group.parent:
-            finder.last_search_seconds = hit.header.seconds if hit else group.last_seconds
         self.groups.add(group, fit.digest[KEY_BYTES:], fit.setting)
-        if self._trusted and fit.entry and self._keeper.keep_entry(fit.digest, fit.entry, group):
-            group.entries[fit.digest[:KEY_BYTES]] = fit.entry
-        if call.owner:
-            self._follow(described, fit, hit)
+        if is_reported:
+            fit.uses = group.describe(fit.digest, described, state if group.draws else b"")
+        if self._trusted and (kept := self._keeper.keep_entry(fit.digest, entry, group)):
+            group.entries[fit.digest[:KEY_BYTES]] = kept
         return result
 
     def _fit_for_real(
         self, call: Call, described: Description, group: Group, digests: list[bytes], state: bytes
-    ) -> tuple[Any, Fit]:
-        is_reported = not self._trusted and self._keeper.keep_tables(described, group)
+    ) -> tuple[Any, Fit, bytes | None]:
         is_collected = self._trusted and group.earlier is not None
         collector = (
             Collector(call, described, self._recorder, self.groups) if is_collected else None
@@ -165,121 +206,141 @@ class FitCache:
             result = (collector or call).perform()
         finally:
             self._parent, self._parents_model = outer
-            if self._parent is None and self._passing_fits:
-                self._passing_fits.clear()
-        seconds = time.thread_time() - started
-        group.real_seconds += seconds
-        group.last_seconds = seconds
+            while self._parent is None and self._passing_fits:
+                self._passing_fits.popitem()[1].snapshot = None
+        group.last_seconds = time.thread_time() - started
+        group.real_seconds += group.last_seconds
         if described.ignores_seed and call.model.random_state is None:
             self._unused_draws += 1
         unused = self._unused_draws - unused_before
         has_drawn = bool(state) and effects.has_drawn(state, unused)
-        fit = Fit(digests[-1] if has_drawn else digests[0], described.setting, group)
-        if collector and (described.unseeded or not has_drawn):
+        fit, entry = Fit(digests[-1] if has_drawn else digests[0], described.setting, group), None
+        is_named = described.unseeded or not has_drawn
+        if collector and is_named:
             done = collector.observer.effects
             done.draws, done.state = (0, effects.generator_state()) if has_drawn else (unused, b"")
-            header = Header(seconds + self.saved_seconds - saved_before, done)
-            fit.entry = collector.entry(header, result, group, fit.digest)
-        fit.is_certain = fit.entry is not None or not described.refits
-        if collector and (
-            collector.observer.used_entropy or (has_drawn and not described.unseeded)
-        ):
+            seconds = group.last_seconds + self.saved_seconds - saved_before
+            entry = collector.entry(result, seconds, group, fit.digest)
+        fit.is_certain = entry is not None or not described.refits
+        if collector and (collector.observer.used_entropy or not is_named):
             fit.is_certain = False
-        if (key := fit.digest[:KEY_BYTES]) not in group.keys and group.earlier is not None:
-            group.keys.add(key)
-            if is_reported and group.described:
-                told = rebuilding.DescribedFit(
-                    fit.setting, described.data, state if has_drawn else b""
-                )
-                group.described.fits.append(told)
-                fit.uses = told.uses
-        return result, fit
+        if group.earlier is not None:
+            group.keys.add(fit.digest[:KEY_BYTES])
+        return result, fit, entry
 
-    def _follow(self, described: Description, fit: Fit, hit: Hit | None) -> None:
-        """Remember a model as its fit has left it, so that its predictions have a name."""
-        model, fit.entry = described.models[0], None
-        memory = hit.memory if hit and described.has_plain_settings else None
-        try:
-            fit.snapshot = HitSnapshot(model, memory) if memory else Snapshot(model)
-        except Undescribable:
-            fit.group.is_flat = False
-            self.fits.pop(model, None)
-            if self._parent:
-                fit.snapshot, self._passing_fits[model] = Glance(described.models), fit
-        else:
-            fit.group.is_flat = True
-            self.fits[model] = fit
-
-    def _predict(self, call: Call, finder: Finder) -> Any:
-        try:
-            # A flat model's `transform` is as quick as a hit.
-            fit = self._passing_fits.get(call.model) if self._parent else None
-            fit = fit or (self.fits[call.model] if call.name != "transform" else None)
-            if fit is None:
-                raise Undescribable
-            described, snapshot = Description(call, fit.digest), fit.snapshot
-            is_known = (
-                snapshot and snapshot.matches(call.model) and described.kind.watch.is_untouched()
-            )
-        except Exception:
-            is_known = False
-        if not (is_known and fit and snapshot):
-            return call.perform()
-        group, digest = fit.group, described.digest
-        if fit.uses is not None and self._keeper.keep_tables(described, group):
-            fit.uses.append(described.data)
-        entry: bytes | None
-        if fit.is_certain and (hit := finder.look_up(described, digest)):
-            result, entry = self._repeat(hit, described, group), hit.entry
-        else:
-            started = time.thread_time()
-            if fit.is_certain and self._trusted and group.earlier is not None:
-                result, entry = self._predict_for_real(call, described, fit, snapshot)
+    def _repeat_fit(self, call: Call, hit: Hit, described: Description, fit: Fit) -> Any:
+        """Leave the models as the real fit would, and give its result."""
+        model, changes = call.model, hit.outcome.changes
+        if hit.unread_names:
+            placeholder = unread.Unread(functools.partial(self._load, hit, described.models[1:]))
+            changes = [dict.fromkeys(hit.unread_names, placeholder)]
+        for each, changed in zip(described.models, changes, strict=False):
+            if described.refits and self._trusted:  # An outer call's `Collector` is to see this.
+                for name, value in changed.items():
+                    setattr(each, name, value)
             else:
-                result, entry = call.perform(), None
-            # A quick fit is worth keeping for its predictions on a fine grid.
-            group.real_seconds += 0 if fit.is_hit else time.thread_time() - started
-        if self._trusted and entry and self._keeper.keep_entry(digest, entry, group):
-            group.uses[described.data][digest[:KEY_BYTES]] = fit.setting, entry
+                unread.attributes(each).update(changed)
+        if described.ignores_seed:
+            libsvm.unblur(unread.attributes(model), hit.header.effects)
+        self._repeat_effects(hit, model, fit.group)
+        fit.group.last_seconds = hit.header.seconds
+        if not hit.unread_names:
+            if call.owner:
+                self._follow(described.models, fit)
+            return hit.outcome.result
+        fit.snapshot, fit.group.is_flat = Snapshot(described.models), hit.header.is_flat
+        self._fits[model] = fit
+        if not unread.can_wait(model):
+            unread.load(model)
+        return model
+
+    def _load(self, hit: Hit, inner_models: list[Any], model: Any) -> None:
+        """Give a model the attributes of its hit, since something is about to look."""
+        fit = self._unchanged_fit(model)
+        unread.fill(model, hit.unread_attributes(inner_models))
+        if fit:
+            self._follow([model, *inner_models], fit)
+
+    def _follow(self, models: list[Any], fit: Fit) -> None:
+        """Remember a model as its fit has left it, so that its uses have a digest."""
+        self._fits[models[0]] = fit
+        try:
+            fit.snapshot, fit.group.is_flat = FlatSnapshot(models[0]), True
+        except Undescribable:
+            fit.snapshot, fit.group.is_flat = None, False
+            if self._parent:
+                for inner in models[1:]:  # To load one later would count as a change.
+                    unread.load(inner)
+                fit.snapshot, self._passing_fits[models[0]] = Snapshot(models), fit
+            elif self._trusted and not models[0].__module__.startswith(fitlog.CONTAINERS):
+                fit.snapshot = PickledSnapshot(models[0])
+
+    def _unchanged_fit(self, model: Any) -> Fit | None:
+        """Give the fit that made a model, if the model is known to be as that left it."""
+        try:
+            fit = self._fits.get(model)
+        except TypeError:  # A notebook's own model, which has no hash.
+            return None
+        return fit if fit and fit.snapshot and fit.snapshot.matches(model) else None
+
+    def _use(self, call: Call, finder: Finder) -> Any:
+        fit = self._unchanged_fit(call.model)
+        if fit and call.name == "transform" and (fit.group.is_flat or not self._parent):
+            return call.perform()  # It is as quick as a hit.
+        described = fit and self._describe(call, fit.digest)
+        if not (fit and described and self._is_untouched(call, described, fit.group)):
+            return call.perform()
+        group, key = fit.group, described.digest[:KEY_BYTES]
+        if (
+            fit.uses is not None
+            and key not in group.uses[described.data]
+            and self._keeper.keep_tables(described, group)
+        ):
+            fit.uses.append(described.data)
+            group.uses[described.data][key] = fit.setting, b""
+        hit = finder.look_up(described, described.digest) if fit.is_certain else None
+        if not hit and fit.is_hit:  # Others may have used the same model in other ways.
+            hit = finder.search_use(described, group)
+        entry: bytes | memoryview | None
+        if hit:
+            self._repeat_effects(hit, call.model, group)
+            result, entry = hit.outcome.result, hit.entry
+        else:
+            result, entry = self._use_for_real(call, described, fit)
+        if self._trusted and (kept := self._keeper.keep_entry(described.digest, entry, group)):
+            group.uses[described.data][key] = fit.setting, kept
         return result
 
-    def _predict_for_real(
-        self, call: Call, described: Description, fit: Fit, snapshot: AnySnapshot
+    def _use_for_real(
+        self, call: Call, described: Description, fit: Fit
     ) -> tuple[Any, bytes | None]:
-        described.arrays += snapshot.arrays
-        collector = Collector(call, described, self._recorder, self.groups, fit.digest)
-        state, started = effects.generator_state(), time.thread_time()
-        result = collector.perform()
-        header = Header(time.thread_time() - started, collector.observer.effects)
-        if not snapshot.matches(call.model) or effects.has_drawn(state, 0):
-            return result, None
-        return result, collector.entry(header, result, fit.group, described.digest)
+        group, entry = fit.group, None
+        saved_before, started = self.saved_seconds, time.thread_time()
+        if fit.is_certain and self._trusted and group.earlier is not None:
+            collector = Collector(call, described, self._recorder, self.groups, fit.digest)
+            unread.load(call.model)  # So that `fit.snapshot` sees what the call does to it.
+            described.arrays += fit.snapshot.arrays if fit.snapshot else []
+            state, began = effects.generator_state(), time.thread_time()
+            result = collector.perform()
+            seconds = time.thread_time() - began + self.saved_seconds - saved_before
+            if self._unchanged_fit(call.model) and not effects.has_drawn(state, 0):
+                entry = collector.entry(result, seconds, group, described.digest)
+        else:
+            result = call.perform()
+        # A quick fit is worth keeping for its predictions on a fine grid.
+        group.real_seconds += time.thread_time() - started
+        return result, entry
 
-    def _repeat(self, hit: Hit, described: Description, group: Group) -> Any:
-        """Do all that the real call would do, and give its result."""
-        outcome, done = hit.outcome, hit.header.effects
-        for model, changes in zip(described.models, outcome.changes):  # noqa: B905
-            if described.refits and self._trusted:  # An outer call's `Collector` is to see this.
-                for name, value in changes.items():
-                    setattr(model, name, value)
-            else:
-                vars(model).update(changes)
-        if described.ignores_seed:
-            libsvm.unblur(described.models[0])
-            done.draws, done.generators = libsvm.draws_of(described.models[0])
-        if done.draws or done.generators or done.state or done.warned:
-            done.repeat()
-            self._unused_draws += done.draws
-        self.saved_seconds += hit.header.seconds
-        if outcome.inside:
-            self._recorder.repeat(outcome.inside.events, outcome.records)
-            self.groups.add_inside(group, outcome.inside.fits)
-        return outcome.result
-
-
-def _is_untouched(described: Description, group: Group) -> bool:
-    """To look at all of scikit-learn costs several hits, so a loop of flat models does it once."""
-    return (described.kind.watch if group.is_flat else patches.EVERYTHING).is_untouched()
+    def _repeat_effects(self, hit: Hit, model: Any, group: Group) -> None:
+        """Do all else that the real call would do."""
+        header = hit.header
+        header.effects.repeat()
+        self._unused_draws += header.effects.draws
+        self.saved_seconds += header.seconds
+        self._net_cost -= header.seconds
+        if (outcome := hit.outcome).events or outcome.fits:
+            self._recorder.repeat(model, outcome.events, outcome.records)
+            self.groups.add_inside(group, outcome.fits)
 
 
 def _rough_name(call: Call) -> bytes:

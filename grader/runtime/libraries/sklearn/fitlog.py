@@ -22,6 +22,7 @@ from grader.runtime.libraries.sklearn import foreign
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.recent import notes_on
 from grader.runtime.libraries.sklearn.steplog import SIMPLE, Event, Setting, StepLog
+from grader.runtime.libraries.sklearn.unread import attributes
 
 _FITS = ("fit", "fit_transform", "fit_predict", "partial_fit")
 _USES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
@@ -56,6 +57,10 @@ def record_of(model: object) -> tuple[Setting, bytes] | None:
         return _fitted.get(model)
     except TypeError:  # It has no hash, as a dataclass has none.
         return None
+
+
+def _last_fit(model: object) -> tuple[Setting, bytes]:
+    return record_of(model) or (setting_of(model), b"")
 
 
 def outline(model: object, table: object) -> bytes:
@@ -125,23 +130,21 @@ class FitRecorder:
         log, self._log = self._log, StepLog()
         return log.finished(self._predictors)
 
-    def repeat(
-        self, events: list[Event], records: Sequence[tuple[Any, tuple[Setting, bytes]]]
-    ) -> None:
-        """Record what happened inside a call when another process made it."""
+    def repeat(self, model: Any, events: Sequence[Any], records: Sequence[tuple[Any, Any]]) -> None:
+        """Record what happened inside a call on a model when another process made it."""
         for event in events:
-            self._add(event)
-        _fitted.update(records)
+            self._add(event if event[0] else (*_last_fit(model), event[2], event[3]))
+        if records:
+            _fitted.update(records)
 
     def note(self, call: Call, rows: bytes, result: Any) -> None:
         """Record a call that has been made on the rows with these fingerprints."""
         model = call.model
         try:
             if call.name in _FITS:
-                self.note_fit(model, setting_of(model), rows, call.name == "partial_fit")
+                self._note_fit(model, rows, goes_on=call.name == "partial_fit")
             else:
-                setting, trained = record_of(model) or (setting_of(model), b"")
-                self._add((setting, trained, rows, _predictions(model, call.name, result)))
+                self._add((*_last_fit(model), rows, _predictions(model, call.name, result)))
         except Exception:  # The record must never break a notebook, but is then not whole.
             self._log.is_complete = False
             with contextlib.suppress(TypeError):
@@ -149,7 +152,8 @@ class FitRecorder:
             if self.trail is not None:
                 self.trail.append(None)
 
-    def note_fit(self, model: Any, setting: Setting, rows: bytes, goes_on: bool = False) -> None:
+    def _note_fit(self, model: Any, rows: bytes, goes_on: bool) -> None:
+        setting = setting_of(model)
         self._add((setting, rows, None, None))
         earlier = goes_on and record_of(model)
         if type(model).__hash__ is not None:
@@ -180,7 +184,7 @@ class FitRecorder:
                 continue
             self._wrapped.add(owner)
             wrap = self._wrap_foreign if is_foreign else self._wrap
-            for name in (*_FITS, *_USES):
+            for name in (*_FITS, *_USES) if is_foreign else (*_FITS, *_USES, "score"):
                 method = vars(owner).get(name)
                 if isinstance(method, types.FunctionType):
                     setattr(owner, name, wrap(method, name, owner))
@@ -195,6 +199,8 @@ class FitRecorder:
             if busy.inside:
                 return method(model, *args, **kwargs)
             call = Call(method, name, owner, model, args, kwargs, sys._getframe().f_back)
+            if name == "score":  # It is the prediction inside it that is recorded.
+                return self.intercept(call)
             rows = _rows(args[0] if args else kwargs.get("X"))
             busy.inside = not container
             try:
@@ -286,7 +292,7 @@ def _parameter_names(cls: Any) -> tuple[str, ...]:
 def setting_of(model: Any) -> Setting:
     cls: Any = type(model)
     names = _parameter_names(cls)
-    values = tuple(map(vars(model).get, names))
+    values = tuple(map(attributes(model).get, names))
     if not _RECORDED.issuperset(map(type, values)):
         values = tuple(value if type(value) in SIMPLE else None for value in values)
     return cls.__name__, names, values

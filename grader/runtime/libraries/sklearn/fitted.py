@@ -1,75 +1,71 @@
-"""Telling whether a model is still as its fit left it, so that the fit's name can stand for it.
-
-Where the notebook's code may have run, that is done only for flat models, which hold numbers, text
-and small arrays. To check a forest would take as long as to predict with it.
-"""
+"""Tell whether a model is still as its fit left it, so that the fit's digest can stand for it."""
 
 import operator
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
+from grader.protocol.arguments import state_of
 from grader.runtime.libraries.sklearn.descriptions import PASSING
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
+from grader.runtime.libraries.sklearn.unread import attributes
 
 _IMMUTABLE = PLAIN | {np.float64, np.float32, np.int64, np.int32, np.bool_, np.str_}
 _MAX_ARRAY_BYTES = 2_000_000
-_shape, _type = operator.attrgetter("shape"), operator.attrgetter("dtype")
-
-
-class Memory(Struct):
-    """The one piece of memory in which all the arrays of a hit lie, and how they were at first."""
-
-    live: bytearray
-    original: bytes
-    arrays: list[np.ndarray]
-    shapes: list[tuple[int, ...]]
-    types: list[np.dtype]
-
-
-class HitSnapshot:
-    """For a model that holds nothing but plain values and the arrays of its hit."""
-
-    def __init__(self, model: Any, memory: Memory) -> None:
-        self._state, self._memory, self.arrays = _state(model), memory, memory.arrays
-
-    def matches(self, model: Any) -> bool:
-        memory = self._memory
-        return (
-            _is_same(model, self._state)
-            and memory.live == memory.original
-            and [*map(_shape, self.arrays)] == memory.shapes
-            and [*map(_type, self.arrays)] == memory.types
-        )
+_MAX_PICKLED_BYTES = 50_000_000
 
 
 class Snapshot:
-    """Raises `Undescribable` if the model is not flat."""
+    """Sees an attribute being set or deleted, and no change inside one.
+
+    That is enough while the attributes are `Unread`, or while only scikit-learn's code runs.
+    """
+
+    def __init__(self, models: list[Any]) -> None:
+        """The first model holds the others, and is not kept alive."""
+        self._state = _state(models[0])
+        self.arrays = list[np.ndarray]()
+        self._inner = [(model, _state(model)) for model in models[1:]]
+
+    def matches(self, model: Any) -> bool:
+        if self._inner and not all(_is_same(*pair) for pair in self._inner):
+            return False
+        return _is_same(model, self._state)
+
+
+class FlatSnapshot(Snapshot):
+    """Sees every change to a flat model: one that holds only numbers, text and small arrays.
+
+    Raises `Undescribable` for another. To check a forest would take as long as to predict with it.
+    """
 
     def __init__(self, model: Any) -> None:
-        self._state = _state(model)
+        super().__init__([model])
         self._mutable = [value for value in self._state.values() if not _is_immutable(value)]
         self.arrays = [value for value in self._mutable if type(value) is np.ndarray]
         self._contents = [*map(_contents, self._mutable)]
 
     def matches(self, model: Any) -> bool:
-        return _is_same(model, self._state) and [*map(_contents, self._mutable)] == self._contents
+        return super().matches(model) and [*map(_contents, self._mutable)] == self._contents
 
 
-class Glance:
-    """Enough for any model while one described call lasts: only scikit-learn's code runs then."""
+class PickledSnapshot(Snapshot):
+    """Sees every change to any model. It is too slow for a hit, and is for making entries."""
 
-    def __init__(self, models: list[Any]) -> None:
-        self.arrays: list[np.ndarray] = []
-        self._outer = _state(models[0])
-        self._inner = [(model, _state(model)) for model in models[1:]]
+    def __init__(self, model: Any) -> None:
+        super().__init__([model])
+        self._digest = state_of(self._state, _MAX_PICKLED_BYTES)
 
     def matches(self, model: Any) -> bool:
-        return all(_is_same(*pair) for pair in [(model, self._outer), *self._inner])
+        is_known = self._digest is not None and super().matches(model)
+        return is_known and state_of(self._state, _MAX_PICKLED_BYTES) == self._digest
 
 
-AnySnapshot = HitSnapshot | Snapshot | Glance
+def is_flat(model: Any) -> bool:
+    try:
+        return bool(FlatSnapshot(model))
+    except Undescribable:
+        return False
 
 
 def _is_immutable(value: Any) -> bool:
@@ -78,12 +74,12 @@ def _is_immutable(value: Any) -> bool:
 
 
 def _is_same(model: Any, earlier: dict[str, Any]) -> bool:
-    state = _state(model) if PASSING in vars(model) else vars(model)
+    state = _state(model)
     return [*state] == [*earlier] and all(map(operator.is_, state.values(), earlier.values()))
 
 
 def _state(model: Any) -> dict[str, Any]:
-    state: dict[str, Any] = vars(model).copy()
+    state = attributes(model).copy()
     state.pop(PASSING, None)
     return state
 

@@ -20,7 +20,7 @@ from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.choices import SEARCH, Choices, family, is_model
 from grader.runtime.libraries.sklearn.descriptions import Description
 from grader.runtime.libraries.sklearn.fitlog import CONTAINERS
-from grader.runtime.libraries.sklearn.rebuilding import DescribedGroup
+from grader.runtime.libraries.sklearn.rebuilding import DescribedFit, DescribedGroup
 from grader.runtime.libraries.sklearn.tables import encode
 
 WORTH_SECONDS = 0.02
@@ -52,7 +52,11 @@ class Group:
         self.settings = Counter[bytes]()
         """How many different calls each setting has had."""
         self.missed: set[bytes] = set()
-        self.real_seconds = self.last_seconds = 0.0
+        self.missed_uses: set[bytes] = set()
+        """The keys of the uses that missed though their fits had hit."""
+        self.real_seconds = 0.0
+        self.last_seconds: float | None = None
+        """What its last fit took, or would have."""
         self.is_flat = self.was_refused = False
         self.draws: bool | None = None
         """Whether its last fit depended on the global generator."""
@@ -60,8 +64,9 @@ class Group:
         """Those of the fits that were made for real."""
         self.entries: dict[bytes, bytes] = {}
         self.uses: defaultdict[bytes, dict[bytes, tuple[bytes, bytes]]] = defaultdict(dict)
-        """The predictions on each table: by key, their model's setting and their entry."""
+        """For each method and table: by key, the model's setting and, if trusted, the entry."""
         self.described: DescribedGroup | None = DescribedGroup()
+        self._described_fits: dict[bytes, DescribedFit] = {}
         self._name = 0, b""
         self.called_at = self.searched_at = 0
         """The numbers of its last call, and of the call that began its last comparison."""
@@ -85,22 +90,39 @@ class Group:
             self._name = len(self.secrets), group_name(self.secrets)
         return self._name[1]
 
+    def describe(self, digest: bytes, described: Description, state: bytes) -> list[bytes]:
+        """Add a fit to what a student's process reports, and give the list for its uses."""
+        if self.described and digest not in self._described_fits:
+            self._described_fits[digest] = DescribedFit(described.setting, described.data, state)
+            self.described.fits.append(self._described_fits[digest])
+        return self._described_fits[digest].uses
+
     def report(self) -> FitGroup | None:
-        calls = encode(self.described) if self.described and self.described.fits else b""
-        if self.earlier is None or self.real_seconds < WORTH_SECONDS or not (calls or self.entries):
+        is_described = self.described and self.described.fits
+        if self.earlier is None or self.real_seconds < WORTH_SECONDS:
             return None
         counts = [count for count in self.settings.values() if count]
-        # Where some settings get more fits or predictions than others, those are the better ones.
+        # Where some settings get more fits or uses than others, those are the better ones.
         is_search = self.choices.holds_grid or (len(counts) >= SEARCH and len(set(counts)) == 1)
-        entries = dict(self.entries)
-        for uses in self.uses.values():
-            if len({setting for setting, _ in uses.values()}) == len(counts):
-                entries |= {key: entry for key, (_, entry) in uses.items()}
-        # A run that makes the same fits through other calls asks for the inner ones.
-        keys = self.keys.union(*(g.keys for g in _stand_ins(self))) if calls else self.entries
-        ordered = dict(sorted(entries.items()))
-        after = self.after()
-        return FitGroup(self.name, after, (*sorted(keys),), is_search, calls, ordered, self.step)
+        common = {
+            data: uses
+            for data, uses in self.uses.items()
+            if len({setting for setting, _ in uses.values()}) == len(counts)
+        }
+        used = {key: entry for uses in common.values() for key, (_, entry) in uses.items()}
+        # The same fits with other uses are another file.
+        name = group_name(self.secrets | common.keys())
+        if is_described:
+            # A run that makes the same fits through other calls asks for the inner ones.
+            keys = self.keys.union(
+                self.missed_uses & used.keys(), *(g.keys for g in _stand_ins(self))
+            )
+            calls, entries = encode(self.described), {}
+        else:
+            calls, entries = b"", dict(sorted((self.entries | used).items()))
+            keys = {*entries}
+        group = FitGroup(name, self.after(), (*sorted(keys),), is_search, calls, entries, self.step)
+        return group if keys else None
 
     def after(self) -> tuple[bytes, ...]:
         """Name the earlier groups whose results may have chosen this one's settings."""
@@ -124,7 +146,7 @@ class Group:
     def close(self) -> None:
         """Keep only what later groups need: its name."""
         self.earlier = self.described = None
-        self.keys, self.entries = set(), {}
+        self.keys, self.entries, self._described_fits = set(), {}, {}
         self.uses.clear()
 
 
@@ -142,34 +164,29 @@ class Groups:
         self, call: Call, described: Description | None, parent: Group | None, step: int
     ) -> Group:
         """Find or begin the group of a call that is being made."""
-        setting = described.setting if described else b""
         if parent:
             group = self.below(parent, (*_what(call), *_inner_lines(call.caller)))
-        elif (found := self.open_to(call, step)) and found.admits(call, described):
-            group = found
         else:
-            place = _place(call, step)
-            group = self._open[place] = self._begin(None, place, step)
-        self.enter(group, call, setting, described)
-        return group
-
-    def open_to(self, call: Call, step: int) -> Group | None:
-        """Find the group that an outermost call goes on with, if its setting is admitted."""
-        found = self._open.get(_place(call, step))
-        if found and found.called_at != self._calls and self._follows_a_search(found):
-            return None
-        return found
-
-    def enter(
-        self, group: Group, call: Call, setting: bytes, described: Description | None
-    ) -> None:
-        """Note a call in its group. A setting that is new to the group needs its description."""
+            group = self._outermost(call, described, step)
+        setting = described.setting if described else b""
         if described and setting not in group.settings:
             group.settings[setting] = 0
             group.choices.add(call, described)
-        if not group.parent:
+        if not parent:
             self._calls += 1
             group.note_call(self._calls, setting)
+        return group
+
+    def _outermost(self, call: Call, described: Description | None, step: int) -> Group:
+        """Go on with the group of this place, unless the call may follow from its results."""
+        group = self._open.get(place := _place(call, step))
+        if (
+            group is None
+            or (group.called_at != self._calls and self._follows_a_search(group))
+            or not group.admits(call, described)
+        ):
+            group = self._open[place] = self._begin(None, place, step)
+        return group
 
     def below(self, parent: Group, place: Place) -> Group:
         if place not in parent.children:

@@ -19,14 +19,14 @@ class Keeper:
         self.entries.clear()
         self._bytes = 0
 
-    def keep_entry(self, digest: bytes, entry: bytes, group: Group) -> bool:
-        """Tell whether there was room. Half is for outermost calls, which save most."""
-        if (key := digest[:KEY_BYTES]) not in self.entries:
+    def keep_entry(self, digest: bytes, entry: bytes | memoryview | None, group: Group) -> bytes:
+        """Keep and give an entry if there is room. Half is for outermost calls, which save most."""
+        if entry and (key := digest[:KEY_BYTES]) not in self.entries:
             if self._bytes + len(entry) > MAX_ENTRIES_BYTES // (2 if group.parent else 1):
-                return False
-            self.entries[key] = entry
+                return b""
+            self.entries[key] = bytes(entry)
             self._bytes += len(entry)
-        return True
+        return self.entries[key] if entry else b""
 
     def keep_tables(self, described: Description, group: Group) -> bool:
         """Copy the data of a call that is about to be made, and tell whether it can be reported.
@@ -36,15 +36,15 @@ class Keeper:
         if group.described is None or group.parent or group.earlier is None:
             return False
         kept = group.described.tables
-        new = {digest: table for digest, table in described.tables.items() if digest not in kept}
+        new = described.tables.keys() - kept.keys()
         size = len(described.setting) + len(described.data) + _OVERHEAD
         size += effects.STATE_BYTES if described.unseeded else 0
         cells = sum(array.nbytes for array in described.arrays) if new else 0
         if self._bytes + size + cells > MAX_CALLS_BYTES:
             group.described = None
             return False
-        for digest, table in new.items():
-            kept[digest] = tables.as_plain(table)
+        for digest in sorted(new):
+            kept[digest] = tables.as_plain(described.tables[digest])
             size += len(kept[digest]) + _OVERHEAD
         self._bytes += size
         return True

@@ -14,31 +14,27 @@ def is_libsvm(cls: type) -> bool:
     return cls.__name__ in _CLASSES
 
 
-def ignores_seed(model: Any) -> bool:
-    seed = model.random_state
+def ignores_seed(state: dict[str, Any]) -> bool:
+    seed = state["random_state"]
     is_valid = seed is None or (type(seed) is int and 0 <= seed < 2**32)
-    return is_valid and model.probability in (False, "deprecated")
+    return is_valid and state.get("probability", False) in (False, "deprecated")
 
 
-def blur_fitted(model: Any, attributes: dict[str, Any]) -> None:
-    if _keeps_gamma(model):
-        attributes["_gamma"] = None
+def blur_fitted(state: dict[str, Any], changes: dict[str, Any]) -> None:
+    if _keeps_gamma(state):
+        changes["_gamma"] = None
 
 
-def unblur(model: Any) -> None:
-    """Give a hit's model its own gamma."""
-    if _keeps_gamma(model):
-        model._gamma = model.gamma
+def unblur(state: dict[str, Any], effects: Any) -> None:
+    """Give a hit's model its own gamma, and have the hit draw what that model's fit would."""
+    if _keeps_gamma(state):
+        state["_gamma"] = state["gamma"]
+    effects.draws, effects.generators = (1, 0) if state["random_state"] is None else (0, 1)
 
 
-def draws_of(model: Any) -> tuple[int, int]:
-    """Count the seeds that its fit draws from the global generator, and the generators it makes."""
-    return (1, 0) if model.random_state is None else (0, 1)
-
-
-def _keeps_gamma(model: Any) -> bool:
+def _keeps_gamma(state: dict[str, Any]) -> bool:
     """A fit keeps the very number that it was given, whatever its type."""
-    return type(model.gamma) is not str and model.kernel != "precomputed"
+    return type(state["gamma"]) is not str and state["kernel"] != "precomputed"
 
 
 def draw_seeds(generator: Any, count: int) -> None:

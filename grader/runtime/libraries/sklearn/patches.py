@@ -1,5 +1,6 @@
 """Noticing that a notebook has changed scikit-learn's classes or modules."""
 
+import contextlib
 import gc
 import importlib.abc
 import importlib.machinery
@@ -8,7 +9,7 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
-from grader.runtime.libraries.sklearn import fitlog
+from grader.runtime.libraries.sklearn import fitlog, unread
 
 _UNWATCHED = ("sklearn.datasets", "sklearn.externals")
 _NOTES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__", "__doc__"})
@@ -47,13 +48,13 @@ class Watch:
 EVERYTHING = Watch()
 
 
-def watch_of(cls: type) -> Watch:
+def watch_of(cls: type, others: Iterable[str] = ()) -> Watch:
     """Watch a class, its bases, their modules in its package, and the native modules of those."""
     package = cls.__module__.partition("._")[0]
     names = {base.__module__ for base in cls.__mro__ if base.__module__.startswith(package)}
     modules = [sys.modules[name] for name in names]
     used = [m for module in modules for m in vars(module).values() if type(m) is types.ModuleType]
-    return Watch({*cls.__mro__, *modules, *used})
+    return Watch({*cls.__mro__, *modules, *used, *map(sys.modules.get, others)})
 
 
 def start_watching() -> None:
@@ -81,6 +82,9 @@ def _remember(module: types.ModuleType) -> None:
 
 def _is_patched(owner: object) -> bool:
     live, original = _originals[owner]
+    with contextlib.suppress(Exception):  # As above.
+        if live == original:
+            return False
     if isinstance(owner, type):
         names = (live.keys() | original.keys()) - _NOTES
     else:  # Modules gain submodules, and keep things in variables.
@@ -88,6 +92,7 @@ def _is_patched(owner: object) -> bool:
     return any(
         live.get(name) is not original.get(name)
         and not fitlog.is_wrapper_of(live.get(name), original.get(name))
+        and not unread.is_hook(live.get(name))
         for name in names
     )
 

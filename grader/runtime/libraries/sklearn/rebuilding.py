@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
 from grader.runtime.libraries.sklearn import effects, tables
-from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, PREDICTIONS, named
+from grader.runtime.libraries.sklearn.allowed_calls import EVALUATIONS, FITS, USES, named
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.descriptions import OUTPUT, Description
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
@@ -31,7 +31,7 @@ class DescribedFit(Struct, array_like=True):
     generator: bytes = b""
     """The state of NumPy's global generator, if the fit depends on it."""
     uses: list[bytes] = []
-    """The `data` of each prediction that the fitted model then made."""
+    """The `data` of each prediction and score that the fitted model then made."""
 
 
 class DescribedGroup(Struct, array_like=True):
@@ -127,7 +127,7 @@ def make(calls: bytes) -> None:
                 effects.set_generator_state(fit.generator)
             _make(model, FITS, *builder.arguments(fit.data))
             for use in fit.uses:
-                _make(model, PREDICTIONS, *_Builder(group).arguments(use))
+                _make(model, USES, *_Builder(group).arguments(use))
 
 
 def _make(

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
+from grader.protocol.fits import Reason
 from grader.runtime.libraries.sklearn.recent import notes_on
 
 PLAIN = frozenset({type(None), bool, int, float, str})
@@ -31,6 +32,9 @@ encode = msgspec.msgpack.Encoder().encode
 
 class Undescribable(Exception):
     """The call cannot be reproduced exactly from plain data, and so runs for real."""
+
+    def __init__(self, reason: Reason = Reason.UNUSUAL) -> None:
+        self.reason = reason
 
 
 def is_table(value: object) -> bool:
