@@ -81,7 +81,7 @@ class Gradebook:
                 yield
                 return
             with self._other_processes_out():
-                state = self._stored_state()
+                state = self.stored_state()
                 if state.token != self._state.token or state.last_fact < self._state.last_fact:
                     self._open()
                 elif state != self._state:
@@ -224,7 +224,7 @@ class Gradebook:
         self.ledger, self._copy = Ledger(), TextCopy(self.path)
         self._state = State("", "", 0)
         self._unwritten.clear()
-        stored = self._stored_state()
+        stored = self.stored_state()
         written = self.exports.written_up_to(stored.token)
         self._catch_up(written)
         found = FolderImport(self.path, self.ledger, is_old_copy=written > stored.last_fact)
@@ -251,7 +251,7 @@ class Gradebook:
 
     def _catch_up(self, written: int = 0) -> None:
         """Take in new facts, and note whom they affect. The files have those up to `written`."""
-        state = self._stored_state()
+        state = self.stored_state()
         if state.last_fact > self._state.last_fact:
             for number, fact in self._database.facts(state.name, self._state.last_fact):
                 self.ledger.take(fact)
@@ -300,7 +300,8 @@ class Gradebook:
             self.table.remove(student_id)
         self._underived.discard(student_id)
 
-    def _stored_state(self) -> State:
+    def stored_state(self) -> State:
+        """Give what changes whenever any process stores a fact."""
         stored = self._database.assignments()
         for each in stored:
             self._expect(each.name)

@@ -1,6 +1,7 @@
 """The site of `grader serve`: its parts, its cookies and its error page."""
 
 import hashlib
+import importlib.util
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -59,6 +60,10 @@ def create_app(service: Service) -> Flask:
     for part in _PARTS:
         app.register_blueprint(part.routes)
     csrf.exempt(api.routes)
+    if all(map(importlib.util.find_spec, ("pylti1p3", "authlib"))):
+        from grader.web.signin import extra
+
+        extra.add_to(app, service)
     for kind in (GraderError, OSError, HTTPException):
         app.register_error_handler(kind, _explain)
     app.after_request(lambda response: guarded(response, g.get("nonce")))

@@ -4,7 +4,7 @@ import functools
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-from flask import abort, flash, g, get_flashed_messages, redirect, request, url_for
+from flask import abort, current_app, flash, g, get_flashed_messages, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
 from jinja2 import ChoiceLoader, Environment, PackageLoader
@@ -19,7 +19,8 @@ _YEARS = range(2000, 2200)
 
 def render(template: str, **values: Any) -> str:
     page = _templates().get_template(template)
-    return page.render(me=g.get("person"), messages=get_flashed_messages(), **values)
+    extra = {name: current_app.extensions.get(name) for name in ("outbox", "oidc")}
+    return page.render(me=g.get("person"), messages=get_flashed_messages(), **extra, **values)
 
 
 def done(message: str, endpoint: str, **parts: Any) -> ResponseReturnValue:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -20,7 +20,9 @@ def serving(service: Service, listening: Listening) -> Iterator[threading.Thread
     """Serve in the background, and give the thread that answers."""
     tls = tls_of(listening)
     listening, service.address = settle_address(service.store, listening, service.workshop.tell)
-    app: WSGIApplication = create_app(service)
+    site = create_app(service)
+    app: WSGIApplication = site
+    outbox = site.extensions.get("outbox")
     if listening.url:
         app = _under(urlsplit(service.address).path, app)
     if listening.url and not tls:  # Only a proxy on this machine can reach it.
@@ -28,7 +30,7 @@ def serving(service: Service, listening: Listening) -> Iterator[threading.Thread
     server = listen(app, listening.host, [listening.port], tls)
     answering = threading.Thread(target=server.serve, daemon=True)
     answering.start()
-    with staffed(service):
+    with staffed(service), outbox.running() if outbox else nullcontext():
         try:
             yield answering
         finally:

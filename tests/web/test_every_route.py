@@ -5,7 +5,9 @@ import requests
 from served_course import running_site, text_of
 from tiny_course import answer
 
+from grader.model.lti import GradeColumn, LmsCourse, Platform
 from grader.model.site import Publishing
+from grader.store.site import lti
 from grader.web.app import create_app
 from grader.web.marking.queues import alias
 
@@ -49,6 +51,18 @@ WHO_MAY = {
         ],
         LEAD,
     ),
+    "lti.keys": ANYONE,
+    # Without the word of an LMS or a provider. test_lti.py and test_oidc.py bring that.
+    **dict.fromkeys(["lti.login", "lti.launch", "lti.register"], frozenset()),
+    **dict.fromkeys(["oidc.login", "oidc.callback"], frozenset()),
+    **dict.fromkeys(
+        [
+            *("lms.page", "lms.add_platform", "lms.remove_platform", "lms.rotate_keys"),
+            *("lms.link_course", "lms.read_course", "lms.remove_course", "lms.set_provider"),
+            *("lms.column", "lms.try_again", "lms.remove_column"),
+        ],
+        LEAD,
+    ),
     **dict.fromkeys(
         [f"marking.{each}" for each in ("home", "mark", "claim", "download", "feedback_page")],
         STAFF,
@@ -77,6 +91,17 @@ def site(tmp_path_factory):
         yield running
 
 
+def new_lms_records(site):
+    """Store an LMS that has no address, since some routes remove what they are given."""
+    nowhere = dict.fromkeys(("issuer", "client_id", "login_url", "token_url", "keys_url"), "")
+    with site.service.store.writing() as connection:
+        platform = lti.save(connection, Platform(**nowhere | {"issuer": "synthetic"}))
+        texts = dict.fromkeys(("deployment", "context", "title", "asked_by"), "1")
+        course = lti.save(connection, LmsCourse(platform=platform.key, **texts))
+        column = lti.save(connection, GradeColumn(course=course.key, url="", assignment="tiny"))
+    return {"platforms": platform, "courses": course, "columns": column}
+
+
 def requests_of(site):
     """Give each route's endpoint, method and an address at which it finds something."""
     url_map = create_app(site.service).url_map
@@ -91,6 +116,8 @@ def requests_of(site):
         parts = {name: parts.get(name, "1") for name in rule.arguments}
         if rule.endpoint.startswith("marking."):
             parts |= {"student": alias("ada"), "question": "q1"}
+        if rule.endpoint.startswith("lms.") and "key" in parts:
+            parts["key"] = new_lms_records(site)[rule.rule.split("/")[3]].key
         for method in sorted(rule.methods - {"HEAD", "OPTIONS"}):
             yield rule.endpoint, method, url_map.bind("").build(rule.endpoint, parts, method)
 

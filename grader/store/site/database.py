@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from grader.errors import GraderError
 from grader.model.site import Change, What
 from grader.store import json_files
-from grader.store.site import schema
+from grader.store.site import lti, schema  # noqa: F401  (`lti` adds its tables to the schema.)
 
 BUSY_SECONDS = 30
 _FORMAT = select(schema.values.c.value).where(schema.values.c.name == "format")
