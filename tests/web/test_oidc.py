@@ -7,14 +7,12 @@ import requests
 from authlib.oauth2.rfc6749 import OAuth2Request
 from lti_platform import reuse_keys
 from oidc_provider_mock import User, run_server_in_thread
+from oidc_provider_mock._app import OpenIDCode
 from served_course import running_site, soup, text_of
 
 from grader.service.people import set_active
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:Using the OpenID Connect grants"),
-]
+pytestmark = pytest.mark.slow
 
 ACCOUNTS = {
     "ada": {"email": "Ada@Example.edu", "email_verified": True},
@@ -24,6 +22,18 @@ ACCOUNTS = {
     "shut out": {"email": "cy@example.edu", "email_verified": True},
     "shared": {"email": "di@example.edu", "email_verified": True},
 }
+
+
+def mend_the_provider(patch):
+    """oidc-provider-mock 0.3.4 uses four names that Authlib 1.10's servers no longer have."""
+    for name in ("redirect_uri", "data"):
+        patch.setattr(OAuth2Request, name, property(attrgetter(f"payload.{name}")), raising=False)
+    claims, key = (
+        lambda self, client: {"iss": self.get_jwt_config(None)["iss"]},
+        lambda self, client: self.get_jwt_config(None)["key"],
+    )
+    patch.setattr(OpenIDCode, "get_client_claims", claims)
+    patch.setattr(OpenIDCode, "resolve_client_private_key", key)
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +46,7 @@ def site(tmp_path_factory):
     ):
         reuse_keys(patch)
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # For the provider.
-        # oidc-provider-mock 0.3.4 reads two attributes that Authlib 1.10's servers have moved.
-        for name in ("redirect_uri", "data"):
-            moved = property(attrgetter(f"payload.{name}"))
-            patch.setattr(OAuth2Request, name, moved, raising=False)
+        mend_the_provider(patch)
         site.issuer, ines = f"http://localhost:{provider.server_port}", site.visitor("Ines")
         assert not soup(requests.get(site.service.address)).select("#sign-in")
         ines.post("/staff/lms/single-sign-on", issuer=site.issuer, client_id="a", secret="hush")
