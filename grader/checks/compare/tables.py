@@ -158,8 +158,9 @@ class Tables:
             return of_numbers(found, wanted, how, lambda row: _place(value, (row[0], at)))
         if found.dtype.kind in "mM" and found.array.equals(wanted.array):
             return None
-        faults = []
-        for row, (cell, right_cell) in enumerate(zip(found.tolist(), wanted.tolist(), strict=True)):
+        faults, filled = [], np.flatnonzero(~(found.isna().to_numpy() & wanted.isna().to_numpy()))
+        pairs = zip(found.iloc[filled].tolist(), wanted.iloc[filled].tolist(), strict=True)
+        for row, (cell, right_cell) in zip(filled.tolist(), pairs, strict=True):
             if not (type(cell) is type(right_cell) is str and cell == right_cell):
                 entry = self.how.entry(_place(value, (row, at)))
                 if fault := self.of_entry(cell, right_cell, entry):
