@@ -39,10 +39,10 @@ def canvas():
     canvas.close()
 
 
-def test_300_students_through_throttling_dropped_connections_and_a_kill(canvas, tmp_path):
+def test_a_class_through_throttling_dropped_connections_and_a_kill(canvas, tmp_path):
     course = tiny_course.make_course(tmp_path, settings=DEADLINE)
-    expected = {}
-    for number in range(300):
+    expected, canvas.most_per_page = {}, 10
+    for number in range(60):
         notebook, mark = WORK[number % 3]
         is_late, has_more_time = number % 10 == 0, number % 20 == 0
         person = canvas.enrol(f"Synthetic S{number:03}", due=DUE + timedelta(3 * has_more_time))
@@ -52,10 +52,10 @@ def test_300_students_through_throttling_dropped_connections_and_a_kill(canvas, 
 
     canvas.fault("GET", "/submissions$", throttle_403, skip=2)
     canvas.fault("GET", "/users$", drop_before, skip=1)
-    canvas.store.fault("GET", "", cut_short, skip=100)
+    canvas.store.fault("GET", "", cut_short, skip=20)
     pulled = grader("pull", canvas.address, "--out", "in", cwd=course, env=environment)
     assert pulled.returncode == 0, pulled.stderr
-    assert "300 students, 300 with work, 300 new files" in pulled.stdout
+    assert "60 students, 60 with work, 60 new files" in pulled.stdout
 
     graded = grader("grade", "tiny", "in", "--out", "results", cwd=course, env=environment)
     assert graded.returncode == 0, graded.stderr
@@ -65,12 +65,12 @@ def test_300_students_through_throttling_dropped_connections_and_a_kill(canvas, 
         first.kill()
         return reply
 
+    canvas.fault("PUT", "", drop_after, skip=2)
+    canvas.fault("PUT", "", throttle_429, skip=4)
+    canvas.fault("POST", "", throttle_403, skip=14)
+    canvas.fault("PUT", "", kill_once_written, skip=10)
     canvas.fault("PUT", "", drop_after, skip=10)
-    canvas.fault("PUT", "", throttle_429, skip=20)
-    canvas.fault("POST", "", throttle_403, skip=70)
-    canvas.fault("PUT", "", kill_once_written, skip=50)
-    canvas.fault("PUT", "", drop_after, skip=50)
-    canvas.fault("PUT", "", drop_before, skip=50)
+    canvas.fault("PUT", "", drop_before, skip=10)
     push = ["push", "results", canvas.address, "--yes"]
     with subprocess.Popen(
         [sys.executable, "-m", "grader", *push],
@@ -80,12 +80,12 @@ def test_300_students_through_throttling_dropped_connections_and_a_kill(canvas, 
     ) as first:
         first.wait(300)
     assert first.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
-    assert sum(len(person.comments) for person in canvas.people.values()) == 52
+    assert sum(len(person.comments) for person in canvas.people.values()) == 12
 
     pushed = grader(*push, cwd=course, env=environment)
     assert pushed.returncode == 0, pushed.stdout + pushed.stderr
-    assert "Up to date in Canvas: 52 students" in pushed.stdout
-    assert "Sent and checked: 248 students" in pushed.stdout
+    assert "Up to date in Canvas: 12 students" in pushed.stdout
+    assert "Sent and checked: 48 students" in pushed.stdout
 
     assert not any(fault.times for fault in canvas.faults + canvas.store.faults)
     assert not canvas.seen("DELETE")

@@ -10,11 +10,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import tiny_course
 from running import linux_only
 from tiny_course import grades
 
 from grader.model.assignment import assignment_names, load_assignment
-from grader.notebook.file import write_notebook
 from grader.notebook.regions import find_regions
 
 ROOT = Path(__file__).parents[2]
@@ -79,7 +79,7 @@ def test_a_wheel_alone_makes_and_grades_a_course(wheel, tmp_path):
 
 @linux_only
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_an_install_from_a_git_url_grades_the_flagship(tmp_path):
+def test_an_install_from_a_git_url_grades_a_course(tmp_path):
     clone, names = tmp_path / "clone", ["-c", "user.name=t", "-c", "user.email=t@example.org"]
     shutil.copytree(ROOT / "grader", clone / "grader", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
@@ -87,10 +87,10 @@ def test_an_install_from_a_git_url_grades_the_flagship(tmp_path):
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "A copy"]):
         run("git", *names, *command, cwd=clone)
     grader = installed(tmp_path / "venv", f"git+{clone.as_uri()}")
-    assignment = load_assignment(ROOT, "svm-kfold")
+    course = tiny_course.make_course(tmp_path / "course")
     os.mkdir(tmp_path / "in")
-    (tmp_path / "in/right.ipynb").write_bytes(write_notebook(assignment.reference))
-    (tmp_path / "in/blank.ipynb").write_bytes(write_notebook(assignment.starter))
-    run(grader, "grade", "svm-kfold", "in", "--out", "out", "--course", ROOT, cwd=tmp_path)
+    (tmp_path / "in/right.ipynb").write_bytes(tiny_course.answer())
+    (tmp_path / "in/blank.ipynb").write_bytes(tiny_course.starter())
+    run(grader, "grade", "tiny", "in", "--out", "out", "--course", course, cwd=tmp_path)
     scores = {name: row["score"] for name, row in grades(tmp_path / "out").items()}
-    assert scores == {"right": "20", "blank": "0"}
+    assert scores == {"right": "5", "blank": "0"}

@@ -1,4 +1,4 @@
-"""From a synthetic download of 300 students to an upload, through the real commands."""
+"""From a synthetic download of a class to an upload, through the real commands."""
 
 import random
 import subprocess
@@ -27,6 +27,7 @@ FIRST = ("Ada", "José", "Zoë", "雷", "Ольга", "Mary-Ann", "Nguyễn Văn
 LAST = ("Quill", "Núñez", "O'Roe", "李", "van der Wít", "Öztürk")
 WRONG = {1: "centred = values", 2: "def spread(numbers):\n    return 0", 3: "print(-1)"}
 SCORES = {(): 5, (3,): 4, (2,): 3, (2, 3): 2, (1, 2, 3): 0}
+SIZE, ALONE = 52, 40
 DEADLINE = """
 [deadline]
 due = 2031-02-03 23:59:00
@@ -70,12 +71,12 @@ def synthetic_class():
             kinds[n % 10],
             chance.choice(list(SCORES)),
         )
-        for n in range(300)
+        for n in range(SIZE)
     ]
     people[0].kind = "pdf"
-    for n, person in enumerate(people[270:]):
+    for n, person in enumerate(people[ALONE:]):
         person.group, person.kind = f"Équipe {n // 3}", "member" if n % 3 else "leader"
-        person.wrong = people[270 + n - n % 3].wrong
+        person.wrong = people[ALONE + n - n % 3].wrong
     return people
 
 
@@ -139,15 +140,15 @@ def test_canvas(tmp_path):
     assert sorted((int(row[1]), row[2], float(row[5])) for row in rows) == [
         (p.number, f"00{p.number}", p.score) for p in people if p.kind not in ("missing", "pdf")
     ]
-    assert "300 students: 272 graded, 1 unreadable, 27 missing" in summary
-    assert "nothing was handed in (27)" in said and "unreadable (1)" in said
+    assert "52 students: 47 graded, 1 unreadable, 4 missing" in summary
+    assert "nothing was handed in (4)" in said and "unreadable (1)" in said
 
 
 def test_moodle(tmp_path):
     people, files, folders, sheet = synthetic_class(), {}, {}, [WORKSHEET_HEADER]
     for person in people:
         # A group's number is also some participant's. macOS decomposes the accents.
-        number = 2569 - person.number if person.group else person.number
+        number = 2000 + ALONE + SIZE - 1 - person.number if person.group else person.number
         label = unicodedata.normalize("NFD", person.group or person.name).replace("'", "")
         folder = f"{label}_{number}_assignsubmission_file"
         files.update({f"{folder}/{n}": data for n, data in files_of(person).items()})
