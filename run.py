@@ -43,6 +43,7 @@ def main(arguments: list[str]) -> int:
             "auto",
             "--dist",
             "loadfile",
+            "--no-loadscope-reorder",  # It would leave the files of a few long tests to the end.
             *arguments[1:],
         ]
         return subprocess.call(command, cwd=ROOT)

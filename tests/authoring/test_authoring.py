@@ -1,5 +1,7 @@
 """What an instructor is told when an assignment is wrong."""
 
+import subprocess
+
 import pytest
 import tiny_course
 from room import assignment_of, region
@@ -131,17 +133,34 @@ def test_a_fault_in_a_case_is_named(course, text, words):
     assert words in str(caught.value)
 
 
-def faults(room, course):
-    assignment = load_assignment(course, "tiny")
+def results_of(room, assignment, with_kernels=False):
     with room.engine(assignment, trusted=True, renders=False) as engine:
-        results = list(Verification(assignment, engine).results(2))
+        verification = Verification(assignment, engine)
+        if not with_kernels:
+            tried = [*verification.mutants, *verification.rewrites]
+            verification.try_only({each.text for each in tried})
+        return list(verification.results(2))
+
+
+def faults(room, course, **options):
+    results = results_of(room, load_assignment(course, "tiny"), **options)
     return "\n".join(f"{result.name}: {fault}" for result in results for fault in result.faults)
 
 
 @pytest.mark.slow
-def test_verify_passes_a_sound_rubric(room, course):
+def test_verify_passes_a_sound_rubric_and_runs_again_only_what_has_changed(
+    room, course, monkeypatch
+):
     write_cases(course, '[a]\nregions.1 = "centred = 1 / 0"\nmarks.q1 = 0\nsays = "ZeroDivision"')
-    assert faults(room, course) == ""
+    assignment = load_assignment(course, "tiny")
+    first = results_of(room, assignment, with_kernels=True)
+    assert [each for each in first if each.faults] == []
+    with monkeypatch.context() as patch:
+        patch.setattr(room.sandbox, "start", None)
+        patch.setattr(subprocess, "Popen", None)
+        assert set(results_of(room, assignment, with_kernels=True)) == set(first)
+    write_cases(course, '[a]\nregions.1 = "centred = 1 / 0"\nmarks.q1 = 1')
+    assert faults(room, course).startswith("solutions/tiny/cases/all.toml, [a]: q1 got 0, not 1")
 
 
 @pytest.mark.slow
@@ -228,8 +247,7 @@ def test_thresholds_may_lie_above_the_reference(room):
     assignment = assignment_of(CELLS, checks)
     mark = room.marker(assignment)
     assert [mark({1: f"a = {figure}"}).score for figure in (0, 1, 3)] == [0, 0.5, 1]
-    with room.engine(assignment) as engine:
-        results = list(Verification(assignment, engine).results(1))
+    results = results_of(room, assignment)
     assert [each.name for each in results if each.faults] == []
     assert "the reference gets its marks again, on all data" in [each.name for each in results]
 

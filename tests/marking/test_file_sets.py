@@ -6,6 +6,7 @@ import package_course as course
 import pytest
 import tiny_course as tiny
 from room import region
+from running import new_sandbox
 
 from grader.authoring.packaging import zipped
 from grader.grading.engine import open_engine
@@ -18,12 +19,18 @@ from grader.notebook.regions import fill
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    with new_sandbox(tmp_path_factory) as opened:
+        yield opened
+
+
 @contextlib.contextmanager
-def grading(folder, name="stats"):
+def grading(sandbox, folder, name="stats"):
     """Give a function that grades some files, handed in as a zip."""
     assignment = load_assignment(folder, name)
     wanted = wanted_for(name, assignment.starter, assignment.data, assignment.settings.hand_in)
-    with open_engine(assignment) as engine:
+    with open_engine(assignment, sandbox=sandbox) as engine:
 
         def grade(files):
             (folder / "ada.zip").write_bytes(zipped(files))
@@ -36,8 +43,8 @@ def grading(folder, name="stats"):
 
 
 @pytest.fixture(scope="module")
-def grade(tmp_path_factory):
-    with grading(course.make_course(tmp_path_factory.mktemp("course"))) as function:
+def grade(sandbox, tmp_path_factory):
+    with grading(sandbox, course.make_course(tmp_path_factory.mktemp("course"))) as function:
         yield function
 
 
@@ -81,20 +88,20 @@ def test_a_second_fault_is_not_forgiven_with_the_first(grade):
     assert (lost(report), report.status) == (["q1", "q4"], "graded")
 
 
-def test_a_slip_that_is_forgiven_in_a_module_does_not_cost_a_notebook_its_marks(tmp_path):
+def test_a_slip_that_is_forgiven_in_a_module_does_not_cost_a_notebook_its_marks(sandbox, tmp_path):
     checks = course.CHECKS.replace("import check", "import Mistake, check")
     for name, shape in (("centre", "exponential"), ("spread", "normal")):
         call = f'solution["{name}"], rng.{shape}(size=(3, 7))'
         slip = f'Mistake(lambda x: 3 * solution["{name}"](x), "Tripled.", 0.5, "tripled")'
         checks = checks.replace(call, f"{call}, mistakes=[{slip}]")
     uses_spread = {4: "from tools import spread\nlargest = spread(values)"}
-    with grading(course.make_course(tmp_path, course.files(uses_spread), checks)) as grade:
+    with grading(sandbox, course.make_course(tmp_path, course.files(uses_spread), checks)) as grade:
         tripled = {n: course.RIGHT[n].replace("return ", "return 3 * (") + ")" for n in (1, 2)}
         report = grade(course.files(uses_spread | tripled))
     assert (report.score, report.status) == (5.5, "graded")
 
 
-def test_a_right_answer_that_fails_on_the_right_values_is_replaced_too(tmp_path):
+def test_a_right_answer_that_fails_on_the_right_values_is_replaced_too(sandbox, tmp_path):
     def files(sizes, count, total="total = sum(SIZES) / COUNT"):
         return {
             "sizes.py": f"{region(7, sizes)}\n\n{region(8, count)}\n".encode(),
@@ -107,7 +114,7 @@ def test_a_right_answer_that_fails_on_the_right_values_is_replaced_too(tmp_path)
         for number, name in ((7, "SIZES"), (8, "COUNT"), (9, "total"))
     )
     right = files("SIZES = (1, 2, 3)", "COUNT = len(SIZES)")
-    with grading(course.make_course(tmp_path, right, checks)) as grade:
+    with grading(sandbox, course.make_course(tmp_path, right, checks)) as grade:
         report = grade(course.files() | files("SIZES = [1, 2, 4]", "COUNT = len(SIZES.copy())"))
         assert (lost(report), report.status) == (["q7"], "graded")
         report = grade(course.files() | files("SIZES = [1, 2, 4]", "COUNT = 3", "total = SIZES[0]"))
@@ -216,7 +223,7 @@ def test_length(student, solution):
 """
 
 
-def test_nested_packages_a_class_and_a_notebook_in_a_folder(tmp_path):
+def test_nested_packages_a_class_and_a_notebook_in_a_folder(sandbox, tmp_path):
     more = {
         "tools/deep/__init__.py": b"",
         "tools/deep/units.py": b"INCH = 2.54",
@@ -228,7 +235,7 @@ def test_nested_packages_a_class_and_a_notebook_in_a_folder(tmp_path):
         ),
     }
     wrong = {"tools/deep/ruler.py": DEEP.replace(b"INCH *", b"INCH +")}
-    with grading(course.make_course(tmp_path, more, course.CHECKS + ON_DEEP)) as grade:
+    with grading(sandbox, course.make_course(tmp_path, more, course.CHECKS + ON_DEEP)) as grade:
         reports = grade(course.files() | more), grade(course.files() | more | wrong)
         assert lost(grade(course.files({2: "return 0"}) | more)) == ["q2"]
     assert [(lost(each), each.status) for each in reports] == [([], "graded"), (["q7"], "graded")]
@@ -242,10 +249,10 @@ def test_a_changed_copy_of_a_given_module_is_not_passed_over_in_silence(grade):
     assert "`tools/__init__.py` differs" in report.concerns[0].reason
 
 
-def test_nor_is_a_module_with_a_namesake_among_the_data(tmp_path):
+def test_nor_is_a_module_with_a_namesake_among_the_data(sandbox, tmp_path):
     (tiny.make_course(tmp_path) / "data/tiny/helper.py").write_text("def mean(x): ...")
     work = tiny.notebook({1: "from helper import mean\ncentred = values - mean(values)"})
-    with open_engine(load_assignment(tmp_path, "tiny")) as engine:
+    with open_engine(load_assignment(tmp_path, "tiny"), sandbox=sandbox) as engine:
         own = {"helper.py": b"from numpy import mean"}
         report = grade_submission(engine, submission_of("ada", work, own))
     assert report.status == "needs_review"
@@ -280,9 +287,9 @@ def test_second(student, solution, rng):
 """
 
 
-def test_a_given_module_between_two_answers_and_two_answers_in_one_class(tmp_path):
+def test_a_given_module_between_two_answers_and_two_answers_in_one_class(sandbox, tmp_path):
     more = {"tools/a.py": NET, "tools/via.py": b"from .centre import *\nshifted = centre"}
-    with grading(course.make_course(tmp_path, more, course.CHECKS + ON_NET)) as grade:
+    with grading(sandbox, course.make_course(tmp_path, more, course.CHECKS + ON_NET)) as grade:
         files = course.files({1: "return numbers - 1"}) | more
         files["first.ipynb"] = files["first.ipynb"].replace(b"import centre", b"import *")
         report = grade(files)
@@ -300,13 +307,15 @@ test_names = written("names", "Good names", points=1, file="tools/centre.py", re
 """
 
 
-def test_a_person_marks_code_plots_and_the_whole(tmp_path):
+def test_a_person_marks_code_plots_and_the_whole(sandbox, tmp_path):
     plot = (
         "import matplotlib.pyplot as plt\n# TODO (Question 7)\nplt.plot([1])\n# /TODO (Question 7)"
     )
     words = "Say:\n<!-- TODO (Question 7) -->\nIt is flat.\n<!-- /TODO (Question 7) -->"
     third = {"third.ipynb": course.notebook(plot, words)}
-    with grading(course.make_course(tmp_path, third, course.CHECKS + BY_A_PERSON)) as grade:
+    with grading(
+        sandbox, course.make_course(tmp_path, third, course.CHECKS + BY_A_PERSON)
+    ) as grade:
         report = grade(course.files() | third)
     questions = {question.id: question for question in report.questions}
     assert (report.score, report.max_score, report.questions[-1].id) == (6, 12, "style")
@@ -318,11 +327,11 @@ def test_a_person_marks_code_plots_and_the_whole(tmp_path):
     assert all(code in questions["style"].answer for code in ("def centre", "largest =", "flat"))
 
 
-def test_code_that_a_person_marks_costs_later_answers_nothing(tmp_path):
+def test_code_that_a_person_marks_costs_later_answers_nothing(sandbox, tmp_path):
     start, end = (course.CHECKS.index(f'@check("q{number}"') for number in (1, 2))
     by_hand = 'from grader import written\ntest_centre = written("q1", "Centre", points=1)\n'
     checks = course.CHECKS[:start] + by_hand + course.CHECKS[end:]
-    with grading(course.make_course(tmp_path, checks=checks)) as grade:
+    with grading(sandbox, course.make_course(tmp_path, checks=checks)) as grade:
         reports = [grade(course.files({1: code})) for code in ("return None", "pass")]
     assert [lost(report) for report in reports] == [["q1"], ["q1"]]
     assert [[each.question for each in report.concerns] for report in reports] == [["q1"], ["q1"]]
@@ -338,7 +347,7 @@ def test_guess(student):
 """
 
 
-def test_a_file_that_is_handed_in_is_there_to_read_and_its_figure_is_reported(tmp_path):
+def test_a_file_that_is_handed_in_is_there_to_read_and_its_figure_is_reported(sandbox, tmp_path):
     tiny.make_course(tmp_path, settings='hand_in = ["guess.txt"]')
     (tmp_path / "autograder_tests/tiny/test_guess.py").write_text(
         PREDICTIONS.replace("points=2", "points=2, region=3")
@@ -351,14 +360,14 @@ def test_a_file_that_is_handed_in_is_there_to_read_and_its_figure_is_reported(tm
         return check.score, check.figure, report.status
 
     writes = f"{tiny.RIGHT[3]}\nopen('guess.txt', 'w').write('0.91')"
-    with grading(tmp_path, "tiny") as grade:
+    with grading(sandbox, tmp_path, "tiny") as grade:
         assert guess({"a.ipynb": tiny.answer(), "Guess (1).txt": b"0.6"}) == (1, 0.6, "graded")
         assert guess({"a.ipynb": tiny.starter(), "guess.txt": b"0.6"}) == (1, 0.6, "graded")
         assert guess({"a.ipynb": tiny.answer({3: writes})}) == (2, 0.91, "graded")
         assert guess({"a.ipynb": tiny.answer()}) == (0, None, "graded")
 
 
-def test_after_cell_and_run_count_within_the_questions_own_notebook(tmp_path):
+def test_after_cell_and_run_count_within_the_questions_own_notebook(sandbox, tmp_path):
     checks = """
 @check("q6b", points=1, region=6)
 def test_inside(student):
@@ -367,6 +376,6 @@ def test_inside(student):
     assert student.at("q1").run("centre.__module__") == "tools.centre"
 """
     assignment = load_assignment(course.make_course(tmp_path, {}, course.CHECKS + checks), "stats")
-    with open_engine(assignment) as engine:
+    with open_engine(assignment, sandbox=sandbox) as engine:
         work = fill(assignment.reference, {3: "largest = above = 0"})
         assert lost(grade_submission(engine, submission_of("ada", work))) == ["q4"]

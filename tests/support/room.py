@@ -7,6 +7,7 @@ from pathlib import Path
 from grader.cache.store import Cache
 from grader.grading.engine import open_engine
 from grader.grading.pipeline import grade_submission
+from grader.grading.prepare import prepare
 from grader.model.assignment import Assignment
 from grader.model.settings import Settings
 from grader.model.submission import submission_of
@@ -42,13 +43,20 @@ class Room:
         self.stack, self.cache = stack, Cache(folder)
         self.sandbox = stack.enter_context(Sandbox(folder, confined=False))
 
+    @contextlib.contextmanager
+    def closing_its_engines(self):
+        with contextlib.ExitStack() as self.stack:
+            yield
+
     def engine(self, assignment, **options):
         options = {"for_a_class": True} | options
         return open_engine(assignment, cache=self.cache, sandbox=self.sandbox, **options)
 
     def marker(self, assignment, **options):
         """Gives a function from new code for regions, counted from 1, to a Report."""
-        engine = self.stack.enter_context(self.engine(assignment))
+        # The speed-ups are not first tried on the reference: `test_proof.py` is about that.
+        prepared = prepare(assignment, self.sandbox, self.cache)
+        engine = self.stack.enter_context(self.engine(prepared, strict=False))
 
         def mark(regions=None, edit=lambda cells: cells):
             bodies = {at - 1: textwrap.dedent(code) for at, code in (regions or {}).items()}
