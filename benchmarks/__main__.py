@@ -10,10 +10,12 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import table
+from benchmarks import commands, parts, table
 from benchmarks.courses import ROOT
-from benchmarks.parts import PARTS, Setup
 from grader.grading.parallel import cores
+
+# Those with tables of their own come last.
+PARTS = {**parts.PARTS, "commands": commands.time_commands}
 
 
 def main() -> int:
@@ -27,13 +29,14 @@ def main() -> int:
         parser.error("give at least 8 students, and a sample of 1 or more")
     if unknown := sorted({*options.parts} - {*PARTS}):
         parser.error(f"there is no part {unknown[0]}: choose from {', '.join(PARTS)}")
-    setup = Setup(options.students, options.sample, options.peers)
+    setup = parts.Setup(options.students, options.sample, options.peers)
     compileall.compile_dir(ROOT / "grader", quiet=2)
     print(f"{cores()} cores, Python {platform.python_version()},", end=" ")
     print(f"scikit-learn {version('scikit-learn')}, load {os.getloadavg()[0]:.1f} at the start")
-    table.costs_heading()
+    if not options.parts or parts.PARTS.keys() & options.parts:
+        table.costs_heading()
     targets, took = [], []
-    for name in options.parts or PARTS:
+    for name in (name for name in PARTS if name in (options.parts or PARTS)):
         started = time.perf_counter()
         with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
             targets += PARTS[name](setup, Path(folder))

@@ -40,7 +40,7 @@ def measure_decisions(sizes: Sequence[int] = SIZES, decisions: int = DECISIONS) 
         markers = {}
         for size in sizes:
             folder = _write_class(Path(scratch, str(size)), size, max(size // 10, decisions + 1))
-            markers[size] = _decisions(stack.enter_context(_server(folder)))
+            markers[size] = _decisions(stack.enter_context(review_server(folder)))
         # In turns, so that whatever else the machine does weighs on each class alike.
         turns = [{size: next(each) for size, each in markers.items()} for _ in range(decisions)]
     return {size: statistics.median(turn[size] for turn in turns) for size in sizes}
@@ -54,12 +54,12 @@ def measure_edit(size: int = SIZES[-1]) -> tuple[float, float, float]:
     """
     with tempfile.TemporaryDirectory(prefix="grader-edit-") as scratch:
         folder = _write_class(Path(scratch, "class"), size, unmarked=size // 10)
-        with _server(folder) as home, ThreadPoolExecutor(1) as editor:
+        with review_server(folder) as home, ThreadPoolExecutor(1) as editor:
             others, waits = _decisions(home), []
             next(others)
             form = {"action": "edit", "id": ITEM.id, "text": "Reworded", "points": "-2", "seen": 1}
             started = time.perf_counter()
-            confirmed = editor.submit(_timed, f"{home}rubric?question=q2", form)
+            confirmed = editor.submit(timed_request, f"{home}rubric?question=q2", form)
             pages = [folder / f"feedback/synthetic-{n}.html" for n in range(size // 10, size)]
             while pages and time.perf_counter() - started < 600:
                 waits += islice(others, 1)
@@ -117,7 +117,7 @@ def _report(number: int) -> Report:
 
 
 @contextmanager
-def _server(folder: Path) -> Iterator[str]:
+def review_server(folder: Path) -> Iterator[str]:
     command = [sys.executable, "-m", "grader", "review", str(folder)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
@@ -126,7 +126,7 @@ def _server(folder: Path) -> Iterator[str]:
             server.kill()
 
 
-def _timed(address: str, form: Mapping[str, object] | None = None) -> tuple[float, str, str]:
+def timed_request(address: str, form: Mapping[str, object] | None = None) -> tuple[float, str, str]:
     """Give the seconds that a request takes, and the address and text of the page it ends on."""
     started = time.perf_counter()
     with _WEB.open(address, urlencode(form).encode() if form else None) as response:
@@ -135,10 +135,10 @@ def _timed(address: str, form: Mapping[str, object] | None = None) -> tuple[floa
 
 
 def _decisions(home: str) -> Iterator[float]:
-    _, address, page = _timed(f"{home}mark?question=q2")
+    _, address, page = timed_request(f"{home}mark?question=q2")
     while version := re.search(r'name="version" value="(\w+)"', page):
         form = {"action": "mark", "score": "1.5", "comment": "Nearly.", "version": version[1]}
-        seconds, address, page = _timed(address, form)
+        seconds, address, page = timed_request(address, form)
         if 'id="saved"' not in page:
             raise SystemExit("A decision was not confirmed.")
         yield seconds
