@@ -22,7 +22,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--students", type=int, default=60, help="the size of a class")
-    parser.add_argument("--sample", type=int, default=10, help="notebooks that nbgrader grades")
+    parser.add_argument("--sample", type=int, default=2, help="notebooks that nbgrader grades")
     parser.add_argument("--peers", type=Path, default=ROOT / "build/peers", help="their folder")
     options = parser.parse_args()
     if options.students < 8 or options.sample < 1:

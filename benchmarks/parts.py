@@ -4,7 +4,7 @@ No student is in two classes, and so none is timed on a cache that their own wor
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -33,7 +33,7 @@ LARGE_MEGABYTES = 200
 class Setup:
     size: int
     sample: int
-    """How many notebooks nbgrader grades. Ten hold a class's whole mix of methods."""
+    """How many notebooks nbgrader grades: five times as many of one cell, half of svm-kfold."""
     peers_folder: Path
 
     @cached_property
@@ -49,9 +49,8 @@ def _one_cell(setup: Setup, folder: Path) -> Iterator[Target]:
     assignment = one_cell.write(folder / "course")
     ours = Grader(assignment, folder)
     first, second = (one_cell.students(setup.numbers(year)) for year in range(2))
-    theirs = _peers(
-        setup, assignment, second[: setup.sample], one_cell.DONE, folder, has_slips=False
-    )
+    sample = peers.Sample(assignment, second[: 5 * setup.sample], one_cell.DONE, setup.size, False)
+    theirs = _nbgrader(setup, sample, folder), _otter(setup, sample, folder)
     cost_row("one-cell", EMPTY, ours.grade(first).cost, theirs)
     warm = ours.grade(second).cost
     yield _faster("one-cell", cost_row("one-cell", _after(setup.size), warm, theirs), 25)
@@ -64,40 +63,73 @@ def _everyday(setup: Setup, folder: Path) -> Iterator[Target]:
     assignment = everyday.write(folder / "course")
     ours = Grader(assignment, folder)
     first, second = (everyday.students(setup.numbers(year)) for year in range(2))
-    mixed = everyday.students(setup.numbers(2), own_settings=True)
-    theirs = _peers(setup, assignment, second[: setup.sample], everyday.DONE, folder)
+    sample = peers.Sample(assignment, second[: setup.sample], everyday.DONE, setup.size, True)
+    theirs = (_nbgrader(setup, sample, folder),)
     ratio = cost_row("everyday", EMPTY, ours.grade(first).cost, theirs)
-    yield _faster("everyday, from an empty cache", ratio, 15)
+    yield _faster("everyday, from an empty cache", ratio, 20)
     ratio = cost_row("everyday", _after(setup.size), ours.grade(second).cost, theirs)
-    yield _faster("everyday, warm", ratio, 15)
+    yield _faster("everyday, warm", ratio, 45)
+
+
+def _own_settings(setup: Setup, folder: Path) -> Iterator[Target]:
+    assignment = everyday.write(folder / "course")
+    ours, earlier = Grader(assignment, folder), everyday.students(setup.numbers(0))
+    mixed = everyday.students(setup.numbers(2), own_settings=True)
+    sample = peers.Sample(assignment, mixed[: setup.sample], everyday.DONE, setup.size, True)
+    theirs = _nbgrader(setup, sample, folder), _otter(setup, sample, folder)
+    cost_row("everyday", EMPTY, ours.grade(earlier).cost, theirs)
     title, cached = "everyday, a quarter with their own settings", ours.grade(mixed)
-    yield _faster(title, cost_row(title, _after(2 * setup.size), cached.cost, theirs), 5)
+    yield _faster(title, cost_row(title, _after(setup.size), cached.cost, theirs), 5)
     # Folds by hand, and a slip.
     yield from _same_marks("everyday", ours, cached, uncached=mixed[2:4], remote=mixed[:8])
 
 
 def _svm_kfold(setup: Setup, folder: Path) -> Iterator[Target]:
+    """nbgrader is timed on plain loops alone. The other ways make the same fits, and do more."""
     assignment = load_assignment(ROOT, "svm-kfold")
-    ours, reference, few = Grader(assignment, folder), assignment.reference, min(10, setup.size)
-    plain = svm_kfold.students(reference, setup.numbers(1))
+    ours, reference = Grader(assignment, folder), assignment.reference
+    classes = {
+        way: svm_kfold.students(reference, setup.numbers(year), searches)
+        for year, (way, searches) in enumerate(svm_kfold.WAYS.items(), 1)
+    }
+    theirs = (_nbgrader(setup, _plain_loops(setup, assignment), folder),)
+    one_of_each = tuple(searches[0] for searches in svm_kfold.WAYS.values())
+    earlier = svm_kfold.students(reference, setup.numbers(0, 2 * len(classes)), one_of_each)
+    cost_row(
+        f"svm-kfold, {len(earlier)} students, two of each way", EMPTY, ours.grade(earlier).cost
+    )
+    for number, (way, notebooks) in enumerate(classes.items()):
+        title, cache = f"svm-kfold, {way}", _after(len(earlier) + number * setup.size)
+        yield _faster(title, cost_row(title, cache, ours.grade(notebooks).cost, theirs), 40)
+
+
+def _shuffling(setup: Setup, folder: Path) -> Iterator[Target]:
+    assignment = load_assignment(ROOT, "svm-kfold")
+    ours, reference = Grader(assignment, folder), assignment.reference
     mixed = svm_kfold.students(reference, setup.numbers(2), shuffling=True)
-    theirs = _peers(setup, assignment, plain[: setup.sample], svm_kfold.DONE, folder)
-    first = ours.grade(svm_kfold.students(reference, setup.numbers(0, few))).cost
-    cost_row(f"svm-kfold, {few} students", EMPTY, first)
-    ratio = cost_row("svm-kfold", _after(few), ours.grade(plain).cost, theirs)
-    yield _faster("svm-kfold, warm", ratio, 40)
+    sample = _plain_loops(setup, assignment)
+    theirs = _nbgrader(setup, sample, folder), _otter(setup, sample, folder)
+    earlier = svm_kfold.students(reference, setup.numbers(0, 10))
+    cost_row(f"svm-kfold, {len(earlier)} students", EMPTY, ours.grade(earlier).cost)
     title, cached = "svm-kfold, a tenth shuffle", ours.grade(mixed)
-    yield _faster(title, cost_row(title, _after(few + setup.size), cached.cost, theirs), 8)
+    yield _faster(title, cost_row(title, _after(len(earlier)), cached.cost, theirs), 8)
     # cross_val_score, and GridSearchCV with a crash.
     uncached = [mixed[2], mixed[7]]
     yield from _same_marks("svm-kfold", ours, cached, uncached=uncached, remote=mixed[1:11])
 
 
+def _plain_loops(setup: Setup, assignment: Assignment) -> peers.Sample:
+    numbers, searches = setup.numbers(1, (setup.sample + 1) // 2), svm_kfold.NEW_MODELS
+    notebooks = svm_kfold.students(assignment.reference, numbers, searches)
+    return peers.Sample(assignment, notebooks, svm_kfold.DONE, setup.size, True)
+
+
 def _pytorch(setup: Setup, folder: Path) -> Iterator[Target]:
     assignment, notebooks = pytorch.write(folder / "course"), pytorch.students(setup.numbers(0))
-    theirs = _peers(setup, assignment, notebooks[: setup.sample], pytorch.DONE, folder)
+    sample = peers.Sample(assignment, notebooks[: setup.sample], pytorch.DONE, setup.size, True)
+    theirs = (_nbgrader(setup, sample, folder),)
     ratio = cost_row("pytorch", EMPTY, Grader(assignment, folder).grade(notebooks).cost, theirs)
-    yield "pytorch: no target", f"{ratio:.1f}×", True
+    yield _faster("pytorch", ratio, 7)
 
 
 def _memory(setup: Setup, folder: Path) -> Iterator[Target]:
@@ -132,6 +164,8 @@ PARTS: dict[str, Callable[[Setup, Path], Iterator[Target]]] = {
     "everyday": _everyday,
     "svm-kfold": _svm_kfold,
     "pytorch": _pytorch,
+    "own-settings": _own_settings,
+    "shuffling": _shuffling,
     "memory": _memory,
     "decisions": _decisions,
     "serve": serving_parts.feedback,
@@ -144,22 +178,18 @@ def _after(students: int) -> str:
     return f"what {students} other students left"
 
 
-def _peers(
-    setup: Setup,
-    assignment: Assignment,
-    notebooks: list[Notebook],
-    done: str,
-    folder: Path,
-    has_slips: bool = True,
-) -> tuple[Cost, Cost]:
-    """otter gets one notebook: no target depends on it."""
-    sample = peers.Sample(assignment, notebooks, done, setup.size, has_slips)
-    nbgrader = peers.nbgrader(setup.programs, sample, folder / "nbgrader")
-    cost_row(f"{assignment.name}, nbgrader, scaled from {len(notebooks)}", "", nbgrader)
-    one = peers.Sample(assignment, notebooks[:1], done, setup.size, has_slips)
-    otter = peers.otter(setup.programs, one, folder / "otter")
-    cost_row(f"{assignment.name}, otter, scaled from 1", "", otter)
-    return nbgrader, otter
+def _nbgrader(setup: Setup, sample: peers.Sample, folder: Path) -> Cost:
+    cost = peers.nbgrader(setup.programs, sample, folder / "nbgrader")
+    cost_row(f"{sample.assignment.name}, nbgrader, scaled from {len(sample.notebooks)}", "", cost)
+    return cost
+
+
+def _otter(setup: Setup, sample: peers.Sample, folder: Path) -> Cost:
+    """It gets one notebook: no target depends on it."""
+    one = replace(sample, notebooks=sample.notebooks[:1])
+    cost = peers.otter(setup.programs, one, folder / "otter")
+    cost_row(f"{sample.assignment.name}, otter, scaled from 1", "", cost)
+    return cost
 
 
 def _same_marks(

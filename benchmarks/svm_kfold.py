@@ -5,6 +5,8 @@ import random
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.regions import fill
 
+Searches = tuple[str, ...]
+
 _LOOPS = """\
 for {i}, {g} in enumerate(gamma_range):
     for {j}, {c} in enumerate(cost_range):
@@ -39,6 +41,15 @@ for {i}, {g} in enumerate(gamma_range):
             {model}.fit(features[{train}], labels[{train}])
             accuracy = {model}.score(features[{test}], labels[{test}])
             cv_error[{i}, {j}] += (1 - accuracy) * len({test}) / K"""
+_REFITTED = """\
+{model} = SVC(kernel="rbf")
+for {i}, {g} in enumerate(gamma_range):
+    for {j}, {c} in enumerate(cost_range):
+        {model}.set_params(C={c}, gamma={g})
+        for {train}, {test} in kf.split(features):
+            {model}.fit(features[{train}], labels[{train}])
+            cv_error[{i}, {j}] += np.sum({model}.predict(features[{test}]) != labels[{test}])
+cv_error /= K"""
 _CROSS_VAL_SCORE = """\
 from sklearn.model_selection import cross_val_score
 for {i}, {g} in enumerate(gamma_range):
@@ -58,6 +69,14 @@ SEARCHES = (
 )
 """Every ten students in a row hold this mix. Each way makes the same fits."""
 # fmt: on
+NEW_MODELS = (_LOOPS, _HELPER, _FOLDS_FIRST)
+WAYS = {
+    "a new model for each fit": NEW_MODELS,
+    "one model refitted": (_REFITTED,),
+    "`score`": (_SCORE,),
+    "`cross_val_score`": (_CROSS_VAL_SCORE,),
+}
+"""Classes whose students all search in one way."""
 _NAMES = {
     "i": ("i", "a", "gi", "r"),
     "j": ("j", "b", "ci", "k"),
@@ -104,11 +123,12 @@ _FOLDS = "kf = KFold(n_splits=K)"
 DONE = "0 < cv_error.min() < cv_error.max()"
 
 
-def _student(reference: Notebook, number: int, shuffles: bool = False) -> Notebook:
+def _student(reference: Notebook, number: int, searches: Searches, shuffles: bool) -> Notebook:
     """One in four makes a slip. One who `shuffles` has folds that nobody else has."""
     choose = random.Random(number).choice
     names = {key: choose(usual) for key, usual in _NAMES.items()}
-    search = SEARCHES[number % 10].format(**names | {"model": f"{names['model']}{number}"})
+    names["model"] += str(number)
+    search = searches[number % len(searches)].format(**names)
     regions = [search, *map(choose, _OTHER_REGIONS)]
     if number % 4 == 3:
         region, slip = _SLIPS[number // 4 % len(_SLIPS)]
@@ -125,6 +145,8 @@ def _student(reference: Notebook, number: int, shuffles: bool = False) -> Notebo
     return Notebook(cells)
 
 
-def students(reference: Notebook, numbers: range, shuffling: bool = False) -> list[Notebook]:
+def students(
+    reference: Notebook, numbers: range, searches: Searches = SEARCHES, shuffling: bool = False
+) -> list[Notebook]:
     """With `shuffling`, one student in each ten shuffles: the 1st, the 12th, the 23rd and so on."""
-    return [_student(reference, n, shuffling and n % 10 == n // 10 % 10) for n in numbers]
+    return [_student(reference, n, searches, shuffling and n % 10 == n // 10 % 10) for n in numbers]

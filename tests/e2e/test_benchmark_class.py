@@ -32,6 +32,15 @@ def test_no_two_notebooks_are_alike_and_a_tenth_shuffle(benchmark_module):
     assert sum("GridSearchCV(" in source for source in code) == 6
 
 
+def test_each_of_the_four_classes_searches_in_its_own_way(benchmark_module):
+    module, reference = benchmark_module("svm_kfold"), load_assignment(ROOT, "svm-kfold").reference
+    signs = "set_params(", ".score(", "cross_val_score("
+    for searches, own in zip(module.WAYS.values(), (None, *signs), strict=True):
+        code = code_of(module.students(reference, range(60), searches))
+        assert len(set(code)) == 60
+        assert all((sign in source) == (sign == own) for source in code for sign in signs)
+
+
 def test_a_quarter_of_the_everyday_class_have_settings_that_nobody_else_has(benchmark_module):
     students = benchmark_module("everyday").students
     usual = code_of(students(range(60)))
