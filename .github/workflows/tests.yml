@@ -71,10 +71,4 @@ jobs:
           python-version: "3.11"
       - run: sed -n '/^dependencies/,/^]/ s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > lowest.txt
       - run: python -m pip install -c lowest.txt -e ".[dev]"
-      # With pandas 2, the fit cache misses on frames, and `feature_names_in_` is an equal copy.
-      - run: >-
-          python -m pytest -n auto -m "not slow"
-          --deselect tests/runtime/test_fit_cache.py::test_a_hit_is_the_real_call_whoever_made_the_entry
-          --deselect tests/runtime/test_fit_cache.py::test_inside_another_call_the_predictions_of_any_model_hit
-          --deselect tests/runtime/test_fit_misses.py::test_no_other_call_is_answered_by_an_entry
-          --deselect tests/runtime/test_fit_wording.py::test_the_options_of_other_libraries_are_the_notebooks_own
+      - run: python -m pytest -n auto -m "not slow"

@@ -16,7 +16,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 from watching_fits import has_failed
 
-from grader.runtime.libraries.sklearn.entries import Hit
+from grader.protocol.fits import Reason
+from grader.runtime.libraries.sklearn import entries
 
 MODELS = {"an SVM": svm.SVC, "a forest": lambda: forest(random_state=0)}
 
@@ -72,7 +73,7 @@ def test_a_model_that_only_predicts_is_never_loaded(lab, stored, make):
     def action():
         return make().fit(X, Y).set_params().fit(X, Y).predict(X)
 
-    with mock.patch.object(Hit, "unread_attributes", None):
+    with mock.patch.object(entries.Hit, "unread_attributes", None):
         served = lab.run(action, stored)
     assert served.seen == lab.real(action) and not served.real
 
@@ -88,7 +89,18 @@ def test_every_look_sees_what_a_real_fit_leaves(lab, stored, look):
     assert served.saved_seconds > 0
 
 
-def test_so_does_a_dictionary_that_was_taken_before_the_fit(lab, stored):
+def test_no_loading_is_left_for_a_clock_to_see(lab, stored):
+    def action():
+        model = svm.SVC().fit(X, Y)
+        lab.cache.stop(Reason.CLOCK)
+        with mock.patch.object(entries, "read", None):
+            return model.predict(X)
+
+    served = lab.run(action, stored)
+    assert served.seen == lab.real(action) and served.real == ["SVC.predict"]
+
+
+def test_a_dictionary_that_was_taken_before_the_fit_gets_the_values(lab, stored):
     def action():
         state = vars(model := svm.SVC())
         model.fit(X, Y)

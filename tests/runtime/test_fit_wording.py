@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn import model_selection as selection
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction.text import CountVectorizer
@@ -89,7 +90,13 @@ def no_filters():
     [
         (a_fit_that_fails, lambda: np.printoptions(precision=2)),
         (a_fit_that_fails, lambda: mock.patch("warnings.warn", lambda *args, **kwargs: None)),
-        (lambda: selection.cross_val_score(SVC(), X, Y, cv=2), no_filters),
+        pytest.param(
+            lambda: selection.cross_val_score(SVC(), X, Y, cv=2),
+            no_filters,
+            marks=pytest.mark.skipif(
+                sklearn.__version__.startswith("1.6."), reason="its searches do not read them"
+            ),
+        ),
         (names_of_columns, other_strings),
     ],
 )

@@ -119,6 +119,7 @@ class Description:
     """Whether an estimator in it has been fitted before."""
     ignores_seed = False
     _continues = False
+    _column_names: tuple[np.ndarray, ...] = ()
 
     def __init__(self, call: Call, fitted: bytes = b"") -> None:
         self.inputs: list[Any] = []
@@ -153,6 +154,7 @@ class Description:
                 {key: self._describe(value) for key, value in kwargs.items()} if kwargs else {},
             ]
         )
+        self.inputs += self._column_names
         if self.refits and self._continues:
             raise Undescribable
         self.digest = hashlib.sha256(_VERSIONS + self.setting + self.data).digest()
@@ -173,6 +175,7 @@ class Description:
             return self._estimator(value)
         if kind is np.ndarray or tables.is_table(value):
             self.tables[digest := tables.digest_of(value, self.arrays)] = value
+            self._column_names += tables.column_names(value)
             return ["table", digest]
         if isinstance(value, BaseEstimator):
             return self._estimator(value)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import time
 from collections.abc import Callable
 
 from grader.cache.fitpack import FitPack
@@ -112,7 +113,9 @@ class Finder:
         return hit
 
     def _ask(self, digest: bytes, offer: FitGroup | None = None, kind: bytes = b"") -> bool:
+        started = time.perf_counter()
         path = self._find(FindFits(digest[:KEY_BYTES], self._groups.done(), offer, kind))
+        NOTICES.count_cost(started - time.perf_counter())  # A run is not charged for waiting.
         if path and path not in self._paths:
             with contextlib.suppress(OSError):  # The cache was cut down meanwhile.
                 self._sources.insert(0, FitPack(path).get)

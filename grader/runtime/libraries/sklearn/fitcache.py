@@ -5,16 +5,13 @@ cannot be described or is not found, it runs for real, and the calls inside it a
 turn. A *use* is a prediction or a score. Its description names the model by the digest of its fit.
 """
 
-import functools
 import hashlib
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct
 from sklearn import model_selection
 
 from grader.protocol.fits import KEY_BYTES, CacheNotice, FindFits, FitGroup, Reason
@@ -26,45 +23,24 @@ from grader.runtime.libraries.sklearn.descriptions import Description
 from grader.runtime.libraries.sklearn.entries import Hit
 from grader.runtime.libraries.sklearn.finding import Finder
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
-from grader.runtime.libraries.sklearn.fitted import FlatSnapshot, PickledSnapshot, Snapshot
+from grader.runtime.libraries.sklearn.fitted import Fit, FittedModels
 from grader.runtime.libraries.sklearn.groups import Group, Groups
 from grader.runtime.libraries.sklearn.keeping import Keeper
 from grader.runtime.libraries.sklearn.notices import NOTICES
-from grader.runtime.libraries.sklearn.tables import Undescribable
 from grader.runtime.libraries.sklearn.tracebacks import hide_the_cache
-
-NOTICEABLE_SECONDS = 0.25
-"""If the cache has cost a run so much more than it has saved, the grader is told."""
-
-
-class Fit(Struct):
-    """A fit that has been made, by a hit or for real."""
-
-    digest: bytes
-    setting: bytes
-    group: Group
-    is_hit: bool = False
-    is_certain: bool = True
-    """Its digest says all: the model holds nothing from an earlier fit, or from unnamed chance."""
-    uses: list[bytes] | None = None
-    """Where its uses are described, for a clean process to make."""
-    snapshot: Snapshot | None = None
 
 
 class FitCache:
     def __init__(self, recorder: FitRecorder) -> None:
         self.step = 0
         self.saved_seconds = 0.0
-        self._net_cost = 0.0
         self._recorder = recorder
         recorder.intercept = self._intercept
         self._finder: Finder | None = None
         self._trusted = self._is_used_by_threads = False
         self._thread = self._unused_draws = 0
         self.groups, self._keeper = Groups(self._has_unseen_fits), Keeper()
-        self._fits = weakref.WeakKeyDictionary[Any, Fit]()
-        self._passing_fits = weakref.WeakKeyDictionary[Any, Fit]()
-        """Those whose snapshots can be believed only until the outermost call ends."""
+        self._models = FittedModels()
         # The described call inside which the process now is.
         self._parent: Group | None = None
         self._parents_model: Any = None
@@ -88,6 +64,7 @@ class FitCache:
     ) -> None:
         """Begin a run. Without `find` the cache is off."""
         self._finder = Finder(find, self.groups, self._keeper.entries) if find else None
+        self._models.makes_entries = trusted
         self._trusted, self._thread = trusted, threading.get_ident()
         NOTICES.send_to(tell)
 
@@ -95,11 +72,13 @@ class FitCache:
         """Make every call for real from here on. What has been collected can still be taken."""
         if self._finder:
             NOTICES.give(reason)
+            self._models.load_all()  # Or a clock would see it done.
         self._finder = None
 
     def count_afresh(self) -> None:
-        """Begin a step or a check's call. What was saved before does not pay for its misses."""
-        self.saved_seconds, self._net_cost = 0.0, max(self._net_cost, 0.0)
+        """Begin a step, or a check's call."""
+        self.saved_seconds = 0.0
+        NOTICES.forget_savings()
 
     def take(self) -> list[FitGroup]:
         """Give the groups since the last call that had to be made for real."""
@@ -132,9 +111,7 @@ class FitCache:
             raise
         finally:
             effects.forget_shown_warnings()
-            self._net_cost += time.perf_counter() - started - call.seconds
-            if finder and self._net_cost > NOTICEABLE_SECONDS:
-                NOTICES.give(Reason.SLOWER)
+            NOTICES.count_cost(time.perf_counter() - started - call.seconds if finder else 0.0)
 
     def _describe(self, call: Call, fitted: bytes = b"") -> Description | None:
         try:
@@ -183,7 +160,7 @@ class FitCache:
         else:
             result, fit, entry = self._fit_for_real(call, described, group, digests, state)
             if call.owner:
-                self._follow(described.models, fit)
+                self._models.follow(described.models, fit)
         group.draws = fit.digest != described.digest
         self.groups.add(group, fit.digest[KEY_BYTES:], fit.setting)
         if is_reported:
@@ -202,12 +179,13 @@ class FitCache:
         outer, unused_before = (self._parent, self._parents_model), self._unused_draws
         saved_before, started = self.saved_seconds, time.thread_time()
         self._parent, self._parents_model = group, call.model
+        self._models.is_inside_a_call = True
         try:
             result = (collector or call).perform()
         finally:
             self._parent, self._parents_model = outer
-            while self._parent is None and self._passing_fits:
-                self._passing_fits.popitem()[1].snapshot = None
+            if self._parent is None:
+                self._models.leave_the_call()
         group.last_seconds = time.thread_time() - started
         group.real_seconds += group.last_seconds
         if described.ignores_seed and call.model.random_state is None:
@@ -232,7 +210,7 @@ class FitCache:
         """Leave the models as the real fit would, and give its result."""
         model, changes = call.model, hit.outcome.changes
         if hit.unread_names:
-            placeholder = unread.Unread(functools.partial(self._load, hit, described.models[1:]))
+            placeholder = self._models.placeholder(hit.unread_attributes, described.models)
             changes = [dict.fromkeys(hit.unread_names, placeholder)]
         for each, changed in zip(described.models, changes, strict=False):
             if described.refits and self._trusted:  # An outer call's `Collector` is to see this.
@@ -244,47 +222,15 @@ class FitCache:
             libsvm.unblur(unread.attributes(model), hit.header.effects)
         self._repeat_effects(hit, model, fit.group)
         fit.group.last_seconds = hit.header.seconds
-        if not hit.unread_names:
-            if call.owner:
-                self._follow(described.models, fit)
-            return hit.outcome.result
-        fit.snapshot, fit.group.is_flat = Snapshot(described.models), hit.header.is_flat
-        self._fits[model] = fit
-        if not unread.can_wait(model):
-            unread.load(model)
-        return model
-
-    def _load(self, hit: Hit, inner_models: list[Any], model: Any) -> None:
-        """Give a model the attributes of its hit, since something is about to look."""
-        fit = self._unchanged_fit(model)
-        unread.fill(model, hit.unread_attributes(inner_models))
-        if fit:
-            self._follow([model, *inner_models], fit)
-
-    def _follow(self, models: list[Any], fit: Fit) -> None:
-        """Remember a model as its fit has left it, so that its uses have a digest."""
-        self._fits[models[0]] = fit
-        try:
-            fit.snapshot, fit.group.is_flat = FlatSnapshot(models[0]), True
-        except Undescribable:
-            fit.snapshot, fit.group.is_flat = None, False
-            if self._parent:
-                for inner in models[1:]:  # To load one later would count as a change.
-                    unread.load(inner)
-                fit.snapshot, self._passing_fits[models[0]] = Snapshot(models), fit
-            elif self._trusted and not models[0].__module__.startswith(fitlog.CONTAINERS):
-                fit.snapshot = PickledSnapshot(models[0])
-
-    def _unchanged_fit(self, model: Any) -> Fit | None:
-        """Give the fit that made a model, if the model is known to be as that left it."""
-        try:
-            fit = self._fits.get(model)
-        except TypeError:  # A notebook's own model, which has no hash.
-            return None
-        return fit if fit and fit.snapshot and fit.snapshot.matches(model) else None
+        if hit.unread_names:
+            fit.group.is_flat = hit.header.is_flat
+            self._models.follow_unread(described.models, fit)
+        elif call.owner:
+            self._models.follow(described.models, fit)
+        return model if hit.unread_names else hit.outcome.result
 
     def _use(self, call: Call, finder: Finder) -> Any:
-        fit = self._unchanged_fit(call.model)
+        fit = self._models.fit_of(call.model)
         if fit and call.name == "transform" and (fit.group.is_flat or not self._parent):
             return call.perform()  # It is as quick as a hit.
         described = fit and self._describe(call, fit.digest)
@@ -323,7 +269,7 @@ class FitCache:
             state, began = effects.generator_state(), time.thread_time()
             result = collector.perform()
             seconds = time.thread_time() - began + self.saved_seconds - saved_before
-            if self._unchanged_fit(call.model) and not effects.has_drawn(state, 0):
+            if self._models.fit_of(call.model) and not effects.has_drawn(state, 0):
                 entry = collector.entry(result, seconds, group, described.digest)
         else:
             result = call.perform()
@@ -337,7 +283,7 @@ class FitCache:
         header.effects.repeat()
         self._unused_draws += header.effects.draws
         self.saved_seconds += header.seconds
-        self._net_cost -= header.seconds
+        NOTICES.count_cost(-header.seconds)
         if (outcome := hit.outcome).events or outcome.fits:
             self._recorder.repeat(model, outcome.events, outcome.records)
             self.groups.add_inside(group, outcome.fits)

@@ -1,18 +1,30 @@
-"""Tell whether a model is still as its fit left it, so that the fit's digest can stand for it."""
+"""Know which fit made each model, for as long as the model is as that fit left it.
 
+Only then can the fit's digest stand for the model in the description of a prediction or score.
+"""
+
+import functools
 import operator
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from grader.protocol.arguments import state_of
+from grader.runtime.libraries.sklearn import unread
 from grader.runtime.libraries.sklearn.descriptions import PASSING
+from grader.runtime.libraries.sklearn.fitlog import CONTAINERS
+from grader.runtime.libraries.sklearn.groups import Group
 from grader.runtime.libraries.sklearn.tables import PLAIN, Undescribable
-from grader.runtime.libraries.sklearn.unread import attributes
 
 _IMMUTABLE = PLAIN | {np.float64, np.float32, np.int64, np.int32, np.bool_, np.str_}
 _MAX_ARRAY_BYTES = 2_000_000
 _MAX_PICKLED_BYTES = 50_000_000
+
+Reader = Callable[[list[Any]], dict[str, Any]]
+"""Reads a hit's fitted attributes, given the estimators inside its model."""
 
 
 class Snapshot:
@@ -61,6 +73,76 @@ class PickledSnapshot(Snapshot):
         return is_known and state_of(self._state, _MAX_PICKLED_BYTES) == self._digest
 
 
+class Fit(Struct):
+    """A fit that has been made, by a hit or for real."""
+
+    digest: bytes
+    setting: bytes
+    group: Group
+    is_hit: bool = False
+    is_certain: bool = True
+    """Its digest says all: the model holds nothing from an earlier fit, or from unnamed chance."""
+    uses: list[bytes] | None = None
+    """Where its uses are described, for a clean process to make."""
+    snapshot: Snapshot | None = None
+
+
+class FittedModels:
+    def __init__(self) -> None:
+        self.is_inside_a_call = False
+        """Whether a described call is running, and so only scikit-learn's code."""
+        self.makes_entries = False
+        self._fits = weakref.WeakKeyDictionary[Any, Fit]()
+        self._passing = weakref.WeakKeyDictionary[Any, Fit]()
+        """The fits whose snapshots can be believed only until that call ends."""
+
+    def fit_of(self, model: Any) -> Fit | None:
+        """Give the fit that made a model, if the model is known to be unchanged."""
+        try:
+            fit = self._fits.get(model)
+        except TypeError:  # A notebook's own model, which has no hash.
+            return None
+        return fit if fit and fit.snapshot and fit.snapshot.matches(model) else None
+
+    def follow(self, models: list[Any], fit: Fit) -> None:
+        """Remember the first model as its fit has left it. It holds the others."""
+        self._fits[models[0]] = fit
+        try:
+            fit.snapshot, fit.group.is_flat = FlatSnapshot(models[0]), True
+        except Undescribable:
+            fit.snapshot, fit.group.is_flat = None, False
+            if self.is_inside_a_call:
+                for inner in models[1:]:  # To load one later would count as a change.
+                    unread.load(inner)
+                fit.snapshot, self._passing[models[0]] = Snapshot(models), fit
+            elif self.makes_entries and not models[0].__module__.startswith(CONTAINERS):
+                fit.snapshot = PickledSnapshot(models[0])
+
+    def follow_unread(self, models: list[Any], fit: Fit) -> None:
+        """Do the same for a model whose fitted attributes are placeholders."""
+        self._fits[models[0]], fit.snapshot = fit, Snapshot(models)
+        if not unread.can_wait(models[0]):
+            unread.load(models[0])
+
+    def placeholder(self, read: Reader, models: list[Any]) -> unread.Unread:
+        return unread.Unread(functools.partial(self._load, read, models[1:]))
+
+    def load_all(self) -> None:
+        for model in [*self._fits]:
+            unread.load(model)
+
+    def leave_the_call(self) -> None:
+        self.is_inside_a_call = False
+        while self._passing:
+            self._passing.popitem()[1].snapshot = None
+
+    def _load(self, read: Reader, inner_models: list[Any], model: Any) -> None:
+        fit = self.fit_of(model)
+        unread.fill(model, read(inner_models))
+        if fit:
+            self.follow([model, *inner_models], fit)
+
+
 def is_flat(model: Any) -> bool:
     try:
         return bool(FlatSnapshot(model))
@@ -79,7 +161,7 @@ def _is_same(model: Any, earlier: dict[str, Any]) -> bool:
 
 
 def _state(model: Any) -> dict[str, Any]:
-    state = attributes(model).copy()
+    state = unread.attributes(model).copy()
     state.pop(PASSING, None)
     return state
 

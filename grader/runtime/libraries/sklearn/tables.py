@@ -5,6 +5,7 @@ and so the last bits of a fit.
 """
 
 import hashlib
+import importlib
 import math
 import sys
 from typing import Any
@@ -50,6 +51,12 @@ def digest_of(table: Any, arrays: list[np.ndarray]) -> bytes:
         arrays.append(table)
         return array_digest(table)
     return hashlib.sha256(encode(_outline(table, arrays, array_digest))).digest()
+
+
+def column_names(table: Any) -> tuple[np.ndarray, ...]:
+    """Give a frame's own array of names, if any. With pandas 2 that is `feature_names_in_`."""
+    has_one = type(table).__name__ == "DataFrame" and table.columns.dtype == object
+    return (np.asarray(table.columns),) if has_one else ()
 
 
 def as_plain(table: Any) -> bytes:
@@ -185,7 +192,7 @@ def _build_with_pandas(outline: Any) -> Any:
 
 
 def _build_frame(blocks: list[tuple[Any, np.ndarray]], index: Any, columns: Any) -> Any:
-    from pandas.api.internals import create_dataframe_from_blocks
+    import pandas as pd
 
     if sorted(place for _, places in blocks for place in places) != [*range(len(columns))]:
         raise Undescribable
@@ -193,7 +200,12 @@ def _build_frame(blocks: list[tuple[Any, np.ndarray]], index: Any, columns: Any)
         shape = values.shape if isinstance(values, np.ndarray) else (1, *values.shape)
         if shape != (len(places), len(index)):
             raise Undescribable
-    return create_dataframe_from_blocks(blocks, index, columns)
+    if not pd.__version__.startswith("2."):
+        build = importlib.import_module("pandas.api.internals").create_dataframe_from_blocks
+        return build(blocks, index, columns)
+    internals = importlib.import_module("pandas.core.internals")
+    parts = [internals.make_block(values, places, ndim=2) for values, places in blocks]
+    return pd.DataFrame._from_mgr(internals.BlockManager(parts, [columns, index]), [columns, index])
 
 
 def _build_array(
