@@ -68,13 +68,15 @@ class Outbox:
         self._next_due: dict[int, datetime | None] = {}
         self._connectors: dict[int, tuple[object, Connector]] = {}
         self._stuck: dict[int, int] = {}
+        self.strangers: dict[int, int] = {}
+        """By column: how many final marks are of students whom no linked course has."""
         self._outages: dict[int, tuple[int, datetime]] = {}
         """By course: how often in a row its LMS did not answer, and when to try again."""
 
     @property
     def stuck(self) -> int:
-        """Count the marks that are held or have failed, for the instructor's menu."""
-        return sum(self._stuck.copy().values())
+        """Count the marks that are held, have failed or have nowhere to go, for the menu."""
+        return sum(count + self.strangers[key] for key, count in self._stuck.copy().items())
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -144,6 +146,8 @@ class Outbox:
         marks = {who.key: mark for who, mark in self._service.published_marks(column.assignment)}
         with self._store.reading() as connection:
             seats = lti.find(connection, Seat, course=column.course)
+            unseated = marks.keys() - lti.seated(connection)
+        self.strangers[column.key] = sum(not why_not_sent(marks[key]) for key in unseated)
         wanted = {e.subject: marks.get(e.person) for e in seats if not e.has_left}
         with self._store.writing() as connection:
             rows = {e.subject: e for e in lti.find(connection, Delivery, column=column.key)}

@@ -80,7 +80,7 @@ def _as_people(
     """Describe each member for `enrol`: under their id here, or one that nobody has."""
     with store.reading() as connection:
         everyone = {each.key: each for each in people.everyone(connection)}
-        known = _known(everyone.values(), members)
+        known = _known(everyone.values(), members, lti.seated(connection))
         for member in (each for each in members if each.subject in seats):
             seated, found = everyone[seats[member.subject].person], known.get(member.subject)
             # A launch may have an id that the list of members lacked, and so show them to be
@@ -118,19 +118,29 @@ def _as_people(
     return arriving
 
 
-def _known(everyone: Collection[Person], members: Sequence[Member]) -> dict[str, Person]:
-    """Match students with students and staff with staff. Gives the people by subject."""
+def _known(
+    everyone: Collection[Person], members: Sequence[Member], seated: Collection[int]
+) -> dict[str, Person]:
+    """Match students with students and staff with staff. Gives the people by subject.
+
+    Two users of a linked LMS are never one person, whatever other ids it gives them.
+    """
     found = {}
     for is_student in (True, False):
         old = {e.student.id: e for e in everyone if (e.role == "student") == is_student}
         new = {e.ids["lti"]: e for e in members if (e.role == "student") == is_student}
-        classes = {
-            "site": [each.student for each in old.values()],
-            "lms": [Student(own, ids=each.ids) for own, each in new.items()],
-        }
+        site = []
+        for person in old.values():
+            if person.student.ids.get("lti") in new:
+                site.append(person.student)
+            elif person.key not in seated:  # What an earlier LMS called them says nothing now.
+                site.append(replace(person.student, ids=person.student.ids | {"lti": ""}))
+        classes = {"site": site, "lms": [Student(own, ids=each.ids) for own, each in new.items()]}
         for pair in people_of(classes) if new else ():
             if len(pair) == 2:
-                found[new[pair["lms"].id].subject] = old[pair["site"].id]
+                member, person = new[pair["lms"].id], old[pair["site"].id]
+                if person.key not in seated or person.student.ids.get("lti") == member.ids["lti"]:
+                    found[member.subject] = person
     return found
 
 

@@ -1,7 +1,8 @@
-from contextlib import closing
+from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import pytest
+from databases import SERVER, empty_postgresql
 from lti_platform import LEARNER, Platform, User, reuse_keys
 
 from grader.lms.lti.registration import SCOPES
@@ -52,5 +53,9 @@ class Linked:
 @pytest.fixture
 def linked(tmp_path, monkeypatch):
     reuse_keys(monkeypatch)
-    with closing(SiteStore(tmp_path / "site.sqlite")) as store, closing(Platform("")) as lms:
+    with (
+        empty_postgresql() if SERVER else nullcontext(tmp_path / "site.sqlite") as where,
+        closing(SiteStore(where)) as store,
+        closing(Platform("")) as lms,
+    ):
         yield Linked(store, lms)

@@ -11,8 +11,11 @@ from synthetic_reports import report, unscored
 from grader.lms.lti.scores import SEND_SCORES
 from grader.model.lti import Delivery, GradeColumn
 from grader.model.report import Lateness
+from grader.model.site import Person
+from grader.model.submission import Student
 from grader.service import outbox
 from grader.service.outbox import Outbox
+from grader.service.people import enrol
 
 CANVAS = "https://canvas.instructure.com/lti/submission"
 
@@ -80,6 +83,14 @@ def test_a_teacher_s_grade_stays_until_the_instructor_replaces_it(linked, teache
     assert (linked.lms.grades[0, "ada"], box.stuck) == (30, 0)
     linked.lms.grades[0, "ada"] = 1
     assert run(linked, ada=8)["ada"].state == "held"
+
+
+def test_a_mark_with_nowhere_to_go_is_counted_as_stuck(linked):
+    enrol(linked.store, [Person(student=Student("di", "Ada"))], "Ines")
+    linked.marks["di"] = report("di")
+    box = Outbox(linked.link)
+    box.work()
+    assert (box.stuck, linked.lms.scores) == (1, [])
 
 
 def test_an_lms_that_hides_its_grades_gets_none_unasked(linked):

@@ -2,6 +2,7 @@
 
 from loopback import reply_with
 from lti_platform import ASSISTANT, INSTRUCTOR, LEARNER, ROLE, User
+from msgspec.structs import replace
 
 from grader.lms.lti.members import Member
 from grader.model.lti import LmsCourse, Seat
@@ -92,3 +93,16 @@ def test_a_launch_shows_a_listed_member_to_be_one_who_was_invited(linked):
     assert launch(linked, "ada", sis="ada", canvas="9").key == invited.key
     assert read(linked).keys() == {"byron_9", "bo", "cy"}
     assert [each.person for each in linked.stored(Seat) if each.subject == "ada"] == [invited.key]
+
+
+def test_two_users_of_the_lms_stay_two_even_with_one_number(linked):
+    keys = [launch(linked, subject, canvas="9").key for subject in ("1", "2", "1", "2")]
+    assert keys[:2] == keys[2:] and keys[0] != keys[1]
+
+
+def test_people_stay_themselves_when_the_course_moves_to_another_lms(linked):
+    before = launch(linked, "on the test site", sis="ada")
+    linked.link.remove(linked.course, "Ines")
+    linked.course = linked.save(replace(linked.course, key=0))
+    assert read(linked).keys() == {"ada", "bo", "cy"}
+    assert launch(linked, "ada").key == before.key

@@ -5,7 +5,17 @@ from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import Column, Connection, Float, ForeignKey, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    Column,
+    Connection,
+    Float,
+    ForeignKey,
+    Integer,
+    Table,
+    Text,
+    UniqueConstraint,
+    select,
+)
 from sqlalchemy.schema import SchemaItem
 
 from grader.model.lti import Delivery, GradeColumn, LmsCourse, Platform, Seat
@@ -94,6 +104,11 @@ def remove(connection: Connection, record: Platform | LmsCourse | GradeColumn) -
         case GradeColumn():
             connection.execute(_outbox.delete().filter_by(column=record.key))
     connection.execute(_TABLES[type(record)].delete().filter_by(key=record.key))
+
+
+def seated(connection: Connection) -> set[int]:
+    """Give the keys of the people who have a seat in any course, or had one until they left."""
+    return set(connection.scalars(select(_seats.c.person)))
 
 
 def has_handed_in(connection: Connection, person: int) -> bool:

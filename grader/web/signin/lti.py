@@ -22,7 +22,7 @@ from grader.lms.lti.launch import LASTS, Launch, Refused, login_address, read_la
 from grader.lms.lti.registration import CHOOSING
 from grader.model.assignment import load_assignment
 from grader.model.lti import Platform
-from grader.service.lms import Lms
+from grader.service.lms import Lms, NotApproved
 from grader.web.access import anyone, service, sign_in
 from grader.web.pages import render
 
@@ -128,7 +128,8 @@ def _allow_frames(reply: Response) -> Response:
 @routes.errorhandler(LmsError)
 def _explain(error: GraderError) -> ResponseReturnValue:
     status = 403 if isinstance(error, Refused) else 502
-    return render("error.html", said=str(error), is_framed=True), status
+    heading = "Not linked yet" if isinstance(error, NotApproved) else "That did not work"
+    return render("error.html", heading=heading, said=str(error), is_framed=True), status
 
 
 def _platform_asking(issuer: str, client_id: str) -> Platform:

@@ -21,8 +21,9 @@ from grader.web.signin.oidc import Provider, single_sign_on
 routes = Blueprint("lms", __name__, url_prefix="/staff/lms")
 
 _KEY = "<int(max=2147483647):key>"
-_NOT_A_MEMBER = "not known as a member of this course in the LMS"
-_ORDER = ("held", "failed", "out of date", "not sent", "waiting", "sent")
+_STRANGER = "not in the LMS"
+_NO_SHARED_ID = "no member of the course has any of their ids"
+_ORDER = ("held", "failed", _STRANGER, "out of date", "not sent", "waiting", "sent")
 
 
 class Line(NamedTuple):
@@ -42,6 +43,8 @@ def page() -> ResponseReturnValue:
         counts: dict[int, Counter[str]] = {each.key: Counter() for each in columns}
         for delivery in lti.find(connection, Delivery):
             counts.get(delivery.column, Counter())[_state_of(delivery)] += 1
+    for key, own in counts.items():
+        own[_STRANGER] = _outbox().strangers.get(key, 0)
     return render(
         "lms.html",
         platforms={each.key: each for each in lms().platforms()},
@@ -168,8 +171,12 @@ def _lines_of(own: GradeColumn) -> Iterator[Line]:
         if row:
             yield Line(person.name, _state_of(row), row.reason, row)
         elif person.active and person.key not in elsewhere:
-            reason = why_not_sent(mark) if person.key in subjects else _NOT_A_MEMBER
-            yield Line(person.name, "not sent" if reason else "waiting", reason, None)
+            if reason := why_not_sent(mark):
+                yield Line(person.name, "not sent", reason, None)
+            elif person.key in subjects:
+                yield Line(person.name, "waiting", "", None)
+            else:
+                yield Line(person.name, _STRANGER, _NO_SHARED_ID, None)
 
 
 def _state_of(delivery: Delivery) -> str:
