@@ -97,9 +97,9 @@ def obstacle(ours: set[tuple[int, int]]) -> str:
         if not (is_read and stat.S_ISREG(status.st_mode) and status.st_nlink):
             return "a pipe, or a file that is being written"
     folder = os.fsencode(f"{_readlink(FOLDER_LINK)}/")
-    with _open("/proc/self/smaps", "rb") as mappings:
+    with _open("/proc/self/maps", "rb") as mappings:
         for line in mappings:
-            if line.startswith(b"VmFlags:") and b" sh " in line:
+            if line.split(maxsplit=2)[1] in (b"rw-s", b"rwxs"):
                 return "shared memory"
             if folder in line:
                 return "a file of the folder that is mapped into memory"
