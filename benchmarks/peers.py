@@ -10,6 +10,7 @@ import sys
 import zipfile
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import nbformat
@@ -19,7 +20,7 @@ from grader.model.assignment import Assignment
 from grader.notebook.file import Notebook, write_notebook
 
 PEERS = ("nbgrader==0.9.6", "otter-grader==7.0.0")
-_SHARED = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython", "seaborn", "torch")
+_SHARED = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "ipython", "seaborn")
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _PASSED = """
 SELECT work.student_id FROM grade
@@ -45,7 +46,8 @@ def install(folder: Path) -> Path:
     """Gives the folder of the programs."""
     if not (folder / "bin/pip").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    shared = [f"{name}=={version(name).partition('+')[0]}" for name in _SHARED]
+    libraries = (*_SHARED, "torch") if find_spec("torch") else _SHARED
+    shared = [f"{name}=={version(name).partition('+')[0]}" for name in libraries]
     pins = [*PEERS, "ipykernel", *shared]
     quietly = ["--quiet", "--disable-pip-version-check"]
     subprocess.run([folder / "bin/pip", "install", *quietly, *pins], check=True)
