@@ -1,6 +1,7 @@
 """`grader grade` and `grader demo`."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from grader.errors import GraderError
 
 if TYPE_CHECKING:
     from grader.grading.batch import Batch
+    from grader.model.assignment import Assignment
 
 
 def grade(
@@ -41,7 +43,6 @@ def grade(
 ) -> None:
     """Grade a class. A second run executes only what has changed."""
     from grader.model.assignment import find_course, load_assignment
-    from grader.results.term import slip_days_kept_current
 
     assignment = load_assignment(find_course(course), name, data)
     if program := _container_program(container, elsewhere=no_sandbox or scheduler is not None):
@@ -49,7 +50,7 @@ def grade(
 
         options = [f"--jobs={jobs}"] * bool(jobs) + ["--no-cache"] * no_cache
         options += ["--verbose"] * is_verbose()
-        with slip_days_kept_current(assignment, out, tell):
+        with _counting_slip_days(assignment, out, tell):
             status = grade_in_container(
                 program, assignment, submissions, out, roster, options, tell
             )
@@ -70,7 +71,7 @@ def grade(
     )
     about_slip_days: list[str] = []
     try:
-        counting = slip_days_kept_current(assignment, out, about_slip_days.append)
+        counting = _counting_slip_days(assignment, out, about_slip_days.append)
         _follow(assignment.name, batch, counting)
     finally:
         for text in about_slip_days:
@@ -111,6 +112,17 @@ def demo(
         serve_demo(assignment, notebooks, folder / "site", jobs)
     else:
         typer.echo("Add --serve to go on to the site on which students hand in.")
+
+
+@contextmanager
+def _counting_slip_days(
+    assignment: "Assignment", out: Path, say: Callable[[str], None]
+) -> Iterator[None]:
+    """Put off the import of the database's library, so that a sandbox can start before it."""
+    from grader.results.term import slip_days_kept_current
+
+    with slip_days_kept_current(assignment, out, say):
+        yield
 
 
 def _container_program(asked: bool, elsewhere: bool) -> str | None:

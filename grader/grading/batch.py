@@ -13,7 +13,6 @@ from grader.errors import GraderError
 from grader.grading.cache_keys import CacheKeys
 from grader.grading.parallel import cores, in_parallel
 from grader.grading.rubric_items import rubric_items
-from grader.grading.stored_runs import stored_for, take_in
 from grader.intake import gather, wanted_for
 from grader.model.assignment import Assignment
 from grader.model.attempt import Attempt
@@ -22,15 +21,12 @@ from grader.model.people import Listed
 from grader.model.report import Report
 from grader.model.saved_decisions import as_decisions, read_saved
 from grader.model.submission import Submission
-from grader.results.folder import Results
-from grader.results.gradebook import Gradebook
-from grader.results.guide import read_guide
-from grader.results.writer import Writer
 from grader.sandbox.policy import secrets_of
 
 if TYPE_CHECKING:
     from grader.grading.engine import Engine
-    from grader.grading.starting import Confine
+    from grader.grading.starting import Confine, StartingSandbox
+    from grader.results.writer import Writer
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class Batch:
     size: int
     reports: Iterator[Report]
     """Grading goes on as these are taken."""
-    writer: Writer
+    writer: "Writer"
     notices: tuple[str, ...]
     """What the instructor should know of the download and the roster."""
     deadline: Deadline | None
@@ -70,7 +66,8 @@ def open_batch(
 ) -> Iterator[Batch]:
     """Find the submissions in `paths`, and take hold of the results folder.
 
-    An engine is started, and imported, only if there is something to run.
+    An engine is started only if there is something to run. Its sandbox starts as soon as that is
+    known, and slow imports are made after that, while the sandbox makes its own.
     """
     name, deadline = assignment.name, assignment.settings.deadline
     wanted = wanted_for(name, assignment.starter, assignment.data, assignment.settings.hand_in)
@@ -79,27 +76,39 @@ def open_batch(
     everyone = intake.submissions
     private = [*secrets_of(assignment.course), out, *dict.fromkeys(paths), *filter(None, [roster])]
     with contextlib.ExitStack() as stack:
-        enter, client = stack.enter_context, None
+        enter, client, confine_here = stack.enter_context, None, confine
         if scheduler is not None:
             require_dask()
             from grader.grading import dask
 
             client = enter(dask.connect(scheduler, tell))
-        writer, cache = enter(Results(out).writing(name)), enter(open_cache(cached))
-        guide, rubric = read_guide(out), CacheKeys(assignment, cache).of_everything()
-        unchanged = None
-        if cached and guide and guide.is_of(rubric):
-            unchanged = _all_stored(everyone, writer.book, rubric, bool(roster))
+            # This machine runs the reference alone.
+            confine_here = "where possible" if confine == "always" else confine
+        cache, many = enter(open_cache(cached)), len(everyone) > 1
+        sandbox = functools.cache(
+            lambda: enter(_sandbox_for(assignment, cache, confine_here, private, many))
+        )
+        if _is_new(out):
+            sandbox()
+        from grader.grading.stored_runs import all_stored
+        from grader.results.folder import Results
+        from grader.results.guide import read_guide
+
+        writer, guide, unchanged = enter(Results(out).writing(name)), read_guide(out), None
+        if cached and guide and guide.is_of(rubric := CacheKeys(assignment, cache).of_everything()):
+            unchanged = all_stored(everyone, writer.book, rubric, bool(roster))
         if guide and unchanged is not None:
             reports = _add_stored(unchanged, everyone, writer)
         else:
-            # With a cluster, this machine runs the reference alone.
-            here: Confine = "where possible" if client and confine == "always" else confine
-            opening = _engine_for(assignment, cache, here, private, trusted, len(everyone), tell)
-            engine = enter(opening)
+            box = sandbox()
+            from grader.grading.engine import open_engine
             from grader.grading.for_markers import guide_of
             from grader.grading.pipeline import grade_submission
 
+            opening = open_engine(
+                assignment, cache=cache, sandbox=box, trusted=trusted, for_a_class=many, tell=tell
+            )
+            engine = enter(opening)
             guide = guide_of(engine, assignment, guide)
             grade: Callable[[Submission], Report] = functools.partial(
                 grade_submission, engine, for_markers=True
@@ -116,43 +125,25 @@ def open_batch(
         )
 
 
-@contextlib.contextmanager
-def _engine_for(
-    assignment: Assignment,
-    cache: Cache,
-    confine: "Confine",
-    private: Sequence[Path],
-    trusted: bool,
-    students: int,
-    tell: Callable[[str], None],
-) -> Iterator["Engine"]:
-    """Start the sandbox, and import the engine while the sandbox makes its own imports."""
+def _is_new(out: Path) -> bool:
+    """Make the results folder, for the sandbox to hide. If that fails, opening it will say why."""
+    try:
+        out.mkdir(parents=True)
+    except OSError:
+        return False
+    return True
+
+
+def _sandbox_for(
+    assignment: Assignment, cache: Cache, confine: "Confine", private: Sequence[Path], many: bool
+) -> "contextlib.AbstractContextManager[StartingSandbox]":
     from grader.grading.starting import start_sandbox
 
-    starter, many = assignment.starter, students > 1
-    with start_sandbox(starter, assignment.data, cache, confine, private, many) as sandbox:
-        from grader.grading.engine import open_engine
-
-        with open_engine(
-            assignment, cache=cache, sandbox=sandbox, trusted=trusted, for_a_class=many, tell=tell
-        ) as engine:
-            yield engine
-
-
-def _all_stored(
-    submissions: Sequence[Submission], book: Gradebook, rubric: str, with_roster: bool
-) -> list[tuple[Report, Attempt]] | None:
-    """Give every submission's stored run and its attempt, or None if any must be graded."""
-    found = []
-    for submission in submissions:
-        if not (stored := stored_for(take_in(submission, book, rubric, with_roster), book)):
-            return None
-        found.append(stored)
-    return found
+    return start_sandbox(assignment.starter, assignment.data, cache, confine, private, many)
 
 
 def _add_stored(
-    stored: Sequence[tuple[Report, Attempt]], submissions: Sequence[Submission], writer: Writer
+    stored: Sequence[tuple[Report, Attempt]], submissions: Sequence[Submission], writer: "Writer"
 ) -> Generator[Report, None, None]:
     """The runs stand, but a name, a time or the roster may be new."""
     writer.expect(_listed(submissions))
@@ -168,7 +159,7 @@ def grade_class(
     engine: "Engine",
     submissions: Sequence[Submission],
     grade: Callable[[Submission], Report],
-    writer: Writer,
+    writer: "Writer",
     jobs: int,
     with_roster: bool = False,
 ) -> Generator[Report, None, None]:

@@ -1,5 +1,6 @@
 """Take in a submission's files, and find whether a stored run still stands for them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -50,6 +51,18 @@ def stored_for(hand_in: HandIn, book: Gradebook) -> tuple[Report, Attempt] | Non
     concerns = attempt.concerns + tuple(each for each in known.concerns if each.question)
     attempt = replace(attempt, concerns=concerns, contents_digest=known.contents_digest)
     return replace(stored, student=submission.student), attempt
+
+
+def all_stored(
+    submissions: Sequence[Submission], book: Gradebook, rubric: str, with_roster: bool
+) -> list[tuple[Report, Attempt]] | None:
+    """Give every submission's stored run and its attempt, or None if any must be graded."""
+    found = []
+    for submission in submissions:
+        if not (stored := stored_for(take_in(submission, book, rubric, with_roster), book)):
+            return None
+        found.append(stored)
+    return found
 
 
 def is_settled(report: Report) -> bool:

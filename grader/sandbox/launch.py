@@ -110,7 +110,7 @@ class Launcher:
     ) -> None:
         self._scratch, self._cache, self._path = scratch, cache, path
         self._modules, self._warms_up = list(modules), warms_up
-        self._lock = threading.Lock()
+        self._lock, self._was_asked = threading.Lock(), False
         self.forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
         if self.forks:
             self._start_parent()
@@ -121,6 +121,8 @@ class Launcher:
     def close(self) -> None:
         if self.forks:
             self._server.close()
+            if not self._was_asked:  # It may still be importing, for nobody.
+                self._parent.send_signal(signal.SIGINT)
             self._parent.wait()
 
     def complaints(self) -> str:
@@ -140,6 +142,7 @@ class Launcher:
     def _fork(self) -> Child:
         try:
             with self._lock:
+                self._was_asked = True
                 if self._parent.poll() == -signal.SIGKILL:
                     self._server.close()
                     self._start_parent()

@@ -44,7 +44,8 @@ def engine(course, room):
 @pytest.fixture
 def grade(course, engine, tmp_path, monkeypatch):
     """Grades these files, and any from before, into `out`."""
-    monkeypatch.setattr(batch, "_engine_for", lambda *_: nullcontext(engine))
+    monkeypatch.setattr(batch, "_sandbox_for", lambda *_: nullcontext())
+    monkeypatch.setattr("grader.grading.engine.open_engine", lambda *_, **__: nullcontext(engine))
     monkeypatch.setenv("GRADER_CACHE", str(engine.cache.folder))
 
     def run(files, course=course, **options):
@@ -125,7 +126,7 @@ def test_a_regrade_with_nothing_to_do_parses_renders_and_writes_nothing(grade, m
     before = grades(grade({}))
     for module, name in (
         (attempt_runs, "_digest_of"),
-        (batch, "_engine_for"),
+        (batch, "_sandbox_for"),
         (gradebook.Database, "add"),
         (pages, "render_feedback"),
         (json_files, "write_atomically"),
@@ -140,7 +141,7 @@ def test_missing_and_unreadable_work_needs_no_second_engine(grade, tmp_path, mon
     before = grades(grade({"ada.ipynb": answer(written=True), "bo.ipynb": b"{"}, roster=roster))
     assert [before[own]["status"] for own in ("bo", "cy")] == ["unreadable", "missing"]
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "_engine_for", lambda *_: pytest.fail("An engine was started"))
+        patch.setattr(batch, "_sandbox_for", lambda *_: pytest.fail("An engine was started"))
         assert grades(grade({}, roster=roster)) == before
     after = grades(grade({f"{own}.ipynb": answer(written=True) for own in before}, roster=roster))
     assert {row["score"] for row in after.values()} == {"5"}
@@ -217,7 +218,7 @@ def with_parts(course, *parts):
 
 
 def test_the_first_written_part_is_withdrawn_from_the_course(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "_engine_for", lambda assignment, *_: room.engine(assignment))
+    monkeypatch.setattr(batch, "_sandbox_for", lambda *_: nullcontext(room.sandbox))
     course, work, out = make_course(tmp_path / "course"), tmp_path / "ada.ipynb", tmp_path / "out"
 
     def graded():
