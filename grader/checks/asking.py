@@ -6,16 +6,30 @@ from collections.abc import Iterator
 from grader.checks.objects.raised import Raised
 from grader.checks.verdict import Unsure, Wrong
 
+_PLAIN_SLIPS = (
+    "complement",
+    "constant",
+    "constant-factor",
+    "in-percent",
+    "not-in-percent",
+    "transposed",
+    "wrong-sign",
+)
+"""No other seed, precision or way to fit a model leads to these."""
+
 
 @contextlib.contextmanager
-def or_ask(why: str, *, errors: bool = False) -> Iterator[None]:
+def or_ask(why: str, *, errors: bool = False, mistakes: bool = True) -> Iterator[None]:
     """Send the answer to a person, with this reason, where `expect` would mark it down.
 
-    An error in the student's own code is still a wrong answer, unless `errors` is set.
+    An error in the student's own code is still a wrong answer, unless `errors` is set. Without
+    `mistakes`, so is one of the check's mistakes, or a plain slip such as a transposed result.
     """
     try:
         yield
-    except Wrong:
+    except Wrong as wrong:
+        if not mistakes and (wrong.mistake or wrong.verdict.code.split(":")[0] in _PLAIN_SLIPS):
+            raise
         raise Unsure(f"The answer differs from the reference's. {why}") from None
     except Exception as error:
         if errors and isinstance(error, Raised) and not error.verdict.error:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.checks import coerce, compare, functions, optimum, printed, thresholds
+from grader.checks import coerce, compare, functions, optimum, printed, printed_like, thresholds
 from grader.checks.compare import EXACT, Tolerance
 from grader.checks.credit import with_credit_rules
 from grader.checks.display import shown
@@ -136,9 +136,9 @@ class Expectation(PlotExpectation, RuleExpectation):
         """Require one of these numbers, in any wording. An int is exact; a float may be rounded."""
         printed.require_stated(self.value, list(map(printed.plain_number, answers)), atol, mistakes)
 
-    def prints_like(self, text: str, *, words: bool = False) -> None:
-        """Require the numbers of the reference's output in order, and perhaps its `words`."""
-        printed.require_like(self.value, text, words)
+    def prints_like(self, text: str, *, words: bool = False, tables: bool = True) -> None:
+        """Require the reference's numbers in order, its `tables`, and perhaps its `words`."""
+        printed_like.require_like(self.value, text, words, tables)
 
     # Models and functions
 

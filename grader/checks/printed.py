@@ -4,24 +4,23 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from grader.checks import coerce
 from grader.checks.display import shown_output
-from grader.checks.verdict import Mistake, Unsure, Wrong
+from grader.checks.verdict import Mistake, Wrong
 
 MAX_RIVALS = 8
 MAX_REPEATS = 4
 
-_NUMBER = re.compile(
+NUMBER = re.compile(
     r"(?<![\w.])(?P<digits>-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})"
     r"(?:\.(?P<decimals>\d{0,30}))?|\.(?P<only>\d{1,30}))"
     r"(?:[eE](?P<power>[-+]?\d{1,2}))?(?![\d_])(?P<percent> ?(?:%|per ?cent))?"
 )
-_ARRAY = re.compile(r"\[[^\[\]]*\]")
-_NOISE = re.compile(r"\x1b\[[\d;]*m|np\.\w+|dtype=\w+|(?i:\b(?:question|part|task) \d\w*)|[*_`$]")
+ARRAY = re.compile(r"\[[^\[\]]*\]")
+NOISE = re.compile(r"\x1b\[[\d;]*m|np\.\w+|dtype=\w+|(?i:\b(?:question|part|task) \d\w*)|[*_`$]")
 
 _SIGNS = str.maketrans(
     {
@@ -39,11 +38,19 @@ _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 @dataclass(frozen=True)
-class _Number:
+class Number:
     value: float
     step: float
     """The unit of its last digit."""
     percent: bool
+
+    @property
+    def is_count(self) -> bool:
+        return self.step == 1 and not self.percent
+
+    @property
+    def is_share(self) -> bool:
+        return self.percent or 0 < self.value < 1
 
     def states(self, right: float, atol: float) -> bool:
         if isinstance(right, int):
@@ -51,9 +58,9 @@ class _Number:
         scales = (1.0, 0.01) if self.percent else (1.0,)
         return any(self._rounds_to(right / scale, atol / scale) for scale in scales)
 
-    def agrees_with(self, other: "_Number") -> bool:
+    def agrees_with(self, other: "Number") -> bool:
         """Tell whether two printed numbers may be the same one, each rounded in its own way."""
-        if other.step == 1 and not other.percent:
+        if other.is_count:
             return self.states(round(other.value), 0)
         scales = (1.0, 0.01) if other.percent else (1.0,)
         slack = max(other.step / 2, 1e-6 * abs(other.value))
@@ -70,14 +77,14 @@ def require_stated(
 ) -> None:
     """Require that the text states one of `answers`. An int is a count, and must be exact."""
     in_ascii = _with_plain_signs(text)
-    stated, listed = _numbers(in_ascii)
+    stated, listed = stated_and_listed(in_ascii)
     seen = shown_output(text)
     counts = all(isinstance(answer, int) for answer in answers)
-    if _are_too_many(stated, counts):
-        stated, listed = _numbers(_without_tables(in_ascii))[0], listed + stated
-        stated = [] if _are_too_many(stated, counts) else stated
+    if are_too_many(stated, counts):
+        stated, listed = stated_and_listed(without_tables(in_ascii))[0], listed + stated
+        stated = [] if are_too_many(stated, counts) else stated
 
-    def has(numbers: Sequence[_Number], right: float) -> bool:
+    def has(numbers: Sequence[Number], right: float) -> bool:
         return any(number.states(right, atol) for number in numbers)
 
     if any(has(stated, answer) for answer in answers):
@@ -106,16 +113,28 @@ def require_stated(
     raise Wrong(reason, seen=seen, named=False, review=review, code="not-right")
 
 
-def _are_too_many(numbers: Sequence[_Number], counts: bool) -> bool:
+def are_too_many(numbers: Sequence[Number], counts: bool, asked: int = 0) -> bool:
+    """Tell whether one of these numbers might be right by chance, beside those `asked` for."""
     rivals = {n.value for n in numbers if not counts or n.states(round(n.value), 0)}
-    return len(rivals) > MAX_RIVALS * (1 if counts else 3)
+    return len(rivals) - asked > MAX_RIVALS * (1 if counts else 3)
 
 
-def _without_tables(text: str) -> str:
-    """Drop each run of three or more lines that are equally long and have columns."""
-    runs = (list(lines) for _, lines in itertools.groupby(text.split("\n"), len))
-    others = (run for run in runs if len(run) < 3 or not all("  " in line for line in run))
-    return "\n".join(line for run in others for line in run)
+def tables_in(text: str) -> list[list[str]]:
+    """Give the lines of each table."""
+    return list(filter(_is_table, _runs(text)))
+
+
+def without_tables(text: str) -> str:
+    return "\n".join(line for run in _runs(text) if not _is_table(run) for line in run)
+
+
+def _runs(text: str) -> list[list[str]]:
+    """Group the lines that are equally long."""
+    return [list(lines) for _, lines in itertools.groupby(text.split("\n"), len)]
+
+
+def _is_table(run: list[str]) -> bool:
+    return len(run) >= 3 and all("  " in line for line in run)
 
 
 def _with_plain_signs(text: str) -> str:
@@ -131,42 +150,15 @@ def _with_plain_signs(text: str) -> str:
     return _BEFORE_A_NUMBER.sub(parted, text.translate(_SIGNS))
 
 
-def _other_readings(text: str) -> list[list[_Number]]:
+def _other_readings(text: str) -> list[list[Number]]:
     """Read the text with commas as decimal points, and with numbers straight after a word."""
-    text = _NOISE.sub(" ", text)
+    text = NOISE.sub(" ", text)
     unglued = re.sub(r"([^\W\d_]{2}[._]?)(?=-?\d)", r"\1 ", text)
-    return [_numbers(each)[0] for each in (_DECIMAL_COMMA.sub(".", text), unglued) if each != text]
-
-
-def require_like(text: str, right: str, with_words: bool) -> None:
-    """Require what the reference prints. Only one number against another is ever a final fault."""
-    if _words(text) == _words(right):
-        return
-    (stated, listed), (own_stated, own_listed) = _numbers(right), _numbers(text)
-    labels, own_labels = (_words(_NUMBER.sub(" ", each)) for each in (right, text))
-    has_words = _in_order([each for each in labels if each != "array"], own_labels, str.__eq__)
-    if listed:
-        wanted, found = (_read(_NOISE.sub(" ", each)) for each in (right, text))
-        if has_words and len(wanted) == len(found) and all(map(_Number.agrees_with, found, wanted)):
-            return
-    elif stated and (has_words or not with_words) and len(own_stated) <= MAX_RIVALS + len(stated):
-        if _in_order(stated, own_stated, _Number.agrees_with):
-            return
-        if len(stated) == len(own_stated) == 1 and not own_listed:
-            [number], [own] = stated, own_stated
-            sizes = [abs(number.value * scale) for scale in (0.01, 1, 100)]
-            if not any(abs(abs(own.value) - size) <= own.step + size / 50 for size in sizes):
-                require_stated(text, [number.value], 0.0, ())
-    raise Unsure("The answer's output is not the reference's. It may only be in another form.")
-
-
-def _in_order(wanted: Sequence[Any], found: Sequence[Any], same: Callable[..., bool]) -> bool:
-    rest = iter(found)
-    return all(any(same(each, one) for each in rest) for one in wanted)
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[-−]?[\w.]+", _NOISE.sub(" ", text).casefold())
+    return [
+        stated_and_listed(each)[0]
+        for each in (_DECIMAL_COMMA.sub(".", text), unglued)
+        if each != text
+    ]
 
 
 def plain_number(value: object) -> float:
@@ -187,22 +179,22 @@ def _common_mistakes(answers: Sequence[float]) -> list[Mistake]:
     return found
 
 
-def _numbers(text: str) -> tuple[list[_Number], list[_Number]]:
+def stated_and_listed(text: str) -> tuple[list[Number], list[Number]]:
     """Part the numbers that are stated from those that only pass by in an array or a listing."""
-    text = _NOISE.sub(" ", text)
-    in_arrays: list[_Number] = []
+    text = NOISE.sub(" ", text)
+    in_arrays: list[Number] = []
 
     def take_out(array: re.Match[str]) -> str:
-        inside = _read(array[0])
+        inside = numbers_in(array[0])
         in_arrays.extend(inside if len(inside) > 1 else ())
         return " " if len(inside) > 1 else array[0]
 
-    lines = list(dict.fromkeys(_ARRAY.sub(take_out, text).splitlines()))
-    forms = [" ".join(_NUMBER.sub("#", line).split()) for line in lines]
+    lines = list(dict.fromkeys(ARRAY.sub(take_out, text).splitlines()))
+    forms = [" ".join(NUMBER.sub("#", line).split()) for line in lines]
     repeats = Counter(forms)
-    stated, listed = list[_Number](), in_arrays
+    stated, listed = list[Number](), in_arrays
     for line, form in zip(lines, forms, strict=True):
-        numbers = _read(line)
+        numbers = numbers_in(line)
         most = MAX_RIVALS if any(map(str.isalpha, form)) else 3
         (stated if len(numbers) <= most and repeats[form] <= MAX_REPEATS else listed).extend(
             numbers
@@ -210,11 +202,11 @@ def _numbers(text: str) -> tuple[list[_Number], list[_Number]]:
     return stated, listed
 
 
-def _read(text: str) -> list[_Number]:
+def numbers_in(text: str) -> list[Number]:
     numbers = []
-    for found in _NUMBER.finditer(text):
+    for found in NUMBER.finditer(text):
         scale = 10.0 ** int(found["power"] or 0)
         value = float(found["digits"].replace(",", "")) * scale
         step = scale / 10 ** len(found["decimals"] or found["only"] or "")
-        numbers.append(_Number(value, step, bool(found["percent"])))
+        numbers.append(Number(value, step, bool(found["percent"])))
     return numbers

@@ -60,7 +60,7 @@ def _report(drafted: "Draft", course: Path) -> None:
 
 def _row(drafted: "DraftedQuestion") -> tuple[str, str, str]:
     claims = [claim for check in drafted.checks for claim in check.claims]
-    doubts = dict.fromkeys(claim.doubt for claim in claims if claim.doubt)
+    doubts = dict.fromkeys(filter(None, (claim.doubt or claim.asks for claim in claims)))
     asked = [f"A person is asked where it differs. {' '.join(doubts)}"] if doubts else []
     return (
         f"{drafted.question.id} {drafted.question.title}",

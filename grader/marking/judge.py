@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -219,8 +219,11 @@ class Judge:
             return outcome
         if not span.steps:
             return CheckOutcome(explain.NOT_ANSWERED, point.at, unanswered=True)
-        if name := self._left_as_given(check, span, point, outcome.read):
-            return CheckOutcome(explain.still_as_given(name), point.at, unanswered=True)
+        for name, step in self._left_from_before(check, span, point, outcome.read):
+            if self._plan.steps[step].given:
+                return CheckOutcome(explain.still_as_given(name), point.at, unanswered=True)
+            review = f"The answer does not set `{name}`, so its result may have another name."
+            outcome = replace(outcome, verdict=outcome.verdict.with_review(review, "not-set-here"))
         if lost := sorted(outcome.read & answers.overwritten_functions(self._sources(span))):
             return replace(outcome, verdict=explain.overwritten(lost[0]), faults=())
         return replace(outcome, made_up=outcome.verdict.degenerate and self._skipped_fitting(check))
@@ -234,17 +237,16 @@ class Judge:
         answered = read & {name for source in sources for name in assigned_names(source)}
         return bool(answered) and answered <= answers.empty_functions(sources)
 
-    def _left_as_given(
+    def _left_from_before(
         self, check: Check, span: QuestionSpan, point: ReadPoint, read: frozenset[str]
-    ) -> str:
-        """Name a result that the answer never mentions, and that still has its starter value."""
+    ) -> Iterator[tuple[str, int]]:
+        """Give each result that the answer never mentions, and the earlier step that set it."""
         mentioned = {name for source in self._sources(span) for name in used_names(source)}
         results = {n for r in check.regions for n in self._assignment.dependencies.results[r]}
         for name in sorted(read & results - mentioned):
             step = self._student.last_change(name, point.at)
-            if step is not None and step not in span.steps and self._plan.steps[step].given:
-                return name
-        return ""
+            if step is not None and step not in span.steps:
+                yield name, step
 
     def _skipped_fitting(self, check: Check) -> bool:
         """Tell whether an answer fits nothing where the reference does."""

@@ -148,10 +148,17 @@ class _Retry:
             return self._taken(check, best) if settled else _in_doubt(self._taken(check, best))
         if (failed and not fair) or self._repeats_an_undefined_name(check, trials):
             return _in_doubt(own)
+        if own.on_own_results and self._uses_an_undecided_answer(check):
+            return _in_doubt(own)
         if failed and self._has_a_truer_reason(check, fair[0]):
             return self._taken(check, fair[0])
         # Two answers may come to the same only because one of them began with a wrong input.
         return replace(own, observed=own.observed.also(fair[0].outcome.observed)) if failed else own
+
+    def _uses_an_undecided_answer(self, check: Check) -> bool:
+        """Tell whether an input was not understood. The answer may be right for its form."""
+        unsure = (c for c, outcome in self.outcomes.items() if outcome.verdict.unsure)
+        return any(self._uses(check).intersection(each.regions) for each in unsure)
 
     def _repeats_an_undefined_name(self, check: Check, trials: list[_Trial]) -> bool:
         """Tell whether an earlier answer paid for the same misspelt name or forgotten import."""

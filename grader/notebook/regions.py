@@ -141,9 +141,12 @@ def find_regions(notebook: Notebook, where: str = "the notebook") -> tuple[Regio
                 break
             else:
                 start, number = opened
-                indent = lines[start][: -len(lines[start].lstrip())]
                 body = textwrap.dedent("\n".join(lines[start + 1 : at]))
                 written = cell.kind != "code"
+                # Markers may stand at the margin, around an answer inside a loop or function.
+                indent = _margin(lines[start : start + 1]) or (
+                    "" if written else _margin(lines[start + 1 : at])
+                )
                 hint = "" if written else _hint(lines[start])
                 regions.append(Region(number, cell_number, start, at, indent, written, body, hint))
                 opened = None
@@ -206,6 +209,12 @@ def regions_of(question: str, regions: Sequence[Region]) -> tuple[int, ...]:
         nth = ord(part[2]) - ord("a")
         return parts if len(parts) == 1 else parts[nth : nth + 1]
     return ()
+
+
+def _margin(lines: Sequence[str]) -> str:
+    """Give the indentation that all these lines have."""
+    indents = (line.removesuffix(line.lstrip()) for line in lines if line.strip())
+    return min(indents, key=len, default="")
 
 
 def _next_number(regions: Sequence[Region]) -> str:

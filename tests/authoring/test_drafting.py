@@ -1,5 +1,6 @@
 """`grader draft`: the regions that it proposes, and the marks that its checks give."""
 
+import ast
 import contextlib
 import dataclasses
 import json
@@ -19,7 +20,7 @@ from grader.authoring.drafting.source import read_source
 from grader.authoring.mutants import mutants_of
 from grader.errors import GraderError
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
-from grader.notebook.regions import find_regions
+from grader.notebook.regions import fill, find_regions, starter_of
 
 RIGHT, WRONG, WAITS = "right", "wrong", "waits"
 
@@ -40,6 +41,7 @@ SOLVED = notebook_of(
     """
     import matplotlib.pyplot as plt
     import numpy as np
+    import pandas as pd
     from sklearn.linear_model import Ridge
     X = np.array([[1.0, 2], [2, 0], [4, 3], [7, 1], [9, 5]])
     y, losses, rates = X @ [2, 1], np.array([3, 1, 1, 2.0]), [0.1, 0.2, 0.4, 0.8]
@@ -69,6 +71,16 @@ SOLVED = notebook_of(
     in_function(10, "def unused(x):", "return x"),
     "> Set `axes` to the eigenvectors.",
     region(11, "axes = np.linalg.eigh(X.T @ X)[1]"),
+    "> Count the rows that begin with more than 1.",
+    region(12, "large = pd.DataFrame(X)[X[:, 0] > 1]\nlarge.head()"),
+    region(12, "len(large)"),
+    "> Work out a seventh (7) of the range of their second column.",
+    region(13, "width = np.ptp(large[1]) / 7\nprint('Width:', width)"),
+    "> Write the loss: how far each of `guess` is from 1, squared.",
+    in_function(14, "def loss(guess):", "return ((guess - 1) ** 2).mean()"),
+    "loss(np.array([0.5, 3.0, 2.0]))",
+    "> Print twice that seventh.",
+    region(15, "print(2 * width)"),
 )
 
 
@@ -110,9 +122,15 @@ def test_other_right_answers_pass(mark):
             7: "plt.plot(X[:, 0], y, 'rx')",
             9: "self.sum = self.sum + x",
             11: "axes = -np.linalg.eigh(X.T @ X)[1]",
+            # Question 12 has two regions, so these are numbered one higher.
+            12: "big = X[X[:, 0] > 1]",
+            13: "print(len(big), 'rows')",
+            14: "mine = np.ptp(big[:, 1]) / 7\nprint(f'{mine:.3f}')",
+            15: "return ((guess - 1) ** 2).sum()",
+            16: "print(mine + mine)",
         }
     )
-    assert verdicts(report) == dict.fromkeys(range(1, 12), RIGHT) | {10: WAITS}
+    assert verdicts(report) == dict.fromkeys(range(1, 16), RIGHT) | {10: WAITS, 14: WAITS}
 
 
 def test_wrong_answers_fail_and_doubtful_ones_wait(mark):
@@ -128,10 +146,14 @@ def test_wrong_answers_fail_and_doubtful_ones_wait(mark):
             8: "few = X[:2]",
             9: "self.sum = x",
             11: "axes = X.T @ X",
+            12: "large = pd.DataFrame(X)[:4]",
+            14: "width = 3",
+            15: "return missing",
+            16: "print(7.5)",
         }
     )
-    waiting = dict.fromkeys((5, 7, 8, 10, 11), WAITS)
-    assert verdicts(report) == dict.fromkeys(range(1, 12), WRONG) | waiting
+    waiting = dict.fromkeys((5, 7, 8, 10, 11, 12, 13), WAITS)
+    assert verdicts(report) == dict.fromkeys(range(1, 16), WRONG) | waiting
     assert "a sum and a mean" in report.questions[0].checks[0].reason
 
 
@@ -164,6 +186,19 @@ def test_proposed_regions():
         ("2", "# Easy\nreturn 2 * x"),
         ("3", "Because of one outlier."),
     ]
+
+
+def test_code_is_an_answer_even_if_headings_part_it_from_its_task():
+    notebook = notebook_of("> Sort a list.", "> ## Notes", "import math", "root = math.sqrt(2)")
+    assert [r.body for r in find_regions(with_proposed_regions(notebook))] == [
+        "root = math.sqrt(2)"
+    ]
+
+
+def test_markers_at_the_margin_around_the_body_of_a_loop():
+    solved = notebook_of("for n in (1, 2):\n### BEGIN SOLUTION\n    m = n\n### END SOLUTION")
+    for notebook, line in ((fill(solved, {}), "m = n"), (starter_of(solved), "pass")):
+        assert ast.unparse(ast.parse(notebook.cells[0].source)) == f"for n in (1, 2):\n    {line}"
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """Rules about code, exact forms, `or_ask`, `similar` and `prints_like`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from room import assignment_of, outcome, region, said
 
-from grader import Unsure, Wrong, expect, similar
+from grader import Unsure, Wrong, expect, or_ask, similar
 from grader.checks.code import Code
 from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook
@@ -148,6 +149,11 @@ def test_similar_inputs_are_only_those_that_the_reference_accepts():
     assert found == [(2.0,)]
 
 
+PRICES = pd.DataFrame(
+    {"low": [3.14, 7.25, 5.51], "high": [12.34, 18.06, 15.77]}, index=["oak", "red elm", "yew"]
+)
+
+
 @pytest.mark.parametrize(
     ("text", "right", "expected"),
     [
@@ -161,28 +167,127 @@ def test_similar_inputs_are_only_those_that_the_reference_accepts():
         ("train 0.81, test 0.93", "train 0.93, test 0.81", ASK),
         ("setosa", "virginica", ASK),
         ("", "5.25", ASK),
+        ("Error: 12%", "36", ASK),
+        ("36 wrong", "0.12", ASK),
+        ("Late boats: ['k7']", "['k7']", PASS),
+        ("['k7', 'm2']", "['k7']", ASK),
+        ("['k7'] and ['m2']", "['k7']", ASK),
+        (f"{PRICES}\nThere are 41.", "41", PASS),
+        (f"{PRICES}\nThere are 40.", "41", ASK),
+        (str(PRICES), "7.25", ASK),
+        (PRICES.round(1).add_prefix("my ").to_string(), f"{PRICES}\n{PRICES}", PASS),
+        (f"{PRICES[['low']]}\n\n{PRICES[['high']]}", str(PRICES), PASS),
+        (str(PRICES[["low"]]), str(PRICES), ASK),
+        (str(PRICES[["high", "low"]]), str(PRICES), ASK),
+        (str(PRICES[::-1]), str(PRICES), ASK),
+        (str(PRICES), str(PRICES[:2]), ASK),
+        (str(PRICES.set_axis(PRICES.index[::-1])), str(PRICES), ASK),
+        (str(PRICES), f"{PRICES}\n41", ASK),
+        ("41", f"{PRICES}\n41", ASK),
     ],
 )
 def test_printing_like_the_reference(text, right, expected):
     assert verdict(lambda: expect(text).prints_like(right)) == expected
 
 
+def test_the_references_tables_can_be_left_out():
+    right = f"{PRICES}\n\n[3 rows x 2 columns]\n41"
+    assert verdict(lambda: expect("41 trees").prints_like(right, tables=False)) == PASS
+    assert verdict(lambda: expect(str(PRICES)).prints_like(right, tables=False)) == ASK
+
+
+@pytest.mark.parametrize(
+    ("slip", "expected"),
+    [(np.transpose, FAIL), (lambda x: 5 * x, FAIL), (np.ones_like, FAIL), (np.sqrt, ASK)],
+)
+def test_a_plain_slip_need_not_wait_where_other_numbers_may_be_right(slip, expected):
+    right = np.array([[2.0, 7.0], [4.0, 9.0]])
+
+    def check(**options):
+        with or_ask("Other folds give other numbers.", **options):
+            expect(slip(right)).close_to(right)
+
+    assert (verdict(check), verdict(lambda: check(mistakes=False))) == (ASK, expected)
+
+
 def test_computed_words_count_too():
     assert verdict(lambda: expect("Top 2: a, c").prints_like("Top 2: a, b", words=True)) == ASK
 
 
+PANELS = "_, (a, b) = plt.subplots(1, 2)\na.set_title('Rise')\nb.set_title('Fall')\n"
+LINES = "plt.plot([1, 2], 'r', label='up')\nplt.plot([2, 1], 'b', label='down')\nplt.legend()"
+DOTS = "plt.scatter([1, 2, 3], [5, 9, 7])\nplt.gca().set(xlabel='age', ylabel='size')"
+PLOTS = [
+    # The reference, another right plot, a wrong one, and one that a person must judge.
+    (
+        "plt.bar(['a', 'b', 'c'], [3, 1, 2])",
+        "plt.barh(['c', 'a', 'b'], [2, 3, 1], height=0.4)",
+        "plt.bar(['b', 'a', 'c'], [3, 1, 2])",
+        "plt.bar(['a', 'b', 'c'], [4, 1, 2])",
+    ),
+    (
+        LINES,
+        LINES.replace("'b'", "'k--'"),
+        f"{LINES}\nplt.legend(['down', 'up'])",
+        LINES.replace("'b'", "'r'"),
+    ),
+    (
+        f"{PANELS}a.plot([1, 4, 9])\nb.plot([8, 3, 2])",
+        f"{PANELS}b.plot([8, 3, 2], 'o-')\na.plot([1, 4, 9], 'k')",
+        f"{PANELS}b.plot([1, 4, 9])\nb.plot([8, 3, 2])",
+        f"{PANELS}b.plot([8, 3, 2])",
+    ),
+    (
+        DOTS,
+        DOTS.replace("7])", "7], c='k')"),
+        DOTS.replace("[1, 2, 3], [5, 9, 7]", "[5, 9, 7], [1, 2, 3]"),
+        "plt.scatter([5, 9, 7], [1, 2, 3])\nplt.gca().set(xlabel='size', ylabel='age')",
+    ),
+]
+
+
 def test_plots_like_the_reference(room):
-    bars, lines = "plt.bar(['a', 'b'], [3, 1])", "plt.plot([1, 2], 'r')\nplt.plot([2, 1], 'b')"
-    shown = "\nplt.show()"
-    cells = ["import matplotlib.pyplot as plt", region(1, bars + shown), region(2, lines + shown)]
+    right, other, wrong, doubtful = (
+        {n: f"{code}\nplt.show()" for n, code in enumerate(codes, 1)}
+        for codes in zip(*PLOTS, strict=True)
+    )
+    cells = ["import matplotlib.pyplot as plt", *(region(n, code) for n, code in right.items())]
     checks = "\n".join(
-        f'@check("q{n}", points=1)\ndef test_{n}(student, solution):\n'
-        "    expect(student.plots).shows_like(solution.plots)"
-        for n in (1, 2)
+        f'@check("q{n}", points=2)\ndef test_{n}(student, solution):\n'
+        "    expect(student.plots).shows_like(solution.plots, ordered=False)"
+        for n in right
     )
     mark = room.marker(assignment_of(cells, checks))
-    right = {1: bars[:-1] + ", color='g')", 2: lines.replace("'b'", "'k--'")}
-    assert outcome(mark({n: code + shown for n, code in right.items()})) == ([1, 1], "graded")
-    wrong = {1: "plt.bar(['b', 'a'], [3, 1])", 2: lines.replace("'b'", "'r'")}
-    report = mark({n: code + shown for n, code in wrong.items()})
-    assert {concern.question for concern in report.concerns} == {"q1", "q2"}
+    assert outcome(mark(other)) == ([2, 2, 2, 2], "graded")
+    assert outcome(mark(wrong)) == ([1, 1, 0, 0], "graded")
+    assert {concern.question for concern in mark(doubtful).concerns} == {"q1", "q2", "q3", "q4"}
+    in_order = room.marker(assignment_of(cells, checks.replace(", ordered=False", "")))
+    report = in_order({1: "plt.bar(['c', 'a', 'b'], [2, 3, 1])\nplt.show()"})
+    assert {concern.question for concern in report.concerns} == {"q1"}
+
+
+def test_a_choice_waits_if_it_has_another_name_or_its_table_is_undecided(room):
+    cells = [
+        "import numpy as np",
+        region(1, "for size in (1, 2):\n    errors = np.array([[5, 1], [4, 3]])"),
+        region(2, "size = int(errors.min(axis=1).argmin())"),
+    ]
+    checks = """
+        @check("q1", points=1)
+        def test_errors(student, solution):
+            with or_ask("Other folds will do."):
+                expect(student["errors"]).equals(solution["errors"])
+
+        @check("q2", points=1)
+        def test_size(student, own):
+            expect(student["size"]).equals(int(own["errors"].min(axis=1).argmin()))
+    """
+    mark = room.marker(assignment_of(cells, checks))
+
+    def waiting(answers):
+        return {concern.question for concern in mark(answers).concerns}
+
+    by_column = "size = int(errors.min(axis=0).argmin())"
+    assert outcome(mark({2: by_column})) == ([1, 0], "graded")
+    assert waiting({1: "errors = np.array([[6, 2], [4, 3]])", 2: by_column}) == {"q1", "q2"}
+    assert waiting({2: "best = int(errors.min(axis=1).argmin())"}) == {"q2"}

@@ -3,9 +3,10 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from grader.authoring.drafting.claims import Claim, DraftedCheck, DraftedQuestion
+from grader.authoring.drafting.claims import Claim, DraftedCheck, DraftedQuestion, quoted
 from grader.authoring.drafting.evidence import (
     Evidence,
     in_single_precision,
@@ -14,10 +15,17 @@ from grader.authoring.drafting.evidence import (
     names_in_text,
     passes,
 )
-from grader.authoring.drafting.freedom import RANDOM, draws, freedom_in, with_other_seeds
+from grader.authoring.drafting.freedom import (
+    ABOUT_THE_NUMBERS,
+    OTHER_FIT,
+    RANDOM,
+    draws,
+    freedoms_in,
+    with_other_seeds,
+)
 from grader.authoring.drafting.functions import FunctionDrafter
 from grader.authoring.drafting.mistakes import is_small, mutated_code, named_mistakes
-from grader.authoring.drafting.models import OTHER_FIT, is_model, model_claims, object_claim
+from grader.authoring.drafting.models import is_model, model_claims, object_claim
 from grader.authoring.drafting.output import ASKS_TO_PRINT, plot_claims, printed_claim
 from grader.authoring.drafting.questions import Question
 from grader.authoring.drafting.rules import rules_in
@@ -48,7 +56,9 @@ class AnswerDrafter:
         drafted = DraftedQuestion(question)
         if question.is_written:
             return drafted
-        doubt, detail = freedom_in(question)
+        freedoms = dict(freedoms_in(question))
+        doubt, detail = next(iter(freedoms.items()), ("", ""))
+        drafted.has_fixed_form = freedoms.keys() <= {*ABOUT_THE_NUMBERS}
         if question.owner:
             self._add_function(drafted, question.owner, doubt)
         else:
@@ -88,7 +98,7 @@ class AnswerDrafter:
         question, evidence = drafted.question, self._evidence
         view, named = evidence.view(question), self._named(question)
         plots = [plot for plot in view.plots if has_ink(plot)] if passes(lambda: view.plots) else []
-        printed = printed_claim(question, view.printed) if passes(lambda: view.printed) else None
+        printed = printed_claim(evidence, question)
         is_asked = bool(ASKS_TO_PRINT.search(question.prose))
         if printed and is_asked and all(self._is_only_printed(question, n) for n in named):
             named = []
@@ -110,22 +120,36 @@ class AnswerDrafter:
         for name in sorted(defined_names(question.code) & values.keys()):
             self._add_function(drafted, name, doubt or _UNNAMED * (name in unnamed))
             del values[name]
-        claims = list(self._claims(question, values, reseeded))
-        for name, claim in claims:
-            claim.doubt = claim.doubt or _UNNAMED * (name in unnamed)
-        _add(drafted, "_".join(list(values)[:2]), [claim for _, claim in claims], doubt)
-        drafted.new_names += [name for name in unnamed if drafted.checks]
-        if plots:
-            claims_of_plots = plot_claims(question, plots, "student.plots", "solution.plots")
-            _add(drafted, "plot", list(claims_of_plots), "")
+        drafted.has_fixed_form &= not unnamed
         last = evidence.span(question).steps[-1]
         # A cell that only shows something may be the answer, and those before it its setting.
         ends_in_showing = evidence.recording.printed(last).strip() and not (
             plots or evidence.recording.steps[last].values
         )
-        if printed and (is_asked or ends_in_showing or not drafted.checks):
+        is_printing = printed and (is_asked or ends_in_showing)
+        # What is shown anyway is evidence enough from a student who chose other names.
+        spare = [name for name in unnamed if name in values and (is_shown or is_printing)]
+        claims, optional = list[Claim](), list[Claim]()
+        for name, claim in self._claims(question, values, reseeded):
+            claim.doubt = claim.doubt or _UNNAMED * (name in unnamed)
+            if name in spare:
+                optional.append(_only_if(f"{quoted(name)} in student", claim, "if it is set"))
+            else:
+                claims.append(claim)
+        if printed and optional and not (plots or is_printing):
+            lacking = " or ".join(f"{quoted(name)} not in student" for name in spare)
+            claims += [*optional, _only_if(lacking, replace(printed, doubt=_UNNAMED), "otherwise")]
+            optional = []
+        _add(drafted, "_".join(list(values)[:2]), claims, doubt)
+        if plots:
+            claims_of_plots = plot_claims(question, plots, "student.plots", "solution.plots")
+            _add(drafted, "plot", list(claims_of_plots), "")
+        if printed and (is_printing or not drafted.checks):
             varies = any(not passes(expect(run[""]).equals, reseeded[0][""]) for run in reseeded)
             _add(drafted, "printed", [printed], RANDOM if varies else doubt)
+        if drafted.checks:
+            drafted.checks[-1].claims += optional
+            drafted.new_names += unnamed
 
     def _claims(
         self, question: Question, values: dict[str, Any], reseeded: list[dict[str, Any]]
@@ -225,6 +249,14 @@ def _add(drafted: DraftedQuestion, name: str, claims: list[Claim], doubt: str) -
     for claim in claims:
         claim.doubt = claim.doubt or doubt
     drafted.checks += [DraftedCheck(name, claims, claims[0].what)] if claims else []
+
+
+def _only_if(condition: str, claim: Claim, in_words: str) -> Claim:
+    def guarded(lines: list[str]) -> list[str]:
+        return [f"if {condition}:", *(f"    {line}" for line in lines)]
+
+    exact = claim.exact and guarded(claim.exact)
+    return replace(claim, what=f"{claim.what} {in_words}", lines=guarded(claim.lines), exact=exact)
 
 
 def _is_result_of(function: str, name: str, source: str) -> bool:

@@ -8,6 +8,13 @@ from grader.authoring.drafting.questions import Question
 from grader.notebook.statements import tree_of
 
 RANDOM = "The result depends on random numbers."
+UNSTABLE = "The result changes with the precision of the arithmetic."
+OTHER_FIT = "The model may be fitted in another right way."
+TIES = "Ties can be broken in other right ways."
+_OTHER_FOLDS = "Folds can be cut in other right ways."
+_OTHER_CLASS = "The task may leave the method open."
+ABOUT_THE_NUMBERS = (RANDOM, UNSTABLE, OTHER_FIT, TIES, _OTHER_FOLDS, _OTHER_CLASS)
+"""The doubts that leave a result's layout, sign and units as they are."""
 
 _DRAWS = re.compile(r"\brandom\.|\brng\.|\b(?:rand\w*|shuffle|sample|choice|permutation|rvs)$")
 _SEED = re.compile(r"(random_state *= *|seed *= *|seed\(|default_rng\(|RandomState\()(\d+)")
@@ -17,30 +24,36 @@ _INVITES_A_CHOICE = re.compile(
     re.IGNORECASE,
 )
 _CONVENTIONS = {
-    r"\.split\(\w+[,)].*:|cross_val|SearchCV": "Folds can be cut in other right ways.",
+    r"\.split\(\w+[,)].*:|cross_val|SearchCV": _OTHER_FOLDS,
     r"\blist\(set\(|\.unique\(\)(?!\.)": "Distinct values can come in another order.",
     r"\bmeshgrid\(|\bmgrid\[": "A grid can be laid out in other right ways.",
     r"\b(?:KMeans|Agglomerative\w+|DBSCAN|GaussianMixture|TSNE)\(": "It has several solutions.",
 }
 _DIVISOR = "A variance may divide by n or by n - 1."
+_REDUCTION = "A loss may be summed or averaged."
+_REDUCES = re.compile(r"\b(?:mean|sum)\(|/=? *(?:len\(|\w+\.shape)")
+_SAYS_HOW = re.compile(r"\b(?:mean|averag|sum|total)|\\frac|\b(?:r?mse|mae)\b", re.IGNORECASE)
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _PLAIN_NUMBERS = (0, 1, 2, 0.5, 100)
 _LOOKS = re.compile(r"(?:plt|sns|ax\w*|fig)\b.*|print|round|.*\.round")
 
 
-def freedom_in(question: Question) -> tuple[str, str]:
+def freedoms_in(question: Question) -> Iterator[tuple[str, str]]:
     """Say why another result may be right: to a student, and in more detail to the instructor."""
     if _INVITES_A_CHOICE.search(question.prose):
-        return "The task leaves a choice.", "The task leaves a choice."
+        yield "The task leaves a choice.", "The task leaves a choice."
     if unstated := list(dict.fromkeys(_unstated(question))):
         detail = f"The task does not give {', '.join(f'`{each}`' for each in unstated[:4])}."
-        return "The task may leave a setting or a method open.", detail
+        are_models = "fit(" in question.code and all(map(str.isidentifier, unstated))
+        yield _OTHER_CLASS if are_models else "The task may leave a setting open.", detail
     if re.search(r"\b(?:std|var|cov)\(", question.code) and "ddof" not in question.task:
-        return _DIVISOR, _DIVISOR
+        yield _DIVISOR, _DIVISOR
+    is_loss = "loss" in f"{question.owner} {question.code}" and _REDUCES.search(question.code)
+    if is_loss and not _SAYS_HOW.search(question.prose):
+        yield _REDUCTION, _REDUCTION
     for pattern, why in _CONVENTIONS.items():
         if re.search(pattern, question.code):
-            return why, why
-    return "", ""
+            yield why, why
 
 
 def draws(code: str) -> bool:

@@ -7,13 +7,13 @@ from typing import Any
 
 from grader.authoring.drafting.claims import Claim, quoted
 from grader.authoring.drafting.evidence import NO_RESULT, Evidence, is_data, is_object, passes
+from grader.authoring.drafting.freedom import OTHER_FIT
 from grader.authoring.drafting.questions import Question
 from grader.checks.expectation import expect
 from grader.checks.objects.proxy import Model
 from grader.checks.sklearn.models import INCIDENTAL
 from grader.notebook.statements import tree_of, words
 
-OTHER_FIT = "The model may be fitted in another right way."
 _SIBLINGS = {
     "SVC": ["LinearSVC"],
     "LinearSVC": ["SVC"],

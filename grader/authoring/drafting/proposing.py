@@ -33,9 +33,13 @@ _LOADS = re.compile(r"\b(?:open|genfromtxt|load\w*|(?:read|fetch|make)_\w+|seed)
 def with_proposed_regions(notebook: Notebook) -> Notebook:
     """Put markers around the code that follows each task, and the prose that follows a question.
 
-    Where no text sets a task, all code but imports and loading is an answer.
+    Where no code follows a task, all code but imports and loading is an answer.
     """
-    has_tasks = any(map(_task_in, notebook.cells))
+    proposed = _with_regions(notebook, has_tasks=True)
+    return proposed if proposed != notebook else _with_regions(notebook, has_tasks=False)
+
+
+def _with_regions(notebook: Notebook, has_tasks: bool) -> Notebook:
     cells, task, number = list[Cell](), "", 0
     is_numbered, follows_text, defined = False, False, set[str]()
     for cell in notebook.cells:

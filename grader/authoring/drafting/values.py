@@ -10,13 +10,12 @@ import numpy as np
 
 from grader.authoring.drafting.claims import Claim, quoted
 from grader.authoring.drafting.evidence import Evidence, is_data, leaves, passes
-from grader.authoring.drafting.freedom import RANDOM
+from grader.authoring.drafting.freedom import RANDOM, UNSTABLE
 from grader.authoring.drafting.questions import Question
 from grader.checks.coerce import as_numbers
 from grader.checks.expectation import expect
 from grader.protocol.values import is_table
 
-UNSTABLE = "The result changes with the precision of the arithmetic."
 _SIGNED = re.compile(r"\b(?:eigh?s?|svds?|qr|PCA|TruncatedSVD)\(|components_")
 _RESAMPLES = re.compile(r"shuffle|permutation|sample|split|fit\(")
 _CLUSTERED = re.compile(r"\b(?:labels_|fit_predict|fcluster|KMeans)\b")

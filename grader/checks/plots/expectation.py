@@ -100,9 +100,12 @@ class PlotExpectation:
         """Require counts or densities, in any bins unless their number is given."""
         self._require("the histogram", histograms.require_histogram, values, bins, what, mistakes)
 
-    def shows_like(self, plots: Sequence[Plot]) -> None:
-        """Require all that the reference's plots show. A person is asked about any other plot."""
-        require_like(_selected(self.value, self._selections), plots)
+    def shows_like(self, plots: Sequence[Plot], *, ordered: bool = True) -> None:
+        """Require all that the reference's plots show. Unless `ordered`, bars may be in any order.
+
+        It is wrong if that is drawn out of sight or under another name. A person decides the rest.
+        """
+        require_like(_selected(self.value, self._selections), plots, ordered)
 
     def has_axis_labels(self) -> None:
         """Require a label on both axes."""

@@ -2,38 +2,90 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from grader.checks.plots import charts, curves, images, ink, regions, scatter, selection
+from grader.checks.plots.visibility import Picture
 from grader.checks.verdict import CheckFault, Unsure, Wrong
 from grader.protocol.plots import Image, Plot
 
 _Requirement = Callable[[Sequence[Plot]], None]
+
+
+class _Part(NamedTuple):
+    """One thing that a plot shows."""
+
+    what: str
+    vertices: np.ndarray
+    ways: list[_Requirement]
+    """Other ways to show it than by these very vertices."""
+    faults: tuple[str, ...] = ()
+    """The codes of further faults that are certain."""
+
+
 _MOST_CLASSES = 12
 _MOST_LINES = 30
 """More than these are compared only as vertices."""
+_MISDRAWN = ("covered", "invisible", "upside-down", "cells-reordered")
+"""The codes of faults that are wrong whatever the task has left open."""
+_SWAPPED = ("transposed", "x-and-y-swapped")
 
 
-def require_like(plots: Sequence[Plot], right: Sequence[Plot]) -> None:
+def require_like(plots: Sequence[Plot], right: Sequence[Plot], ordered: bool) -> None:
     """Require all that `right` shows. Other ink may be another right plot, so it is no fault."""
     if not any(map(ink.has_ink, plots)):
         raise Unsure("No plot was seen in this answer.")
     for wanted in right:
         own = selection.panel(wanted.title).keep(plots) if wanted.title else plots
+        for part in _parts(wanted):
+            if not _shows(own, part, wanted, right):
+                raise _why_not(part, own, plots, wanted, right)
+        if any(_names_otherwise(plot, wanted) for plot in own):
+            raise Wrong(
+                "The legend gives a line the name of another.",
+                help="Compare each label with what is drawn in its colour.",
+                credit=1 / 2,
+                code="legend-misnames",
+            )
         if max(map(_count_line_looks, own), default=0) < _count_line_looks(wanted) > 1:
             raise Unsure("The plot tells fewer kinds of line apart than the reference's.")
-        if any(_names_otherwise(plot, wanted) for plot in own):
-            raise Unsure("The legend gives a name of the reference's to another line.")
-        if own and all(_moves_a_tick(plot, wanted) for plot in own if ink.has_ink(plot)):
+        is_moved = own and all(_moves_a_tick(plot, wanted) for plot in own if ink.has_ink(plot))
+        if is_moved and (ordered or not 0 < len(_named_bars(wanted)) == len(_paths(wanted))):
             raise Unsure("A label on an axis stands elsewhere than in the reference's plot.")
-        for what, vertices, ways in _parts(wanted):
-            # A way that the reference's own plot fails says nothing, as where ink lies under ink.
-            if not any(_passes(way, own) for way in ways) and (
-                any(_passes(way, right) for way in ways) or not _has_vertices(own, vertices, wanted)
-            ):
-                raise Unsure(f"The plot was not seen to show the reference's {what}.")
+
+
+def _shows(plots: Sequence[Plot], part: _Part, wanted: Plot, right: Sequence[Plot]) -> bool:
+    if any(_passes(way, plots) for way in part.ways):
+        return True
+    # A way that the reference's own plot fails says nothing, as where ink lies under ink.
+    is_telling = any(_passes(way, right) for way in part.ways)
+    return not is_telling and _has_vertices(plots, part.vertices, wanted)
+
+
+def _why_not(
+    part: _Part, own: Sequence[Plot], plots: Sequence[Plot], wanted: Plot, right: Sequence[Plot]
+) -> Wrong | Unsure:
+    """Find a part that is drawn, but cannot be seen or contradicts its own labels."""
+    unsure = Unsure(f"The plot was not seen to show the reference's {part.what}.")
+    if any(plot.unread for plot in plots):
+        return unsure
+    titles = {each.title for each in right} | {*wanted.figure_titles}
+    elsewhere = [plot for plot in plots if plot.title in titles - {wanted.title, ""}]
+    # Panels may share a part, such as the data, which the task need not ask for in each.
+    is_shared = _shows([each for each in right if each is not wanted], part, wanted, right)
+    if wanted.title and not is_shared and _shows(elsewhere, part, wanted, right):
+        panel = selection.panel(wanted.title)
+        return Wrong(panel.reason(f"the {part.what}"), help=panel.help, code=panel.code)
+    labels = wanted.xlabel, wanted.ylabel
+    has_its_axes = len({*labels, ""}) == 3 and all((p.xlabel, p.ylabel) == labels for p in own)
+    codes = (*_MISDRAWN, *_SWAPPED * has_its_axes, *part.faults)
+    for way in part.ways:
+        fault = _fault(way, own)
+        if isinstance(fault, Wrong) and fault.verdict.code in codes and _passes(way, right):
+            return fault
+    return unsure
 
 
 def _strokes(plot: Plot) -> Iterator[tuple[np.ndarray, tuple[int, ...], int]]:
@@ -70,30 +122,33 @@ def _moves_a_tick(plot: Plot, wanted: Plot) -> bool:
     return any(own[text] != right[text] for own, right in axes for text in own.keys() & right)
 
 
-def _passes(requirement: _Requirement, plots: Sequence[Plot]) -> bool:
+def _fault(requirement: _Requirement, plots: Sequence[Plot]) -> BaseException | None:
     try:
         requirement(plots)
-    except (Wrong, Unsure, CheckFault):
-        return False
-    return True
+    except (Wrong, Unsure, CheckFault) as fault:
+        return fault
+    return None
+
+
+def _passes(requirement: _Requirement, plots: Sequence[Plot]) -> bool:
+    return _fault(requirement, plots) is None
 
 
 def _way(require: Callable[..., None], *arguments: Any) -> _Requirement:
     return lambda plots: require(plots, *arguments)
 
 
-def _parts(plot: Plot) -> Iterator[tuple[str, np.ndarray, list[_Requirement]]]:
-    """Give each thing that a plot shows: its name, its vertices, and other ways to show it."""
+def _parts(plot: Plot) -> Iterator[_Part]:
     on_lines = {line.xy.tobytes() for line in plot.lines}
     for line in plot.lines:
         x, y = line.xy.T
-        ways = [_way(charts.require_values, x, y, "", ())]
+        ways = [_way(charts.require_values, x, y, "the values", ())]
         if len(x) > 20 and np.all(np.diff(x) > 0):
             curve = functools.partial(np.interp, xp=x, fp=y, left=np.nan, right=np.nan)
-            ways.append(_way(curves.require_curve, curve, x, "", ()))
+            ways.append(_way(curves.require_curve, curve, x, "the curve", ()))
         if np.array_equal(x, np.arange(len(x))):  # Positions may as well count from 1.
-            ways.append(_way(charts.require_values, x + 1, y, "", ()))
-        yield "lines", line.xy, ways if len(plot.lines) <= _MOST_LINES else []
+            ways.append(_way(charts.require_values, x + 1, y, "the values", ()))
+        yield _Part("lines", line.xy, ways if len(plot.lines) <= _MOST_LINES else [])
     for marks in plot.marks:
         kept = np.flatnonzero((marks.pens.form >= 0) & (marks.pens.size > 0))
         calls = ink.groups(marks.pens.order[kept])
@@ -103,16 +158,31 @@ def _parts(plot: Plot) -> Iterator[tuple[str, np.ndarray, list[_Requirement]]]:
                 continue
             if 1 < len(np.unique(looks)) <= _MOST_CLASSES:
                 classes = [f"look {look}" for look in looks]  # No legend names them so.
-                yield "markers", xy, [_way(scatter.require_classes, xy, classes)]
+                yield _Part("markers", xy, [_way(scatter.require_classes, xy, classes)])
             else:
-                yield "markers", xy, [_way(scatter.require_points, xy, "", ())]
+                yield _Part("markers", xy, [_way(scatter.require_points, xy, "the points", ())])
     for image in plot.images:
-        yield "image", _cells(image), _ways_to_show(image)
+        yield _Part("image", _cells(image), _ways_to_show(image))
     for contour in plot.contours:
-        yield "contours", contour.xy, []
+        yield _Part("contours", contour.xy, [])
     named = on_lines | {contour.xy.tobytes() for contour in plot.contours}
-    if fills := [each for each in _paths(plot) if each.tobytes() not in named]:
-        yield "bars or shapes", np.concatenate(fills), []
+    fills = [each for each in _paths(plot) if each.tobytes() not in named]
+    if (bars := _named_bars(plot)) and len(bars) == len(fills):
+        way = _way(charts.require_values, [*bars], [*bars.values()], "the values", ())
+        yield _Part("bars", np.concatenate(fills), [way], ("values-misplaced",))
+    elif fills:
+        yield _Part("bars or shapes", np.concatenate(fills), [])
+
+
+def _named_bars(plot: Plot) -> dict[str, float]:
+    """Give the length of each bar by its label, in a chart with one bar to each word on an axis."""
+    for bars in charts.bars_of(Picture(plot)):
+        ticks = bars.axis.ticks
+        at = {text: (bars.start < tick) & (tick < bars.end) for text, tick in ticks.items()}
+        is_plain = len(ticks) == len(bars.value) and all(each.sum() == 1 for each in at.values())
+        if is_plain and bars.axis.has_words:
+            return {text: float(bars.value[each][0]) for text, each in at.items()}
+    return {}
 
 
 def _paths(plot: Plot) -> list[np.ndarray]:
