@@ -198,7 +198,7 @@ def test_the_references_tables_can_be_left_out():
 
 @pytest.mark.parametrize(
     ("slip", "expected"),
-    [(np.transpose, FAIL), (lambda x: 5 * x, FAIL), (np.ones_like, FAIL), (np.sqrt, ASK)],
+    [(np.transpose, FAIL), (np.negative, ASK), (np.ones_like, ASK), (np.sqrt, ASK)],
 )
 def test_a_plain_slip_need_not_wait_where_other_numbers_may_be_right(slip, expected):
     right = np.array([[2.0, 7.0], [4.0, 9.0]])
@@ -207,7 +207,7 @@ def test_a_plain_slip_need_not_wait_where_other_numbers_may_be_right(slip, expec
         with or_ask("Other folds give other numbers.", **options):
             expect(slip(right)).close_to(right)
 
-    assert (verdict(check), verdict(lambda: check(mistakes=False))) == (ASK, expected)
+    assert (verdict(check), verdict(lambda: check(slips=False))) == (ASK, expected)
 
 
 def test_computed_words_count_too():
@@ -259,7 +259,7 @@ def test_plots_like_the_reference(room):
     )
     mark = room.marker(assignment_of(cells, checks))
     assert outcome(mark(other)) == ([2, 2, 2, 2], "graded")
-    assert outcome(mark(wrong)) == ([1, 1, 0, 0], "graded")
+    assert outcome(mark(wrong)) == ([1, 1, 0, 1], "graded")
     assert {concern.question for concern in mark(doubtful).concerns} == {"q1", "q2", "q3", "q4"}
     in_order = room.marker(assignment_of(cells, checks.replace(", ordered=False", "")))
     report = in_order({1: "plt.bar(['c', 'a', 'b'], [2, 3, 1])\nplt.show()"})

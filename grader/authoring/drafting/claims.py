@@ -65,7 +65,7 @@ class DraftedQuestion:
     notes: list[str] = field(default_factory=list)
     """For the instructor: what the draft could not tell."""
     has_fixed_form: bool = False
-    """The task leaves no room for another layout, sign or unit, so such a slip is certain."""
+    """The task leaves no room for another layout or unit, so such a slip is certain."""
     suggestions: list[str] = field(default_factory=list)
     """Lines of a check for rules that the task seems to state."""
 
@@ -128,7 +128,7 @@ def _body(claims: list[Claim], has_fixed_form: bool) -> list[str]:
         lines = "\n".join(line for claim in group for line in claim.lines)
         options = ", errors=True" * any(claim.doubts_errors for claim in group)
         if has_fixed_form and doubt in ABOUT_THE_NUMBERS and re.search("close_to|agrees", lines):
-            options += ", mistakes=False"
+            options += ", slips=False"
         asking = f"with or_ask({quoted(doubt)}{options}):\n{textwrap.indent(lines, '    ')}"
         body.append(asking if doubt else lines)
     return body

@@ -13,8 +13,8 @@ OTHER_FIT = "The model may be fitted in another right way."
 TIES = "Ties can be broken in other right ways."
 _OTHER_FOLDS = "Folds can be cut in other right ways."
 _OTHER_CLASS = "The task may leave the method open."
-ABOUT_THE_NUMBERS = (RANDOM, UNSTABLE, OTHER_FIT, TIES, _OTHER_FOLDS, _OTHER_CLASS)
-"""The doubts that leave a result's layout, sign and units as they are."""
+ABOUT_THE_NUMBERS = (UNSTABLE, OTHER_FIT, _OTHER_FOLDS, _OTHER_CLASS)
+"""The doubts that leave a result's layout and units as they are. Chance may swap two labels."""
 
 _DRAWS = re.compile(r"\brandom\.|\brng\.|\b(?:rand\w*|shuffle|sample|choice|permutation|rvs)$")
 _SEED = re.compile(r"(random_state *= *|seed *= *|seed\(|default_rng\(|RandomState\()(\d+)")

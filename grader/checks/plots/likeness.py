@@ -84,7 +84,8 @@ def _why_not(
     for way in part.ways:
         fault = _fault(way, own)
         if isinstance(fault, Wrong) and fault.verdict.code in codes and _passes(way, right):
-            return fault
+            verdict = fault.verdict  # All that was asked for is drawn.
+            return Wrong(verdict.reason, help=verdict.help, credit=1 / 2, code=verdict.code)
     return unsure
 
 
