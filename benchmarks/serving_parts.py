@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmarks import everyday, peers, serving
+from benchmarks import everyday, many_questions, peers, serving
 from benchmarks.table import Target, heading, row
 from grader.notebook.file import write_notebook
 
@@ -46,22 +46,14 @@ def feedback(setup: "Setup", folder: Path) -> Iterator[Target]:
 
 
 def rush(setup: "Setup", folder: Path) -> Iterator[Target]:
-    yield from _rush(setup, folder, mishaps=False)
-
-
-def rough_rush(setup: "Setup", folder: Path) -> Iterator[Target]:
-    yield from _rush(setup, folder, mishaps=True)
-
-
-def _rush(setup: "Setup", folder: Path, mishaps: bool) -> Iterator[Target]:
     assignment = everyday.write(folder / "course")
     notebooks = everyday.students(setup.numbers(0, 10 * setup.size))
     site, size = serving.Site(assignment, len(notebooks), folder), len(notebooks)
     with site.running():
-        done = serving.Rush(site, notebooks, mishaps)
+        done = serving.Rush(site, notebooks, mishaps=False)
     slow = statistics.quantiles(done.waits, n=100, method="inclusive")[98]
     stored = sum(file.stat().st_size for file in site.results.rglob("*") if file.is_file())
-    heading(f"{size} hand-ins in a minute{', two kills and failing writes' * mishaps}", "Measured")
+    heading(f"{size} hand-ins in a minute", "Measured")
     row("Seconds to a receipt: median", f"{statistics.median(done.waits):.2f}")
     row("Seconds to a receipt: 99th percentile", f"{slow:.2f}")
     row("Hand-ins not yet graded at the last receipt", str(done.backlog))
@@ -69,13 +61,16 @@ def _rush(setup: "Setup", folder: Path, mishaps: bool) -> Iterator[Target]:
     row("Seconds until all have marks", f"{done.seconds_to_all_marks:.0f}")
     row("Memory of the site and its runs, MB", f"{done.megabytes:.0f}")
     row("Disk for each student, kB", f"{stored / size / 1000:.0f}")
-    if not mishaps:
-        yield (
-            "rush: 99% of receipts within a second",
-            f"{slow:.2f} s",
-            slow < 1 and done.backlog > 0,
-        )
-        return
+    yield "rush: 99% of receipts within a second", f"{slow:.2f} s", slow < 1 and done.backlog > 0
+
+
+def rough_rush(setup: "Setup", folder: Path) -> Iterator[Target]:
+    """Add two kills and failing writes. The class is graded twice, so its work is light."""
+    assignment = many_questions.write(folder / "course", questions=4)
+    notebooks = [many_questions.student(assignment, n) for n in range(10 * setup.size)]
+    site, size = serving.Site(assignment, len(notebooks), folder), len(notebooks)
+    with site.running():
+        done = serving.Rush(site, notebooks, mishaps=True)
     (folder / "class").mkdir()
     for number, notebook in enumerate(notebooks):
         (folder / f"class/student{number}.ipynb").write_bytes(write_notebook(notebook))
