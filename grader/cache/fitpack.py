@@ -31,6 +31,16 @@ class FitPack:
         return span and self._entries[span[0] : span[1]]
 
 
+def size_of_entries(path: Path) -> int | None:
+    """Read only the header. Gives None for a file that has none."""
+    try:
+        with path.open("rb") as file:
+            index_size = _HEADER.unpack(file.read(_HEADER.size))[2]
+        return int(path.stat().st_size - _HEADER.size - index_size)
+    except (OSError, struct.error):
+        return None
+
+
 def is_intact(path: Path) -> bool:
     try:
         with path.open("rb") as file:

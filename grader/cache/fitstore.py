@@ -47,15 +47,21 @@ class FitStore:
         return [path for path in (self._index, *packs) if path.exists()]
 
     def is_whole(self) -> bool:
-        """Tell whether it has been filled and has lost nothing since."""
+        """Tell whether it has been filled and has lost nothing since.
+
+        Only sizes are compared, as there may be a gigabyte. A checksum waits for its group's use.
+        """
         with self._lock:
             self._kept, self._sound = self._read(), set()
             if not self._kept and not self._is_readable():
                 return False
             with contextlib.suppress(OSError):
-                os.utime(self._index)
-            names = {kept.name for kept in self._kept}
-            return names == set(filter(self._is_sound, names))
+                for path in self.files():
+                    os.utime(path)
+            sizes = {kept.name: kept.size for kept in self._kept if kept.size}
+            doubtful = [n for n in sizes if fitpack.size_of_entries(self._pack(n)) != sizes[n]]
+            lost = [name for name in doubtful if not self._is_sound(name)]
+            return not lost
 
     def find(self, key: bytes, done: Collection[bytes]) -> Path | None:
         """Find the largest group that holds a call, of those that a run with this work may have."""
@@ -122,7 +128,6 @@ class FitStore:
         path = self._pack(name)
         with contextlib.suppress(OSError):
             if fitpack.is_intact(path):
-                os.utime(path)
                 self._sound.add(name)
                 return True
             path.unlink()

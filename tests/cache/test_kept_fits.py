@@ -12,6 +12,7 @@ from sweep_course import SEARCH
 
 from grader.cache import fitpack
 from grader.cache import store as caching
+from grader.cache.fitstore import FitStore
 from grader.cache.store import Cache
 from grader.grading import cache_keys
 from grader.grading.engine import open_engine
@@ -23,6 +24,7 @@ from grader.model.submission import submission_of
 from grader.notebook.file import Cell, Notebook, write_notebook
 from grader.notebook.file_set import align_files
 from grader.notebook.regions import fill
+from grader.protocol.fits import FitGroup
 from grader.sandbox.fits import ClassFits
 from grader.sandbox.run import run_notebook
 
@@ -373,6 +375,33 @@ def test_it_lasts_and_is_rebuilt_when_damaged(assignment, sandbox, cache):
         assert len(told) == 1 and again.digest == prepared.digest
         assert [*map(packs, stores(prepared, cache))] == keys
         assert all(fitpack.is_intact(path) for each in keys for path in each)
+
+
+def test_a_changed_byte_is_found_when_its_group_is_asked_for(tmp_path):
+    FitStore(tmp_path / "index").add([FitGroup(b"name", (), (b"key",), True, b"", {b"key": b"1"})])
+    store = FitStore(tmp_path / "index")
+    _, pack = store.files()
+    pack.write_bytes(pack.read_bytes()[:-1] + b"2")
+    assert store.is_whole()
+    assert store.find(b"key", ()) is None
+    assert not store.is_whole()
+
+
+def test_a_large_model_is_kept_once_for_all_the_calls_that_make_it(opened, cache):
+    setup = (
+        "from sklearn.ensemble import RandomForestClassifier\n"
+        "from sklearn.model_selection import validation_curve\n"
+        "noise = np.random.default_rng(0).random((2000, 3))\n"
+        "forest, labels = RandomForestClassifier(50, random_state=0), noise[:, 0] * 1e6 % 2 > 1"
+    )
+    by_hand = "for rows, _ in KFold(2).split(noise):\n    forest.fit(noise[rows], labels[rows])"
+    with opened(trials=True) as engine:
+        for depths in ([None], [None, 1]):
+            search = f"param_name='max_depth', param_range={depths}, cv=KFold(2)"
+            finds(engine, setup, f"validation_curve(forest, noise, labels, {search})", giving=True)
+        assert finds(engine, setup, by_hand)
+        files = stores(engine.assignment, cache)[0].files()
+    assert sum(path.stat().st_size > 1_000_000 for path in files) == 1
 
 
 def test_damage_to_any_byte_of_a_file_is_seen(tmp_path):

@@ -6,6 +6,8 @@ from grader.runtime.libraries.sklearn.descriptions import Description
 from grader.runtime.libraries.sklearn.groups import Group
 
 MAX_ENTRIES_BYTES = 200_000_000
+MAX_COPIED_BYTES = 1_000_000
+"""A larger entry that one file holds already, such as a forest, is not put into another."""
 _OVERHEAD = 120
 """What a key or digest takes in the grader."""
 
@@ -21,6 +23,8 @@ class Keeper:
 
     def keep_entry(self, digest: bytes, entry: bytes | memoryview | None, group: Group) -> bytes:
         """Keep and give an entry if there is room. Half is for outermost calls, which save most."""
+        if isinstance(entry, memoryview) and len(entry) > MAX_COPIED_BYTES:
+            return b""
         if entry and (key := digest[:KEY_BYTES]) not in self.entries:
             if self._bytes + len(entry) > MAX_ENTRIES_BYTES // (2 if group.parent else 1):
                 return b""
