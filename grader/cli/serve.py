@@ -88,6 +88,13 @@ def invite(
         list[str] | None,
         typer.Option(metavar="STUDENT", help="Give this student a new link. Repeat for each."),
     ] = None,
+    groups: Annotated[
+        bool | None,
+        typer.Option(
+            help="Whether the roster's groups share their attempts. By default, small ones do.",
+            show_default=False,
+        ),
+    ] = None,
     course: Course = None,
     database: Database = "",
     results: Results = None,
@@ -96,17 +103,21 @@ def invite(
     from grader.model.assignment import find_course
     from grader.render.text import counted
     from grader.service.home import Home
+    from grader.service.rosters import groups_of
     from grader.web import invitations
     from grader.web.address import known_address
 
     invitations.require_room(out)
     with Home.of(find_course(course), results).open_store(database) as store:
-        invited, others = invitations.invite(store, roster, replace or ())
+        invited, others = invitations.invite(store, roster, replace or (), groups)
         address = known_address(store)
     invitations.write_links(out, invited, address)
     typer.echo(
         f"{out} has {counted(len(invited), 'link')} to {address}. Send each student their own."
     )
+    if shared := groups_of(invited):
+        sizes = some(f"{name} ({len(members)})" for name, members in shared.items())
+        tell(f"These groups share their attempts: {sizes}.")
     if others:
         names = some(each.name for each in others)
         tell(f"Not on this roster, and still let in: {names}. The site's People page shuts out.")

@@ -1,28 +1,16 @@
 """Add people to a site, each once, and change them."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from grader.errors import GraderError, some
-from grader.intake.roster import read_roster
 from grader.model.people import known_as, name_key, people_of
 from grader.model.site import Noted, Person, Role
 from grader.model.staff_names import checked_name, login_name
 from grader.model.submission import Student
 from grader.store.site import people
 from grader.store.site.database import SiteStore, log_change
-
-
-def enrol_roster(store: SiteStore, roster_file: Path, by: str) -> list[Person]:
-    """A roster that has a column for groups or sections says all that there is of them."""
-    roster = read_roster(roster_file)
-    arriving = [
-        Person(student=row.student, sections=sections_in(roster.cell(row, "section")))
-        for row in roster.rows
-    ]
-    return enrol(store, arriving, by, "group" in roster.columns, "section" in roster.columns)
 
 
 def sections_in(text: str) -> tuple[str, ...]:

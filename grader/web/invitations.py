@@ -9,7 +9,8 @@ from grader.errors import GraderError
 from grader.model.site import Person
 from grader.model.staff_names import login_name
 from grader.render.text import spreadsheet_text
-from grader.service.people import enrol_roster, named, replace_link
+from grader.service.people import named, replace_link
+from grader.service.rosters import enrol_roster
 from grader.store import json_files
 from grader.store.site import people
 from grader.store.site.database import SiteStore
@@ -27,10 +28,13 @@ def require_room(out: Path) -> None:
 
 
 def invite(
-    store: SiteStore, roster: Path | None, to_replace: Sequence[str]
+    store: SiteStore, roster: Path | None, to_replace: Sequence[str], groups: bool | None
 ) -> tuple[list[Person], list[Person]]:
     """Give the roster's students, and then the site's others. With no roster, all are the first."""
-    listed = {each.key for each in enrol_roster(store, roster, login_name())} if roster else None
+    if groups is not None and roster is None:
+        raise GraderError("--groups and --no-groups say how to read a roster. Name one.")
+    enrolled = enrol_roster(store, roster, login_name(), groups) if roster else None
+    listed = None if enrolled is None else {each.key for each in enrolled}
     known = _students(store)
     for person in [named(known, who) for who in to_replace]:
         replace_link(store, person, login_name())

@@ -57,6 +57,30 @@ def test_only_a_roster_with_that_column_changes_groups_and_sections(invited):
     assert stored() == [("", ("A", "B", "C"))]
 
 
+def test_a_placeholder_is_no_group_and_a_spelling_splits_none(invited, capsys):
+    cells = ["Red", "red ", "-", "-", "N/A", "N/A", "Default group", "Default group"]
+    invited("id,group\n" + "".join(f"s{at},{cell}\n" for at, cell in enumerate(cells)))
+    assert "share their attempts: Red (2)." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("sections", "words"), [("A" * 7, "has 7 students"), ("AAB", "of different sections")]
+)
+def test_a_group_that_may_be_no_team_shares_work_only_if_told(invited, capsys, sections, words):
+    roster = "id,section,group\n" + "".join(f"s{at},{e},One\n" for at, e in enumerate(sections))
+    with pytest.raises(GraderError, match=words):
+        invited(roster)
+    invited(roster, groups=True)
+    assert f"One ({len(sections)})" in capsys.readouterr().err
+    invited(roster, groups=False)
+    assert "share" not in capsys.readouterr().err
+
+
+def test_two_students_cannot_have_one_address(invited):
+    with pytest.raises(GraderError, match=r'lines 2 and 3: two students have "a@example\.edu"'):
+        invited("id,email\nada,a@example.edu\nbo,A@example.edu\n")
+
+
 def test_the_roster_is_not_overwritten(invited, tmp_path):
     invited("id\nada\n")
     with pytest.raises(GraderError, match="would be overwritten"):
