@@ -14,6 +14,7 @@ from grader.lms.lti.launch import CLOCKS_DIFFER, LASTS, Launch, PlatformKeys, Re
 from grader.lms.lti.members import read_members
 from grader.lms.lti.registration import Addresses, checked_platform, register
 from grader.lms.lti.scores import Grades
+from grader.log import suppress_and_log
 from grader.model.lti import GradeColumn, LmsCourse, Platform
 from grader.model.site import Noted, Person
 from grader.service.seats import BY, already_seated, give_seats, seat_all, seats_of
@@ -120,6 +121,8 @@ class Lms:
         if not course.is_approved:
             raise NotApproved(course)
         if (person := already_seated(self.store, course, launch.member)) is None:
+            if launch.member.role == "instructor":
+                self._require_no_student(course, launch.member.subject)
             with self._seating:
                 person = give_seats(self.store, course, [launch.member]).get(launch.member.subject)
             self.news += 1
@@ -133,6 +136,23 @@ class Lms:
         if launch.column_url and launch.assignment in self.service.desks and not launch.choosing:
             self._learn_column(course, launch.column_url, launch.assignment)
         return person
+
+    def _require_no_student(self, course: LmsCourse, subject: str) -> None:
+        """Moodle signs in a non-editing teacher as an instructor, but lists them as a student."""
+        seat = seats_of(self.store, course).get(subject)
+        role = seat.role if seat else None
+        if role != "instructor" and course.members_url:
+            with (
+                suppress_and_log("The launch is not compared with the members", LmsError),
+                closing(self.connect(course)) as connector,
+            ):
+                members = read_members(connector, course.members_url)
+                role = next((each.role for each in members if each.subject == subject), role)
+            if role == "student":
+                raise Refused(
+                    "The LMS signs you in as a teacher but lists you as a student, as Moodle does "
+                    "with a non-editing teacher. Ask the instructor for a personal link."
+                )
 
     def connect(self, course: LmsCourse) -> Connector:
         with self.store.reading() as connection:

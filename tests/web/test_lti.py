@@ -236,6 +236,12 @@ def test_roles_lead_to_their_pages_and_one_who_is_shut_out_stays_out(site, lms, 
     assert "shut out" in refusal(browser, browser.launch("m"))
 
 
+def test_one_who_is_listed_as_a_student_does_not_launch_as_a_teacher(lms, browser):
+    lms.users["n"] = User("Non-editing Synthetic", LEARNER)
+    message = resigned(browser.message("n"), **{f"{CLAIM}roles": INSTRUCTOR})
+    assert "lists you as a student" in refusal(browser, browser.post(message))
+
+
 def test_keys_can_be_replaced_on_both_sides(site, lms, browser):
     def published():
         keys = requests.get(f"{lms.tool}/lti/jwks").json()["keys"]
