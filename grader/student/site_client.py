@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grader.errors import GraderError
 
@@ -86,8 +87,12 @@ class SiteClient:
                 show(reply)
                 shown = reply.progress
             time.sleep(min(0.05 + waited / 10, LONGEST_PAUSE_SECONDS))
-            with suppress(NoAnswer):  # The receipt stands, and the site may be starting again.
+            try:
                 reply = self._ask(f"receipts/{reply.receipt}")
+            except NoAnswer:
+                continue  # The site may be starting again.
+            except GraderError as error:
+                return replace(reply, progress=f"It is handed in, but no feedback came. {error}")
         return reply
 
     def page_of(self, reply: Reply) -> str:

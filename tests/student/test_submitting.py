@@ -5,6 +5,7 @@ import json
 import sys
 import types
 import zipfile
+from contextlib import closing
 
 import pytest
 from loopback import Server, drop_after, reply_with
@@ -66,6 +67,15 @@ def test_a_notebook_with_modules_goes_as_one_zip_of_the_same_bytes():
 def test_a_link_that_is_not_safe_to_use_is_refused(link, words):
     with pytest.raises(GraderError, match=words):
         site_client.SiteClient(link)
+
+
+def test_a_refusal_while_waiting_leaves_the_receipt_standing():
+    fields = dict.fromkeys(site_client.Reply.__struct_fields__, "r") | {"is_waiting": True}
+    with closing(Server()) as server:
+        server.answer = lambda request: Response("", 401)
+        client = site_client.SiteClient(f"{server.origin}/link/abc")
+        reply = client.wait(site_client.Reply(**fields), 5, pytest.fail)
+    assert reply.progress.startswith("It is handed in, but")
 
 
 def test_without_a_receipt_it_says_so_and_the_secret_follows_no_redirect(monkeypatch):
