@@ -47,7 +47,7 @@ class HandIn(Struct, frozen=True, kw_only=True):
     digest: str
     """The SHA-256 of the file."""
     after_publishing: bool = False
-    """The sender could already see their mark for an earlier attempt."""
+    """One of those who share it could already see their mark for earlier work."""
 
     feedback_asked_at: datetime | None = None
     """None while the budget has given it no feedback."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from grader.model.deadline import Deadline
-from grader.model.facts import SAVED, Item
+from grader.model.facts import SAVED, Item, SlipCount
 from grader.model.report import Report
 from grader.results.carry_over import MistakeIds
 from grader.results.final import final_report
@@ -15,9 +15,9 @@ from grader.results.gradebook import Gradebook
 from grader.results.groups.rulings import GroupDecisions, with_former_groups
 from grader.results.items import changes_to_written, left_behind
 from grader.results.rows import Row, row_of
-from grader.results.slip_days import timing_of
+from grader.results.slip_days import HandIn, timing_of
 from grader.results.writer import written_extension
-from grader.store.ledger import groups_in
+from grader.store.ledger import Ledger, Record, groups_in
 
 
 class Edit(NamedTuple):
@@ -41,8 +41,18 @@ class Moved(NamedTuple):
         return [each.label for each in self.after.answers if old.get(each.id) != each.score]
 
 
-def moved_by(edit: Edit, book: Gradebook) -> list[Moved]:
-    """List the students whose mark or status would change. People's decisions stay in force."""
+def lateness_after(edit: Edit, book: Gradebook) -> list[HandIn]:
+    """Give how late each student would be, before slip days."""
+    with book.locked():
+        records = (_edited(e, edit, book.ledger, None) for e in book.ledger.present().values())
+        return [HandIn(each.student, timing_of(each, edit.deadline).late) for each in records]
+
+
+def moved_by(edit: Edit, book: Gradebook, slip_counts: Mapping[str, SlipCount]) -> list[Moved]:
+    """List the students whose mark or status would change. People's decisions stay in force.
+
+    Whoever is not in `slip_counts` keeps their count of slip days.
+    """
     with book.locked():
         ledger, mistakes = book.ledger, MistakeIds(book.ledger)
         items = ledger.items | {e.id: e for e in changes_to_written(edit.items, ledger.versions)}
@@ -56,18 +66,22 @@ def moved_by(edit: Edit, book: Gradebook) -> list[Moved]:
                 items |= {each.id: each for each in left_behind(run, new, items)}
                 new = with_former_groups(mistakes.for_same_work(new, run), run, ledger)
                 run = replace(new, student=record.student)
-            written = written_extension(ledger, edit.deadline, record.student)
-            extended = dataclasses.replace(record, extensions=[*record.extensions, *written])
             keys = [key for key in groups_in(run) if key not in record.left_out]
             decided = ledger.group_decisions(before.id, keys).items()
             groups = {key: edit.saved[key] for key in keys if key in edit.saved}
             groups |= {key: each for key, each in decided if each.by != SAVED}
-            timing = timing_of(extended, edit.deadline)
+            count = slip_counts.get(before.id, record.slip_count)
+            timing = timing_of(_edited(record, edit, ledger, count), edit.deadline)
             final = final_report(run, record.attempt, timing, record.decisions, items, groups)
         after = row_of(final, before.stem)
         if _marks(after) != _marks(before):
             moved.append(Moved(before, after))
     return moved
+
+
+def _edited(record: Record, edit: Edit, ledger: Ledger, count: SlipCount | None) -> Record:
+    written = written_extension(ledger, edit.deadline, record.student)
+    return dataclasses.replace(record, extensions=[*record.extensions, *written], slip_count=count)
 
 
 def _marks(row: Row) -> object:

@@ -7,7 +7,7 @@ count of its students' days, and the count is made afresh before any mark goes o
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,8 @@ _LISTED = 20
 
 Books = Mapping[str, Gradebook]
 """Open results folders, by assignment."""
+Deadlines = Mapping[str, Deadline]
+"""By assignment, the earliest first."""
 
 
 class Uncounted(GraderError):
@@ -52,14 +54,16 @@ class Term:
     folders: frozenset[Path]
     noted_allowance: int = field(default=0, compare=False)
     """What term.json says, as against `allowance`, which the course gives now."""
+    in_service: Deadlines | None = field(default=None, compare=False)
+    """A site's deadlines, which an edit of the course does not change until it is applied."""
 
     @cached_property
     def allowance(self) -> int:
         return course_settings(self.course).slip_days
 
     @cached_property
-    def deadlines(self) -> dict[str, Deadline]:
-        return deadlines_of(self.course)
+    def deadlines(self) -> Deadlines:
+        return deadlines_of(self.course) if self.in_service is None else self.in_service
 
     def save(self, folders: Iterable[Path]) -> None:
         """Note in these folders that they belong to this term."""
@@ -101,11 +105,13 @@ class Term:
         return spend(self.allowance, self.deadlines, classes)
 
 
-def join(course: Path, books: Books, writes_files: bool = True) -> tuple[Books, list[str]]:
+def join(
+    course: Path, books: Books, in_service: Deadlines | None = None
+) -> tuple[Books, list[str]]:
     """Make these folders one term and count its slip days. Gives its folders, and what changed.
 
-    An assignment that is not among them keeps the folder that it had in their term. Without
-    `writes_files`, the count is only stored, for a site that writes the files when it is quiet.
+    An assignment that is not among them keeps the folder that it had in their term. With a
+    site's deadlines the count is only stored, since a site writes the files when it is quiet.
     """
     folders = {book.path for book in books.values()}
     before = list(filter(None, map(term_of, folders)))
@@ -119,8 +125,8 @@ def join(course: Path, books: Books, writes_files: bool = True) -> tuple[Books, 
             f"{course} has no assignment {some(strangers)}, so it cannot say how slip days are "
             "spent there. Leave those results out, or name their course with --course DIR."
         )
-    term = Term(course, frozenset(book.path for book in whole.values()))
-    return whole, _store_count(term, whole, writes_files=writes_files)
+    term = Term(course, frozenset(book.path for book in whole.values()), in_service=in_service)
+    return whole, _store_count(term, whole, writes_files=in_service is None)
 
 
 @contextmanager
@@ -148,11 +154,11 @@ def slip_days_kept_current(
                 tell(f"\n{line}")
 
 
-def require_current_count(book: Gradebook) -> None:
+def require_current_count(book: Gradebook, in_service: Deadlines | None = None) -> None:
     """Keep marks from going out under a count of slip days that no longer holds."""
     late = [each for each in _hand_ins(book) if each.late and each.late.fraction]
     try:
-        counts = _fresh_count(book) if late else {}
+        counts = _fresh_count(book, in_service) if late else {}
         for own in (each.student.id for each in late):
             stored = count_of(book.ledger.records[own], book.ledger.deadline)
             fresh = counts.get((book.assignment, own))
@@ -208,11 +214,11 @@ def _hand_ins(book: Gradebook) -> list[HandIn]:
         return hand_ins(book.ledger)
 
 
-def _fresh_count(book: Gradebook) -> Counts:
+def _fresh_count(book: Gradebook, in_service: Deadlines | None) -> Counts:
     if (term := term_of(book.path)) is None:
         for place in (*book.path.resolve().parents, None):
             with suppress(GraderError):
-                term = Term(find_course(place), frozenset())
+                term = Term(find_course(place), frozenset(), in_service=in_service)
                 break
         deadline = term.deadlines.get(book.assignment) if term and term.allowance else None
         if deadline and deadline.takes_slip_days:
@@ -226,7 +232,7 @@ def _fresh_count(book: Gradebook) -> Counts:
     if not term.allowance:
         return {}
     term.require_whole()
-    return term.count(_open(term.folders, book))
+    return replace(term, in_service=in_service).count(_open(term.folders, book))
 
 
 def _open(folders: Iterable[Path], known: Gradebook) -> Books:

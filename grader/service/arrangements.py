@@ -25,6 +25,8 @@ class Arrangements:
     opens_at: datetime | None = None
     budget: Budget | None = None
     published_at: datetime | None = None
+    withdrawn_at: datetime | None = None
+    """When published marks were last taken back."""
     version: str | None = None
     extensions: dict[int, GivenExtension] = field(default_factory=dict)
     excused: dict[int, bool] = field(default_factory=dict)
@@ -38,6 +40,8 @@ class Arrangements:
             case Budget(size) as budget:
                 self.budget = budget if size else None
             case Publishing(is_published):
+                if self.published_at and not is_published:
+                    self.withdrawn_at = change.at
                 self.published_at = change.at if is_published else None
             case InService(version):
                 self.version = version

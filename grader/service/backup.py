@@ -11,7 +11,7 @@ from grader.log import suppress_and_log
 from grader.results import guide
 from grader.results.gradebook import DATABASE, Gradebook, holds_results
 from grader.service.home import Home
-from grader.store.site import people
+from grader.store.site import hand_ins, people
 from grader.store.site.copying import copy_site, copy_sqlite
 from grader.store.site.database import SiteStore
 
@@ -21,7 +21,9 @@ _BESIDE_THE_DATABASE = ("submissions/*.zip", "term.json", guide.NAME)
 
 
 def back_up(home: Home, out: Path) -> None:
-    """Results are copied first: a start grades again whatever they lack of the later hand-ins."""
+    """Results are copied first. What is graded meanwhile is noted as still to do, for they may
+    lack it.
+    """
     if not home.has_site:
         raise GraderError(
             f"{home.results} has no site. `grader serve` or `grader invite` makes one."
@@ -32,11 +34,17 @@ def back_up(home: Home, out: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=out.parent) as name:
         scratch, packed = Path(name), Path(name, "backup.zip")
         packed.touch(mode=0o600)  # It holds every link.
+        with home.open_store() as store, store.reading() as connection:
+            before = hand_ins.versions(connection)
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for folder in sorted(filter(holds_results, home.results.iterdir())):
                 _add_results(archive, home, folder, scratch / DATABASE)
             with home.open_store() as store, closing(SiteStore(scratch / _SITE)) as copy:
                 copy_site(store, copy)
+                with copy.writing() as connection:
+                    for key, version in hand_ins.versions(connection).items():
+                        if version != before.get(key):
+                            hand_ins.update(connection, key, graded_with=before.get(key))
             archive.write(scratch / _SITE, _SITE)
             for file in sorted(home.versions.glob("*/[!.]*/*/**/*")):
                 if file.is_file():

@@ -26,15 +26,17 @@ from grader.student.public_checks import FILE
 
 class Desk:
     def __init__(self, home: Home, name: str) -> None:
-        self.name, self._home = name, home
+        self.name, self.home = name, home
         self.arrangements = Arrangements()
         self.version: Version | None = None
         """The one in service. None until the assignment is first needed."""
         self.trouble = Trouble()
         self.is_wanted = False
         """A student has looked at it, so a hand-in may be near."""
-        self.lateness_changed = True
-        """Slip days have yet to be counted again."""
+        self.lateness_changes, self.lateness_counted = 1, 0
+        """Slip days are counted again while these differ. The first rises under the book's lock."""
+        self.graded_at = 0.0
+        """When a hand-in was last noted as graded, by the monotonic clock."""
         self._book: Gradebook | None = None
         self._opening_book = threading.Lock()
 
@@ -43,7 +45,7 @@ class Desk:
         if self.version:
             return self.version.assignment.settings
         with suppress(GraderError):  # The staff's page says what is wrong with the file.
-            return read_toml(self._home.course, f"solutions/{self.name}/assignment.toml", Settings)
+            return read_toml(self.home.course, f"solutions/{self.name}/assignment.toml", Settings)
         return None
 
     @property
@@ -63,7 +65,7 @@ class Desk:
     def is_open(self) -> bool:
         if opens_at := self.arrangements.opens_at:
             return opens_at <= datetime.now(UTC)
-        return (self._home.course / "assignments" / self.name / FILE).exists()
+        return (self.home.course / "assignments" / self.name / FILE).exists()
 
     @property
     def is_published(self) -> bool:
@@ -71,7 +73,7 @@ class Desk:
 
     @property
     def has_results(self) -> bool:
-        return self._book is not None or holds_results(self._home.results / self.name)
+        return self._book is not None or holds_results(self.home.results / self.name)
 
     @property
     def opened_book(self) -> Gradebook | None:
@@ -82,7 +84,7 @@ class Desk:
         """Give the results folder. It is made if it is not there."""
         with self._opening_book:
             if self._book is None:
-                results = Results(self._home.results / self.name)
+                results = Results(self.home.results / self.name)
                 results.make()
                 self._book = Gradebook(results.path, self.name)
             return self._book
@@ -97,9 +99,24 @@ class Desk:
 
     def shows_marks_to(self, person: Person) -> bool:
         """Published marks wait for the end of an extension, since they show the hidden checks."""
+        return self.is_published and not self._is_extended(person)
+
+    def has_shown_a_mark_to(self, person: Person, attempts: Sequence[HandIn]) -> bool:
+        """Tell whether a student can have read the hidden checks' feedback on their own work.
+
+        An extension that is still running invites a new attempt all the same.
+        """
+        withdrawn_at = self.arrangements.withdrawn_at
+        if not (self.is_published or withdrawn_at) or self._is_extended(person):
+            return False
+        if attempts:
+            return self.is_published or bool(withdrawn_at and attempts[0].at < withdrawn_at)
+        record = self.book.ledger.records.get(self.row_id(person)) if self.has_results else None
+        return bool(record and record.has_work)  # From a download.
+
+    def _is_extended(self, person: Person) -> bool:
         due, deadline = self.due_of(person), self.deadline
-        is_extended = due and deadline and due > max(deadline.moment, datetime.now(UTC))
-        return self.is_published and not is_extended
+        return bool(due and deadline and due > max(deadline.moment, datetime.now(UTC)))
 
     def is_being_graded(self, hand_in: HandIn) -> bool:
         return hand_in.graded_with is None or hand_in.graded_with != self.arrangements.version
@@ -121,7 +138,13 @@ class Desk:
             final = self.book.final(self.row_id(person), whole)
         if final is None or (last and final.status == "missing"):
             return None
-        return None if final.late and self.lateness_changed else final
+        return None if self._awaits_slip_days(final) else final
+
+    def _awaits_slip_days(self, final: Report) -> bool:
+        late, deadline = final.late, self.book.ledger.deadline
+        is_uncounted = late and late.fraction and late.slip_days is None
+        may_spend = deadline and deadline.takes_slip_days
+        return bool(is_uncounted and may_spend) and self.home.slip_days != 0
 
     def row_id(self, person: Person) -> str:
         return self.row_ids([person])[person.key]
@@ -171,4 +194,4 @@ class Desk:
             if facts:
                 self.book.add(facts)
                 self.book.write_student(row_id)
-                self.lateness_changed = True
+                self.lateness_changes += 1

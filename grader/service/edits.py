@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from grader.errors import GraderError
 from grader.grading.for_markers import written_items
 from grader.model.report import Report
 from grader.model.saved_decisions import as_decisions, read_saved
-from grader.results.gradebook import Gradebook
 from grader.results.preview import Edit, Moved, moved_by
+from grader.service.desk import Desk
+from grader.service.slip_days import Desks, KnockOn, counted_after
 from grader.service.version import Version, source_files
 from grader.store import json_files
+
+
+class Preview(NamedTuple):
+    moved: list[Moved]
+    knock_ons: list[KnockOn]
 
 
 class Trial:
@@ -33,8 +40,12 @@ class Trial:
             raise
         self._edit = Edit(self.runs, assignment.settings.deadline, items, saved)
 
-    def moved(self, book: Gradebook) -> list[Moved]:
-        return moved_by(self._edit, book)
+    def preview(self, desk: Desk, desks: Desks) -> Preview:
+        edit, allowance = self._edit, desk.home.slip_days
+        if not allowance or edit.deadline == desk.deadline:
+            return Preview(moved_by(edit, desk.book, {}), [])
+        counts, knock_ons = counted_after(edit, desk.name, allowance, desks)
+        return Preview(moved_by(edit, desk.book, counts), knock_ons)
 
 
 @dataclass

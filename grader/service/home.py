@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from grader.errors import GraderError
 from grader.files import write_atomically
+from grader.model.course import course_settings
 from grader.store import json_files
 from grader.store.site import people
 from grader.store.site.database import SiteStore
@@ -35,6 +36,13 @@ class Home:
     @property
     def versions(self) -> Path:
         return self.folder / "versions"
+
+    @property
+    def slip_days(self) -> int | None:
+        """Give each student's allowance, or None while course.toml is broken."""
+        with suppress(GraderError):  # The staff's first page says what is wrong with the file.
+            return course_settings(self.course).slip_days
+        return None
 
     @property
     def has_site(self) -> bool:

@@ -1,5 +1,7 @@
 """Do one job of the queue: give a hand-in its feedback or its mark, or try an edit on it."""
 
+import time
+
 from msgspec.structs import replace
 
 from grader.grading.attempt_runs import AttemptRuns
@@ -66,6 +68,7 @@ class _Work:
         with bench.store.writing() as connection:
             progress = {"graded_with": self._version.id, "status": run.status, "score": run.score}
             hand_ins.update(connection, hand_in.key, **progress)
+        self._desk.graded_at = time.monotonic()
         if self._version is not self._desk.version:
             bench.queue.add(Job(Kind.REGRADE, hand_in))
         elif (trial := bench.edits.trial) and self._counts_for:
@@ -89,7 +92,10 @@ class _Work:
             if takes(book.ledger.records.get(ids[person.key]), self._hand_in):
                 student = replace(person.student, id=ids[person.key])
                 run, attempt = recorder.run(self._as_work_of(student))
-                recorder.store(person, self._sound(run), attempt)
+                self._sound(run)
+                with book.locked():  # Later work may have come meanwhile, from a new group.
+                    if takes(book.ledger.records.get(student.id), self._hand_in):
+                        recorder.store(person, run, attempt)
                 # Another student may have had the same file, and replaced it meanwhile.
                 submitted_files.keep(book.path, {self._hand_in.file_name: self._content})
         return run

@@ -183,7 +183,7 @@ class Outbox:
         """Fill a column's rows if its marks may have changed. Tells whether they are current."""
         desk, start = self._service.desks[column.assignment], time.monotonic()
         facts = desk.book.stored_state() if desk.is_published and desk.has_results else None
-        source = (column, facts, len(self._service.history), self.lms.news)
+        source = (column, facts, desk.graded_at, len(self._service.history), self.lms.news)
         last = self._filled.get(column.key)
         if last and last.source == source and start < last.at + COMPARED_EVERY_SECONDS:
             return True
@@ -252,9 +252,8 @@ class Outbox:
             yield
         except Exception as error:
             words = str(error) if isinstance(error, GraderError) else traceback.format_exc()
-            if words != self.trouble.words:
+            if self.trouble.note(words):
                 self._service.workshop.tell(f"Marks wait to go to the LMS: {words}")
-            self.trouble.note(words)
 
 
 def why_not_sent(mark: Report | None) -> str:

@@ -71,7 +71,7 @@ class Recorder:
             self._writer.prepare_marking(guide, items)
             self._writer.take_saved(as_decisions(read_saved(assignment)))
             self._writer.set_deadline(assignment.settings.deadline)
-        desk.lateness_changed = True
+            desk.lateness_changes += 1
 
     def run(self, submission: Submission) -> tuple[Report, Attempt]:
         return self._runs.of(submission)
@@ -91,7 +91,8 @@ class Recorder:
                 kept = (each.attempt.files_digest for each in book.ledger.records.values())
                 if replaced not in kept:
                     submitted_files.discard(book.path, replaced)
-        self._desk.lateness_changed |= final.late is not None or bool(before and before.slip_count)
+            if final.late or (before and before.slip_count):
+                self._desk.lateness_changes += 1
 
     def absent(self, students: Sequence[Person]) -> list[tuple[Person, Submission]]:
         """List those without work whose `missing` row is not there, or is out of date."""

@@ -24,6 +24,7 @@ from grader.service.arrangements import FeedbackLeft, feedback_left
 from grader.service.desk import Desk
 from grader.service.home import Home
 from grader.service.queue import Job, Kind, Queue
+from grader.service.slip_days import deadlines_in_service
 from grader.service.trouble import Trouble
 from grader.service.version import Workshop
 from grader.service.workbench import Workbench
@@ -85,6 +86,8 @@ class Service:
     def receive(self, desk: Desk, sender: Person, file_name: str, content: bytes) -> HandIn:
         """Store a hand-in, and give its receipt. The same file again is the same attempt."""
         at, digest = datetime.now(UTC), hashlib.sha256(content).hexdigest()
+        # Ahead of the locks: this may wait for the results, and no other receipt should.
+        after_publishing = self._could_see_a_mark(desk, sender)
         with self._receiving:
             with self.store.writing() as connection:
                 team = people.team_of(connection, sender)
@@ -104,12 +107,20 @@ class Service:
                     at=max([at, *latest]),
                     file_name=file_name,
                     digest=digest,
-                    after_publishing=bool(own) and desk.shows_marks_to(sender),
+                    after_publishing=after_publishing,
                     feedback_asked_at=at if left is None or left.hand_ins else None,
                 )
                 hand_in = hand_ins.add(connection, hand_in, team, content)
             self.queue.add(*jobs_of(hand_in))
         return hand_in
+
+    def _could_see_a_mark(self, desk: Desk, sender: Person) -> bool:
+        if not (desk.is_published or desk.arrangements.withdrawn_at):
+            return False
+        with self.store.reading() as connection:
+            team = people.team_of(connection, sender)
+            attempts = [hand_ins.of_person(connection, each, desk.name) for each in team]
+        return any(map(desk.has_shown_a_mark_to, team, attempts))
 
     def ask_for_feedback(self, desk: Desk, asker: Person, hand_in: HandIn) -> None:
         """Spend the budget on an attempt that came while it was empty, if some is back."""
@@ -136,7 +147,7 @@ class Service:
         desk = self.desks[name]
         if not (desk.is_published and desk.has_results):
             return []
-        require_current_count(desk.book)
+        require_current_count(desk.book, deadlines_in_service(self.desks))
         with self.store.reading() as connection:
             last = hand_ins.last_of_each(connection, name)
             students = people.students(connection)

@@ -12,9 +12,8 @@ from functools import partial
 from grader.errors import GraderError
 from grader.log import suppress_and_log
 from grader.model.course import course_settings
-from grader.results import term
 from grader.results.background import write_when_quiet
-from grader.service import jobs
+from grader.service import jobs, slip_days
 from grader.service.desk import Desk
 from grader.service.queue import Job
 from grader.service.service import Service, jobs_of
@@ -49,6 +48,8 @@ class _Staff:
         self._retrying = threading.Lock()
         self._written: set[str] = set()
         self._checked: set[str] = set()
+        self._allowance = 0
+        """The slip days that were last counted with."""
 
     def start(self) -> None:
         service = self._service
@@ -100,10 +101,8 @@ class _Staff:
             words = (
                 str(error) if isinstance(error, GraderError | OSError) else traceback.format_exc()
             )
-            if words and words != place.trouble.words and not self._stopping.is_set():
+            if words and place.trouble.note(words) and not self._stopping.is_set():
                 self._service.workshop.tell(f"{words}\nNo hand-in is lost. This is tried again.")
-            if words:
-                place.trouble.note(words)
 
     def _grade(self) -> None:
         queue = self._service.queue
@@ -142,7 +141,7 @@ class _Staff:
                     bench.cool()
             with self._reported(desk):
                 if desk.version or desk.is_open:
-                    bench.look_for_edits()
+                    bench.look_for_edits(self._service.desks)
                 if desk.version and desk.name not in self._checked:
                     bench.queue_what_is_behind()
                     self._checked.add(desk.name)
@@ -162,18 +161,15 @@ class _Staff:
         self._count_slip_days()
 
     def _count_slip_days(self) -> None:
-        course, desks = self._service.home.course, self._service.desks.values()
-        changed = [each for each in desks if each.lateness_changed and each.opened_book]
-        for desk in changed:
-            desk.lateness_changed = False
-        try:
-            if changed and course_settings(course).slip_days:
-                books = {each.name: each.book for each in desks if each.has_results}
-                term.join(course, books, writes_files=False)
-        except BaseException:
-            for desk in changed:
-                desk.lateness_changed = True
-            raise
+        home, desks = self._service.home, self._service.desks
+        allowance = course_settings(home.course).slip_days
+        changes = {each: each.lateness_changes for each in desks.values() if each.opened_book}
+        is_due = any(desk.lateness_counted != number for desk, number in changes.items())
+        if allowance != self._allowance or (allowance and is_due):
+            slip_days.count(home, desks)
+        self._allowance = allowance
+        for desk, number in changes.items():
+            desk.lateness_counted = number
 
 
 def _urgency(desk: Desk) -> tuple[bool, float]:

@@ -1,4 +1,4 @@
-"""Remember an error that keeps coming back, for the staff's pages."""
+"""Remember errors that keep coming back, for the staff's pages."""
 
 import time
 
@@ -8,11 +8,19 @@ LASTS_SECONDS = 45.0
 
 class Trouble:
     def __init__(self) -> None:
-        self._words, self._until = "", 0.0
+        self._until: dict[str, float] = {}
 
     @property
     def words(self) -> str:
-        return self._words if time.monotonic() < self._until else ""
+        """Give the latest error that is not over."""
+        lasting = self._lasting()
+        return max(lasting, key=lasting.__getitem__, default="")
 
-    def note(self, words: str) -> None:
-        self._words, self._until = words, time.monotonic() + LASTS_SECONDS
+    def note(self, words: str) -> bool:
+        """Tell whether this error is new. Several may take turns, as on a full disk."""
+        lasting = self._lasting()
+        self._until = lasting | {words: time.monotonic() + LASTS_SECONDS}
+        return words not in lasting
+
+    def _lasting(self) -> dict[str, float]:
+        return {words: end for words, end in self._until.items() if time.monotonic() < end}

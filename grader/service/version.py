@@ -37,6 +37,10 @@ _PARTS = ("solutions", "autograder_tests", "data")
 Grade = Callable[[Submission], Report]
 
 
+class Stopped(Exception):
+    """The site is stopping. That says nothing about an assignment, so it is no `GraderError`."""
+
+
 @dataclass(frozen=True)
 class Workshop:
     """What all the engines of a site are opened with."""
@@ -50,6 +54,11 @@ class Workshop:
     @property
     def private(self) -> list[Path]:
         return [self.home.results, *secrets_of(self.home.course)]
+
+    def require_running(self) -> None:
+        """Call this before each slow step, which a stop would have to wait for."""
+        if self.stopping.is_set():
+            raise Stopped
 
 
 @dataclass
@@ -141,6 +150,7 @@ class Version:
 
     def _open(self) -> Engines:
         shop = self._workshop
+        shop.require_running()
         with contextlib.ExitStack() as stack:
             opening = functools.partial(open_engine, cache=shop.cache, for_a_class=True)
             # With a cluster, this machine runs the reference alone.
@@ -152,8 +162,11 @@ class Version:
                     tell=shop.tell,
                 )
             )
+            shop.require_running()
             public_checks = make_public_checks(official)
+            shop.require_running()
             self._write_starter(public_checks)
+            shop.require_running()
             on_site = _with_official_limits(public_checks.prepared, official.assignment)
             public = stack.enter_context(opening(on_site, sandbox=official.sandbox))
             mark: Grade = functools.partial(grade_submission, official, for_markers=True)

@@ -12,6 +12,7 @@ from grader.service.desk import Desk
 from grader.service.edits import Edits, Trial
 from grader.service.queue import Job, Kind, Queue
 from grader.service.recording import Recorder, holds, takes
+from grader.service.slip_days import Desks
 from grader.service.version import Engines, Version, Workshop, freeze
 from grader.store.site import hand_ins, people
 from grader.store.site.database import SiteStore
@@ -110,7 +111,7 @@ class Workbench:
             self.lacks_absent_rows = True
             raise
 
-    def look_for_edits(self) -> None:
+    def look_for_edits(self, desks: Desks) -> None:
         """Try a new edit. One that changes nobody's mark goes into service by itself."""
         edits = self.edits
         if edits.is_new(self.workshop.home.course, self.desk.name):
@@ -120,7 +121,7 @@ class Workbench:
             edits.note_handled()
         trial = edits.trial
         if trial and self.desk.version and not (trial.untried or trial.is_held):
-            trial.is_held = bool(trial.moved(self.desk.book))
+            trial.is_held = any(trial.preview(self.desk, desks))
             if not trial.is_held:
                 self.put_in_service(trial.version.id, BY_ITSELF)
             else:

@@ -5,7 +5,7 @@ import importlib.util
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from flask import Flask, g
+from flask import Flask, g, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, SecurityError, TooManyRequests
@@ -97,4 +97,5 @@ def _status_and_words(error: Exception) -> tuple[int, str]:
         return 503, str(error)
     # The cause may name the server's files, or a hidden check.
     access.service().trouble.note(str(error))
-    return 503, "The site cannot do this just now. Try again in a minute."
+    lost = " You have no receipt." * (request.endpoint == "student.hand_in")
+    return 503, f"The site cannot do this just now.{lost} Try again in a minute."

@@ -18,7 +18,7 @@ class Linked:
     def __init__(self, store, lms):
         self.store, self.lms, self.marks, self.history = store, lms, {}, []
         self.address, self.workshop = "http://127.0.0.1", SimpleNamespace(tell=pytest.fail)
-        self.desks = {"tiny": SimpleNamespace(is_published=True, has_results=False)}
+        self.desks = {"tiny": SimpleNamespace(is_published=True, graded_at=0, has_results=False)}
         self.link = Lms(self)
         lms.tool_keys = self.link.keys().published()
         lms.links = [{"lineItem": {"scoreMaximum": 30, "resourceId": "tiny"}}]

@@ -12,7 +12,8 @@ from grader.model.facts import now
 from grader.model.site import Opening
 from grader.service import staffing
 from grader.service.home import Home
-from grader.service.people import enrol, enrol_roster, staff_member
+from grader.service.people import enrol, staff_member
+from grader.service.rosters import enrol_roster
 from grader.service.service import open_service
 from grader.store.site import hand_ins, people
 from grader.web.address import link_of
@@ -104,7 +105,9 @@ class RunningSite:
             rows = self.desk.version and len(self.desk.book.rows())
             with self.service.store.reading() as connection:
                 is_whole = rows and rows >= len(people.students(connection))
-            return is_whole and not (busy or self.desk.lateness_changed)
+            return (
+                is_whole and not busy and self.desk.lateness_changes == self.desk.lateness_counted
+            )
 
         wait_for(is_done)
         self.desk.book.write_all()

@@ -76,6 +76,12 @@ def unfinished(connection: Connection) -> list[HandIn]:
     return _where(connection, lacks_feedback | hand_ins.c.graded_with.is_(None))
 
 
+def versions(connection: Connection) -> dict[int, str | None]:
+    """Give the version that each hand-in was graded with, by its key."""
+    rows = connection.execute(select(hand_ins.c.key, hand_ins.c.graded_with))
+    return {row.key: row.graded_with for row in rows}
+
+
 def file_of(connection: Connection, hand_in: HandIn) -> bytes:
     query = select(files.c.content).where(files.c.hand_in == hand_in.key)
     return bytes(connection.scalars(query).one())

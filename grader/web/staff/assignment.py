@@ -36,7 +36,7 @@ def page(name: str) -> ResponseReturnValue:
         desk=desk,
         edits=edits,
         trial=trial,
-        moved=trial.moved(desk.book) if trial else [],
+        preview=trial and trial.preview(desk, service().desks),
         students=len(students),
         handed_in=sum(each.key in last for each in students),
         ungraded=sum(map(desk.is_being_graded, last.values())),

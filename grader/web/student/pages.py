@@ -9,7 +9,6 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
 from grader.authoring.packaging import zipped
-from grader.model.course import course_settings
 from grader.model.report import Report
 from grader.model.site import HandIn, RegradeRequest
 from grader.render.pages import render_feedback
@@ -172,7 +171,7 @@ def _published(name: str, whole: bool = False) -> Report:
 
 def _slip_days() -> dict[str, int]:
     """Count from lateness alone, which tells nothing of any mark."""
-    allowance, spent = course_settings(service().home.course).slip_days, 0
+    allowance, spent = service().home.slip_days or 0, 0
     for desk in service().desks.values() if allowance else ():
         if desk.has_results and (record := desk.book.ledger.records.get(desk.row_id(me()))):
             late = timing_of(record, desk.book.ledger.deadline).late
