@@ -1,21 +1,36 @@
 """The site's database. Each test runs on SQLite, and on GRADER_TEST_DATABASE if that is set."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from databases import KINDS, empty_postgresql
 
 from grader.errors import GraderError
-from grader.model.site import HandIn, Noted, Person, RegradeRequest
+from grader.model.lti import Delivery, GradeColumn, LmsCourse, Platform, Seat
+from grader.model.site import (
+    Budget,
+    Excused,
+    Extended,
+    HandIn,
+    InService,
+    Noted,
+    Opening,
+    Person,
+    Publishing,
+    RegradeRequest,
+)
 from grader.model.submission import Student
 from grader.service.people import enrol
-from grader.store.site import hand_ins, people, regrade_requests, schema
+from grader.store.site import hand_ins, lti, people, regrade_requests, schema
 from grader.store.site.copying import copy_site
 from grader.store.site.database import SiteStore
 
 AT = datetime(2031, 2, 3, 4, 5, 6, 7, tzinfo=UTC)
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/site-format-1.sql"
 
 
 @pytest.fixture(params=KINDS)
@@ -107,6 +122,48 @@ def test_a_copy_to_sqlite_and_back_is_whole_and_goes_on_counting(store, tmp_path
     with store.reading() as connection:
         assert hand_ins.file_of(connection, stored) == b"\0\xff"
         assert [each.text for each in regrade_requests.of(connection, "lab", ada)] == ["\0?"]
+
+
+def test_a_site_of_format_1_opens_whole(store, tmp_path):
+    """The frozen sample is opened as it is, and then restored into the store."""
+    with closing(sqlite3.connect(tmp_path / "old.sqlite")) as old:
+        old.executescript(FORMAT_1.read_text("utf-8"))
+    with closing(SiteStore(tmp_path / "old.sqlite")) as old:
+        copy_site(old, store)
+    with store.reading() as connection:
+        ines, ada, bo = people.everyone(connection)
+        first, last = hand_ins.of_person(connection, bo, "lab")
+        assert (ines.role, ada.sections, ada.student.ids["lti"]) == (
+            "instructor",
+            ("A",),
+            "https://lms.example.edu a",
+        )
+        assert people.team_of(connection, people.by_link(connection, "linkofbo")) == [bo, ada]
+        assert (first.at, first.graded_with, first.score) == (AT, "v1", 1.5)
+        assert hand_ins.file_of(connection, first) == b"\0\xff"
+        assert hand_ins.feedback_of(connection, first) == b"{}"
+        assert hand_ins.unfinished(connection) == [last] and last.after_publishing
+        assert [each.reply for each in regrade_requests.of(connection, "lab", ada)] == ["No."]
+        kinds = (Platform, LmsCourse, Seat, GradeColumn, Delivery)
+        (platform,), (course,), (seat,), (column,), (sent,) = (
+            lti.find(connection, kind) for kind in kinds
+        )
+    assert (platform.client_id, course.is_approved, course.scopes) == ("7", True, ("score",))
+    assert (seat.person, column.assignment) == (ada.key, "lab")
+    assert (sent.state, sent.share, sent.last_sent, sent.unconfirmed) == ("held", 0.75, 0.5, (0.6,))
+    assert [change.what for _, change in store.changes()] == [
+        Noted("Added Ada."),
+        Opening(AT),
+        Budget(3, 60),
+        InService("v1"),
+        Extended((ada.key, bo.key), AT),
+        Excused(bo.key, True),
+        Publishing(True),
+    ]
+    assert store.value("address") == "https://grader.example.edu"
+    with store.writing() as connection:
+        assert not lti.use_once(connection, "used", 60)
+    assert hand_in(store, [ada], "r3").key == last.key + 1
 
 
 def test_a_later_format_is_refused(store, where):
