@@ -1,5 +1,6 @@
 """Take a roster's students into a site, unless that could give one of them another's work."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,7 +34,8 @@ def enrol_roster(
         group = row.student.group
         if groups is False or slug(group) in _NO_GROUP:
             group = ""
-        student = replace(row.student, group=spellings.setdefault(name_key(group), group))
+        key = name_key(unicodedata.normalize("NFKC", group)).rstrip(".")
+        student = replace(row.student, group=spellings.setdefault(key, group))
         arriving.append(Person(student=student, sections=sections_in(roster.cell(row, "section"))))
     if groups is None:
         _require_teams(roster_file, arriving)

@@ -58,7 +58,7 @@ def test_only_a_roster_with_that_column_changes_groups_and_sections(invited):
 
 
 def test_a_placeholder_is_no_group_and_a_spelling_splits_none(invited, capsys):
-    cells = ["Red", "red ", "-", "-", "N/A", "N/A", "Default group", "Default group"]
+    cells = ["Red", "red. ", "-", "-", "N/A", "N/A", "Default group", "Default group"]
     invited("id,group\n" + "".join(f"s{at},{cell}\n" for at, cell in enumerate(cells)))
     assert "share their attempts: Red (2)." in capsys.readouterr().err
 

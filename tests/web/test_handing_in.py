@@ -3,6 +3,7 @@
 import hashlib
 import io
 import shutil
+import threading
 import zipfile
 from datetime import UTC, datetime, timedelta
 
@@ -14,6 +15,8 @@ from grader.grading.batch import open_batch
 from grader.model.assignment import load_assignment
 from grader.service.backup import back_up, restore
 from grader.service.home import Home
+from grader.service.recording import Recorder
+from grader.service.rosters import enrol_roster
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +30,7 @@ due = {DUE.isoformat()}
 percent_per_day = 10
 max_slip_days = 1
 """
-NAMES = ["ada", "bo", "cy", "di", "ed", "flo", "gus", "hal", "ivy", "jo", "kit", "lu"]
+NAMES = ["ada", "bo", "cy", "di", "ed", "flo", "gus", "hal", "ivy", "jo", "kit", "lu", "max"]
 ROSTER = "id,name,group\n" + "".join(
     f"{own},{own.title()} Synthetic,{'Red' * (own in ('cy', 'di'))}\n" for own in NAMES
 )
@@ -148,6 +151,29 @@ def test_a_group_shares_attempts_and_an_extension_holds_its_marks_back(site):
     site.settle()
     assert "4.5 of 5" in text_of(di.get("/"))
     assert "Ines tiny: No extension: Cy Synthetic, Di" in text_of(site.ines.get("/staff/history"))
+
+
+def test_a_slow_run_does_not_replace_later_work_from_a_new_group(site, tmp_path, monkeypatch):
+    run, has_run, may_end = Recorder.run, threading.Event(), threading.Event()
+
+    def first_is_held_up(self, submission):
+        made = run(self, submission)
+        if submission.read and not has_run.is_set():
+            has_run.set()
+            may_end.wait(120)
+        return made
+
+    site.settle()
+    monkeypatch.setattr(Recorder, "run", first_is_held_up)
+    site.visitor("max").hand_in(answer(WRONG_SPREAD))
+    assert has_run.wait(120)
+    (tmp_path / "roster.csv").write_text("id,group\nmax,Blue\n")
+    enrol_roster(site.service.store, tmp_path / "roster.csv", "Ines")
+    site.visitor("max").hand_in(answer())
+    wait_for(lambda: site.desk.book.ledger.records["max"].has_work)
+    may_end.set()
+    site.settle()
+    assert grades(site.results)["max"]["raw_score"] == "5"
 
 
 def test_an_excuse_outlasts_a_hand_in(site):
