@@ -187,7 +187,7 @@ def open_service(
 def _require_confinement(workshop: Workshop) -> None:
     try:
         with start_sandbox(
-            Notebook(()), (), workshop.cache, "always", workshop.private
+            Notebook(()), (), workshop.cache, "always", workshop.private, for_many=False
         ) as starting:
             starting.tested()
     except NotConfined as error:
