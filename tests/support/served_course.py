@@ -4,13 +4,13 @@ import time
 from contextlib import contextmanager
 from urllib.parse import urljoin
 
+import pytest
 import requests
 from bs4 import BeautifulSoup
 from tiny_course import make_course
 
 from grader.model.facts import now
 from grader.model.site import Opening
-from grader.service import staffing
 from grader.service.home import Home
 from grader.service.people import enrol, staff_member
 from grader.service.rosters import enrol_roster
@@ -31,10 +31,12 @@ STAFF = [("Ines", "instructor", ""), ("Mo", "marker", ""), ("Sam", "marker", "a"
 
 
 def wait_for(condition, seconds=120):
-    end = time.monotonic() + seconds
+    """Ask less often as time passes, since asking takes the processor from what is awaited."""
+    started = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < end, "It never came to that."
-        time.sleep(0.03)
+        waited = time.monotonic() - started
+        assert waited < seconds, "It never came to that."
+        time.sleep(min(0.02 + waited / 10, 0.3))
     return found
 
 
@@ -121,8 +123,11 @@ def running_site(
     is_new = not (folder / "solutions").exists()
     if is_new:
         make_course(folder, written, settings)
-    tick, staffing.TICK_SECONDS = staffing.TICK_SECONDS, 0.1
-    try:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("grader.service.staffing.TICK_SECONDS", 0.1)
+        patch.setattr("cheroot.wsgi.Server.expiration_interval", 0.05)  # A stop waits this long.
+        # It takes seconds, and each engine tests its own confinement. The real command keeps it.
+        patch.setattr("grader.service.service._require_confinement", lambda workshop: None)
         with open_service(Home.of(folder), jobs=2, **options) as service:
             if not service.history:
                 enrol(service.store, [staff_member(*each) for each in STAFF], "Ines")
@@ -133,5 +138,3 @@ def running_site(
                     service.change(Opening(now()), "Ines", "tiny")
             with serving(service, Listening(port=port or free_port())):
                 yield RunningSite(service)
-    finally:
-        staffing.TICK_SECONDS = tick

@@ -203,13 +203,6 @@ def test_a_spent_budget_stops_feedback_and_no_hand_in(site):
     assert "Score: 3 of 3" in flo.feedback(second)["text"]
 
 
-def test_feedback_stops_an_answer_where_official_grading_would(site):
-    gus = site.visitor("gus")
-    slow = {3: "import time\ntime.sleep(5)\nprint(np.sum(centred > 0))"}
-    assert "3 seconds" in gus.feedback(gus.hand_in(answer(slow)))["text"]
-    gus.hand_in(answer())
-
-
 def test_a_notebook_reaches_neither_the_store_nor_the_solution(site):
     hal, folder = site.visitor("hal"), site.service.home.folder
     paths = [folder / "site.sqlite", site.desk.version.folder / "solutions/tiny/tiny.ipynb"]
@@ -278,10 +271,17 @@ def test_a_backup_made_while_it_runs_brings_all_back(site, tmp_path):
     course = tmp_path / "course"
     shutil.copytree(site.course, course, ignore=shutil.ignore_patterns("results"))
     # The version in service comes back too, whatever has become of the course.
-    (course / "autograder_tests/tiny/test_public.py").write_text("broken(")
+    (course / "solutions/tiny/assignment.toml").write_text("broken = =")
     restore(tmp_path / "backup.zip", Home.of(course))
     assert grades(course / "results/tiny").keys() == grades(site.results).keys()
     with running_site(course) as restored:
         assert restored.person("lu").link == lu.secret
         assert restored.visitor("lu").feedback(receipt)["digest"] == receipt["digest"]
         wait_for(lambda: restored.settle() or grades(restored.results) == grades(site.results))
+
+
+def test_feedback_stops_an_answer_where_official_grading_would(site):
+    """It comes last, so that no test waits for the official run."""
+    gus = site.visitor("gus")
+    slow = {3: "import time\ntime.sleep(5)\nprint(np.sum(centred > 0))"}
+    assert "3 seconds" in gus.feedback(gus.hand_in(answer(slow)))["text"]
