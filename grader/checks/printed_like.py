@@ -24,6 +24,8 @@ _ABOUT_A_TABLE = re.compile(
 )
 """What pandas prints around its values."""
 
+_LONG, _MOST_STEPS = 4, 2
+
 
 class _Row(NamedTuple):
     words: list[str]
@@ -32,7 +34,7 @@ class _Row(NamedTuple):
 
 def require_like(text: str, right: str, with_words: bool, with_tables: bool) -> None:
     """Require what the reference prints. Only one number against another is ever a final fault."""
-    if _words(text) == _words(right) or _has_just_these_numbers(text, right):
+    if any(same(text, right) for same in (_is_the_same, _ends_in_the_arrays, _is_the_only_cell)):
         return
     tables = tables_in(right) if with_tables else []
     rest, own_rest = (_ABOUT_A_TABLE.sub("", without_tables(each)) for each in (right, text))
@@ -44,15 +46,56 @@ def require_like(text: str, right: str, with_words: bool, with_tables: bool) -> 
     raise Unsure("The answer's output is not the reference's. It may only be in another form.")
 
 
+def _arrays(text: str) -> list[str]:
+    """Give the outermost brackets, each with all that it holds."""
+    found, opened = list[str](), list[int]()
+    for bracket in re.finditer(r"[][]", text):
+        if bracket[0] == "[":
+            opened.append(bracket.start())
+        elif opened:
+            start = opened.pop()
+            found += [] if opened else [text[start : bracket.end()]]
+    return found
+
+
+def _row_lengths(text: str) -> list[int]:
+    """Count the numbers in each row. A column is as good as a flat array, so it has no rows."""
+    return [count for row in ARRAY.findall(text) if (count := len(numbers_in(row))) > 1]
+
+
+def _has_other_rows(text: str, right: str) -> bool:
+    """Tell whether as many numbers are in another shape, as where `reshape` was forgotten."""
+    own, wanted = (_row_lengths(NOISE.sub(" ", each)) for each in (text, right))
+    return own != wanted and sum(own) == sum(wanted)
+
+
+def _ends_in_the_arrays(text: str, right: str) -> bool:
+    """Tell whether bare arrays are shown, in any words. Long ones may follow steps towards them."""
+    wanted, found = ([*dict.fromkeys(_arrays(NOISE.sub(" ", each)))] for each in (right, text))
+    if not wanted or {*_words(right)} - {"array", *_words(" ".join(wanted))}:
+        return False
+    if len(numbers_in(wanted[0])) >= _LONG and len(found) <= len(wanted) + _MOST_STEPS:
+        found = found[-len(wanted) :]
+    return len(found) == len(wanted) and all(map(_is_the_same, found, wanted))
+
+
+def _is_the_same(text: str, right: str) -> bool:
+    is_alike = _words(text) == _words(right) or _has_just_these_numbers(text, right)
+    return is_alike and not _has_other_rows(text, right)
+
+
+def _is_the_only_cell(text: str, right: str) -> bool:
+    """Tell whether a bare number stands for the reference's Series of one value."""
+    if "dtype: " not in right:
+        return False
+    cell, own = _ABOUT_A_TABLE.sub("", right), NOISE.sub(" ", text)
+    is_bare = not _words(NUMBER.sub(" ", own)) and len(cell.strip().split("\n")) <= 2
+    numbers = numbers_in(cell), numbers_in(own)
+    return is_bare and [*map(len, numbers)] == [1, 1] and numbers[1][0].agrees_with(numbers[0][0])
+
+
 def _says_the_same(text: str, right: str, with_words: bool) -> bool:
-    """Compare output that holds no tables. A bare list may be put into any words."""
-    if not _words(ARRAY.sub(" ", right).replace("array", "")):
-        wanted, found = (
-            [*dict.fromkeys(tuple(_words(each)) for each in ARRAY.findall(side))]
-            for side in (right, text)
-        )
-        if wanted and wanted == found:
-            return True
+    """Compare output that holds no tables."""
     (stated, listed), own = stated_and_listed(right), stated_and_listed(text)[0]
     if listed or not stated or (with_words and not _has_words(text, right)):
         return False

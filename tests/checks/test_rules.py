@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from room import assignment_of, outcome, region, said
 
-from grader import Unsure, Wrong, expect, or_ask, similar
+from grader import Unsure, Wrong, expect, similar
 from grader.checks.code import Code
 from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook
@@ -172,6 +172,16 @@ PRICES = pd.DataFrame(
         ("Late boats: ['k7']", "['k7']", PASS),
         ("['k7', 'm2']", "['k7']", ASK),
         ("['k7'] and ['m2']", "['k7']", ASK),
+        ("[0 1 2 3]", "array([[0, 1],\n [2, 3]])", ASK),
+        ("[[0. 1.]\n [2. 3.]]", "array([[0, 1],\n [2, 3]])", PASS),
+        ("[0 1 2 3]\n[[0 1]\n [2 3]]", "array([[0, 1],\n [2, 3]])", PASS),
+        ("[[0 1]\n [2 3]]\n[0 1 2 3]", "array([[0, 1],\n [2, 3]])", ASK),
+        ("[[0 1]\n [2 3]\n [4 5]]", "array([[0, 1],\n [2, 3]])", ASK),
+        ("array([2, 7])\narray([2, 7])", "array([[2],\n [7]])", PASS),
+        ("[1, 2]\n[2, 7]", "[2, 7]", ASK),
+        ("np.float64(3.14)", str(PRICES.low[:1]), PASS),
+        ("7.25", str(PRICES.low[:1]), FAIL),
+        ("3.14", str(PRICES.low[:2]), ASK),
         (f"{PRICES}\nThere are 41.", "41", PASS),
         (f"{PRICES}\nThere are 40.", "41", ASK),
         (str(PRICES), "7.25", ASK),
@@ -194,20 +204,6 @@ def test_the_references_tables_can_be_left_out():
     right = f"{PRICES}\n\n[3 rows x 2 columns]\n41"
     assert verdict(lambda: expect("41 trees").prints_like(right, tables=False)) == PASS
     assert verdict(lambda: expect(str(PRICES)).prints_like(right, tables=False)) == ASK
-
-
-@pytest.mark.parametrize(
-    ("slip", "expected"),
-    [(np.transpose, FAIL), (np.negative, ASK), (np.ones_like, ASK), (np.sqrt, ASK)],
-)
-def test_a_plain_slip_need_not_wait_where_other_numbers_may_be_right(slip, expected):
-    right = np.array([[2.0, 7.0], [4.0, 9.0]])
-
-    def check(**options):
-        with or_ask("Other folds give other numbers.", **options):
-            expect(slip(right)).close_to(right)
-
-    assert (verdict(check), verdict(lambda: check(slips=False))) == (ASK, expected)
 
 
 def test_computed_words_count_too():
