@@ -81,6 +81,8 @@ SOLVED = notebook_of(
     "loss(np.array([0.5, 3.0, 2.0]))",
     "> Print twice that seventh.",
     region(15, "print(2 * width)"),
+    "> Fit a model to `X` and `y`, and set `miss` to the largest of its errors there.",
+    region(16, "miss = abs(Ridge().fit(X, y).predict(X) - y).max()"),
 )
 
 
@@ -128,9 +130,12 @@ def test_other_right_answers_pass(mark):
             14: "mine = np.ptp(big[:, 1]) / 7\nprint(f'{mine:.3f}')",
             15: "return ((guess - 1) ** 2).sum()",
             16: "print(mine + mine)",
+            17: "miss = abs(Ridge(9).fit(X, y).predict(X) - y).max()",
         }
     )
-    assert verdicts(report) == dict.fromkeys(range(1, 16), RIGHT) | {10: WAITS, 14: WAITS}
+    assert verdicts(report) == dict.fromkeys(range(1, 17), RIGHT) | dict.fromkeys(
+        (10, 14, 16), WAITS
+    )
 
 
 def test_wrong_answers_fail_and_doubtful_ones_wait(mark):
@@ -150,10 +155,11 @@ def test_wrong_answers_fail_and_doubtful_ones_wait(mark):
             14: "width = 3",
             15: "return missing",
             16: "print(7.5)",
+            17: "miss = abs(Ridge(1).fit(X, y).predict(X) - y).min()",
         }
     )
     waiting = dict.fromkeys((5, 7, 8, 10, 11, 12, 13), WAITS)
-    assert verdicts(report) == dict.fromkeys(range(1, 16), WRONG) | waiting
+    assert verdicts(report) == dict.fromkeys(range(1, 17), WRONG) | waiting
     assert "a sum and a mean" in report.questions[0].checks[0].reason
 
 

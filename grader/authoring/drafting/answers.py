@@ -16,7 +16,7 @@ from grader.authoring.drafting.evidence import (
     passes,
 )
 from grader.authoring.drafting.freedom import (
-    ABOUT_THE_NUMBERS,
+    ABOUT_THE_FITS,
     OTHER_FIT,
     RANDOM,
     draws,
@@ -58,11 +58,11 @@ class AnswerDrafter:
             return drafted
         freedoms = dict(freedoms_in(question))
         doubt, detail = next(iter(freedoms.items()), ("", ""))
-        drafted.has_fixed_form = freedoms.keys() <= {*ABOUT_THE_NUMBERS}
         if question.owner:
             self._add_function(drafted, question.owner, doubt)
         else:
             self._add_results(drafted, doubt)
+            drafted.rests_on_fits &= freedoms.keys() <= {*ABOUT_THE_FITS}
         if not drafted.checks and not drafted.notes:
             drafted.notes.append("It leaves no result that can be compared.")
         if any(claim.doubt == doubt for check in drafted.checks for claim in check.claims):
@@ -114,13 +114,14 @@ class AnswerDrafter:
         reseeded = self._reseeded(question, [name for name in values if is_data(values[name])])
         if reseeded and draws(question.code):
             doubt = RANDOM  # Even with a given seed, numbers can be drawn in another order.
-        if passes(lambda: view.fits) and view.fits.has_a_fitted_model:
+        has_fits = passes(lambda: view.fits) and view.fits.has_a_fitted_model
+        if has_fits:
             # No check sees the settings of a model that only the answer knows of.
             doubt = doubt or OTHER_FIT * (not any(map(is_model, values.values())))
+            drafted.rests_on_fits = not (unnamed or defined_names(question.code) & values.keys())
         for name in sorted(defined_names(question.code) & values.keys()):
             self._add_function(drafted, name, doubt or _UNNAMED * (name in unnamed))
             del values[name]
-        drafted.has_fixed_form &= not unnamed
         last = evidence.span(question).steps[-1]
         # A cell that only shows something may be the answer, and those before it its setting.
         ends_in_showing = evidence.recording.printed(last).strip() and not (
@@ -130,7 +131,7 @@ class AnswerDrafter:
         # What is shown anyway is evidence enough from a student who chose other names.
         spare = [name for name in unnamed if name in values and (is_shown or is_printing)]
         claims, optional = list[Claim](), list[Claim]()
-        for name, claim in self._claims(question, values, reseeded):
+        for name, claim in self._claims(question, values, reseeded, bool(has_fits and doubt)):
             claim.doubt = claim.doubt or _UNNAMED * (name in unnamed)
             if name in spare:
                 optional.append(_only_if(f"{quoted(name)} in student", claim, "if it is set"))
@@ -152,14 +153,20 @@ class AnswerDrafter:
             drafted.new_names += unnamed
 
     def _claims(
-        self, question: Question, values: dict[str, Any], reseeded: list[dict[str, Any]]
+        self,
+        question: Question,
+        values: dict[str, Any],
+        reseeded: list[dict[str, Any]],
+        has_open_fits: bool,
     ) -> Iterator[tuple[str, Claim]]:
         evidence = self._evidence
         data = {name: value for name, value in values.items() if is_data(value)}
         if choice := choice_claim(evidence, question, data):
             yield next(iter(data)), choice
             data = {}
-        rounded = evidence.rerun(question, data, change=in_single_precision) if data else None
+        rounded = None
+        if data and not has_open_fits:  # Other fits go to a person anyway, and none is cached.
+            rounded = evidence.rerun(question, data, change=in_single_precision)
         is_short = any(map(is_small, data.values())) and not reseeded
         codes = mutated_code(evidence, question, self._mutants) if is_short else []
         outcomes = [(fault, evidence.rerun(question, data, code=code)) for fault, code in codes]

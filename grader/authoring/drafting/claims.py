@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from grader.authoring.drafting.freedom import ABOUT_THE_NUMBERS, RANDOM
+from grader.authoring.drafting.freedom import ABOUT_THE_FITS, RANDOM
 from grader.authoring.drafting.questions import Question
 
 SAVED_INPUTS = "drafted_inputs.npz"
@@ -64,8 +64,8 @@ class DraftedQuestion:
     """What is checked but not named in the task, so that the starter has to say it."""
     notes: list[str] = field(default_factory=list)
     """For the instructor: what the draft could not tell."""
-    has_fixed_form: bool = False
-    """The task leaves no room for another layout or unit, so such a slip is certain."""
+    rests_on_fits: bool = False
+    """The results follow from the answer's fits, and the task leaves nothing else open."""
     suggestions: list[str] = field(default_factory=list)
     """Lines of a check for rules that the task seems to state."""
 
@@ -105,7 +105,7 @@ def _parts(drafted: DraftedQuestion, hidden: bool) -> list[str]:
     for check in (each for each in drafted.checks if each.is_official_only == hidden):
         is_first = check is drafted.checks[0]
         title = question.title if is_first else f"{question.title}: {check.subtitle}"
-        body = "\n".join([*check.setup, *_body(check.claims, drafted.has_fixed_form)])
+        body = "\n".join([*check.setup, *_body(check.claims, drafted.rests_on_fits)])
         fixtures = [
             f for f in ("student", "solution", "own", "rng") if re.search(rf"\b{f}\b", body)
         ]
@@ -120,15 +120,15 @@ def _parts(drafted: DraftedQuestion, hidden: bool) -> list[str]:
     return parts
 
 
-def _body(claims: list[Claim], has_fixed_form: bool) -> list[str]:
+def _body(claims: list[Claim], rests_on_fits: bool) -> list[str]:
     """Put first what is certain, so that a person is not asked about a plainly wrong answer."""
     body = []
     for doubt in sorted({claim.doubt for claim in claims}):
         group = [claim for claim in claims if claim.doubt == doubt]
         lines = "\n".join(line for claim in group for line in claim.lines)
         options = ", errors=True" * any(claim.doubts_errors for claim in group)
-        if has_fixed_form and doubt in ABOUT_THE_NUMBERS and re.search("close_to|agrees", lines):
-            options += ", slips=False"
+        if rests_on_fits and doubt in ABOUT_THE_FITS and ".is_like(" not in lines:
+            options += ", unless=lambda: student.fits.repeats(solution.fits)"
         asking = f"with or_ask({quoted(doubt)}{options}):\n{textwrap.indent(lines, '    ')}"
         body.append(asking if doubt else lines)
     return body

@@ -10,11 +10,10 @@ from grader.notebook.statements import tree_of
 RANDOM = "The result depends on random numbers."
 UNSTABLE = "The result changes with the precision of the arithmetic."
 OTHER_FIT = "The model may be fitted in another right way."
-TIES = "Ties can be broken in other right ways."
 _OTHER_FOLDS = "Folds can be cut in other right ways."
 _OTHER_CLASS = "The task may leave the method open."
-ABOUT_THE_NUMBERS = (UNSTABLE, OTHER_FIT, _OTHER_FOLDS, _OTHER_CLASS)
-"""The doubts that leave a result's layout and units as they are. Chance may swap two labels."""
+ABOUT_THE_FITS = (UNSTABLE, OTHER_FIT, _OTHER_FOLDS, _OTHER_CLASS)
+"""The doubts that end where an answer fits and predicts just as the reference does."""
 
 _DRAWS = re.compile(r"\brandom\.|\brng\.|\b(?:rand\w*|shuffle|sample|choice|permutation|rvs)$")
 _SEED = re.compile(r"(random_state *= *|seed *= *|seed\(|default_rng\(|RandomState\()(\d+)")

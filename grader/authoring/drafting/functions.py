@@ -20,7 +20,7 @@ from grader.authoring.drafting.evidence import (
     is_object,
     passes,
 )
-from grader.authoring.drafting.freedom import RANDOM, TIES, draws
+from grader.authoring.drafting.freedom import RANDOM, draws
 from grader.authoring.drafting.mistakes import is_small, mutated_code, named_mistakes
 from grader.authoring.drafting.output import plot_claims
 from grader.authoring.drafting.questions import Question
@@ -32,6 +32,7 @@ from grader.checks.similar import similar
 
 MOST_EXAMPLES = 3
 _MAY_TIE = re.compile(r"arg(?:min|max|sort|partition)|most_common|\bmode\(|topk|key *=")
+_TIES = "Ties can be broken in other right ways."
 _UNUSUAL = "The inputs may be ones that the task does not allow."
 _OTHER_STATE = "The object may keep its state in another right way."
 
@@ -162,7 +163,7 @@ class FunctionDrafter:
             single = [map(in_single_precision, copy.deepcopy(each)) for each in inputs]
             rounded = [[reference(*arguments) for arguments in single]]
         tolerance, unstable = tolerance_for(results, rounded)
-        doubt = doubt or use.doubt or unstable or TIES * bool(_MAY_TIE.search(question.code))
+        doubt = doubt or use.doubt or unstable or _TIES * bool(_MAY_TIE.search(question.code))
         mine = use.of("student", name) + f', "`{name}`"' * bool(use.body)
         right = use.of("solution", name)
 

@@ -110,7 +110,10 @@ def choice_claim(evidence: Evidence, question: Question, values: dict[str, Any])
     if len(ends) != 1 or not values or not all(np.isscalar(each) for each in values.values()):
         return None
     method = "minimises" if ends == {"min"} else "maximises"
-    inputs = {name: each for name, each in evidence.inputs(question).items() if is_data(each)}
+    given = evidence.inputs(question)
+    # In the code's order, which tells apart two ranges that hold the same values.
+    inputs = {n: given[n] for n in re.findall(r"\w+", question.code) if n in given}
+    inputs = {name: each for name, each in inputs.items() if is_data(each)}
     for table, cells in inputs.items():
         if (numbers := as_numbers(cells)) is None or numbers.ndim != len(values):
             continue

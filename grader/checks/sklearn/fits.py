@@ -57,6 +57,28 @@ class Fits:
         if self.missing or not all(log.complete for log in self.logs):
             raise Unsure("What the answer fits and predicts could not all be recorded.")
 
+    def repeats(self, other: "Fits") -> bool:
+        """Tell whether just the same models were fitted, and made all of the other's predictions.
+
+        Settings alone would not do, as only simple ones are recorded.
+        """
+        if not all(log.complete for log in self.logs + other.logs):
+            return False
+        own, right = self._distinct_events(), other._distinct_events()
+        same_models = {each[:2] for each in own} == {each[:2] for each in right}
+        return same_models and right <= own and any(predicted for *_, predicted in right)
+
+    def _distinct_events(self) -> set[tuple[object, ...]]:
+        """Give the setting, the rows fitted on, the rows applied to and the predictions of each."""
+        found = set[tuple[object, ...]]()
+        for log in self.logs:
+            uses = [(use.kind, frozenset(use.params.items())) for use in log.uses]
+            arrays = [log.fingerprints(at).tobytes() for at in range(len(log.bounds) - 1)]
+            arrays.append(b"")  # For the -1 of a fit.
+            for use, *numbers in log.events.tolist():
+                found.add((uses[use], *(arrays[at] for at in numbers)))
+        return found
+
     def __bool__(self) -> bool:
         return any(len(log.events) for log in self.logs)
 
