@@ -21,10 +21,12 @@ from grader.checks.verdict import Unsure
 
 _ABOUT_A_TABLE = re.compile(
     r"\[\d+ rows x \d+ columns\]|<\w+Array>|(?:(?:Name|Length|Freq): [^\n]*)?dtype: \w+"
+    r"|(?m:^\w+\n(?=.*  .*\n(?:Name: .*)?dtype: ))"
 )
-"""What pandas prints around its values."""
+"""What pandas prints around its values. The last is the name of a single row's index."""
 
 _LONG, _MOST_STEPS = 4, 2
+_Names = tuple[str, ...]
 
 
 class _Row(NamedTuple):
@@ -34,16 +36,20 @@ class _Row(NamedTuple):
 
 def require_like(text: str, right: str, with_words: bool, with_tables: bool) -> None:
     """Require what the reference prints. Only one number against another is ever a final fault."""
-    if any(same(text, right) for same in (_is_the_same, _ends_in_the_arrays, _is_the_only_cell)):
+    if _is_the_same(text, right) or _ends_in_the_arrays(text, right):
         return
     tables = tables_in(right) if with_tables else []
-    rest, own_rest = (_ABOUT_A_TABLE.sub("", without_tables(each)) for each in (right, text))
+    rest, own_rest = map(beside_tables, (right, text))
     is_like = _says_the_same(own_rest, rest, with_words) if _words(rest) else bool(tables)
-    if is_like and all(_has_table(text, table) for table in tables):
+    if is_like and (not tables or _has_tables(text, tables)):
         return
     if not (tables or tables_in(text)):
         _rule_out_another_number(text, rest, with_words)
     raise Unsure("The answer's output is not the reference's. It may only be in another form.")
+
+
+def beside_tables(text: str) -> str:
+    return _ABOUT_A_TABLE.sub("", without_tables(text))
 
 
 def _arrays(text: str) -> list[str]:
@@ -84,16 +90,6 @@ def _is_the_same(text: str, right: str) -> bool:
     return is_alike and not _has_other_rows(text, right)
 
 
-def _is_the_only_cell(text: str, right: str) -> bool:
-    """Tell whether a bare number stands for the reference's Series of one value."""
-    if "dtype: " not in right:
-        return False
-    cell, own = _ABOUT_A_TABLE.sub("", right), NOISE.sub(" ", text)
-    is_bare = not _words(NUMBER.sub(" ", own)) and len(cell.strip().split("\n")) <= 2
-    numbers = numbers_in(cell), numbers_in(own)
-    return is_bare and [*map(len, numbers)] == [1, 1] and numbers[1][0].agrees_with(numbers[0][0])
-
-
 def _says_the_same(text: str, right: str, with_words: bool) -> bool:
     """Compare output that holds no tables."""
     (stated, listed), own = stated_and_listed(right), stated_and_listed(text)[0]
@@ -114,25 +110,42 @@ def _has_words(text: str, right: str) -> bool:
     return _in_order([each for each in wanted if each != "array"], found, str.__eq__)
 
 
-def _has_table(text: str, table: list[str]) -> bool:
+def _has_tables(text: str, tables: list[list[str]]) -> bool:
     """Tell whether the same rows are shown with their numbers. Headings are the student's own.
 
     A wide table is printed in parts, so all parts with these rows are read together.
     """
-    own = [rows for each in tables_in(text) for rows in _parts(each)]
+    own, right = _by_row_names(tables_in(text)), _by_row_names(tables)
 
-    def is_shown(wanted: list[_Row]) -> bool:
-        names = [row.words for row in wanted]
-        alike = [rows for rows in own if [row.words for row in rows] == names]
-        found = ([n for rows in alike for n in rows[at].numbers] for at in range(len(wanted)))
-        # Rows without names cannot be told from others.
-        return all(names) and all(
-            _in_order(row.numbers, numbers, Number.agrees_with)
-            for row, numbers in zip(wanted, found, strict=True)
+    def is_shown(names: _Names) -> bool:
+        found, wanted = own.get(names, []), right[names]
+        # A whole table holds the numbers of any of its columns, and may be shown before them.
+        return any(
+            _size(parts) <= _size(wanted) and all(_holds(parts, part) for part in wanted)
+            for parts in (found, found[-1:])
         )
 
-    parts = _parts(table)
-    return bool(parts) and all(map(is_shown, parts))
+    # Rows without names cannot be told from others.
+    return all(map(_parts, tables)) and all(all(names) and is_shown(names) for names in right)
+
+
+def _by_row_names(tables: list[list[str]]) -> dict[_Names, list[list[_Row]]]:
+    found: dict[_Names, list[list[_Row]]] = {}
+    for part in (part for table in tables for part in _parts(table)):
+        alike = found.setdefault(tuple(" ".join(row.words) for row in part), [])
+        alike += [part] * (part not in alike)
+    return found
+
+
+def _size(parts: list[list[_Row]]) -> int:
+    return sum(len(row.numbers) for part in parts for row in part)
+
+
+def _holds(parts: list[list[_Row]], wanted: list[_Row]) -> bool:
+    return all(
+        _in_order(row.numbers, [n for part in parts for n in part[at].numbers], Number.agrees_with)
+        for at, row in enumerate(wanted)
+    )
 
 
 def _parts(table: list[str]) -> list[list[_Row]]:

@@ -12,7 +12,7 @@ from room import assignment_of, region
 from grader.authoring.drafting.answers import AnswerDrafter
 from grader.authoring.drafting.claims import check_file
 from grader.authoring.drafting.drafter import draft_assignment
-from grader.authoring.drafting.evidence import Evidence
+from grader.authoring.drafting.evidence import Evidence, names_in_text
 from grader.authoring.drafting.proposing import with_proposed_regions
 from grader.authoring.drafting.questions import questions_of
 from grader.authoring.drafting.rules import rules_in
@@ -169,6 +169,15 @@ def test_the_draft_says_what_it_could_not_tell(drafted):
     assert drafted["q2"].suggestions == ['expect(student.code("spread")).has_no_loops()']
     assert drafted["q8"].new_names == ["few"]
     assert "never calls `unused`" in drafted["q10"].notes[0]
+
+
+def test_a_name_after_two_words_that_announce_it():
+    assert "herd" in names_in_text("Assign it to a variable called herd.")
+
+
+def test_a_heading_of_a_number_and_points_is_no_title():
+    notebook = notebook_of("> ## Part A (2 points)", in_function(1, "def half(x):", "return x / 2"))
+    assert questions_of(notebook)[0].title == "`half`"
 
 
 def test_proposed_regions():

@@ -7,6 +7,7 @@ from room import assignment_of, outcome, region, said
 
 from grader import Unsure, Wrong, expect, similar
 from grader.checks.code import Code
+from grader.checks.printed_like import beside_tables
 from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook
 
@@ -188,6 +189,8 @@ PRICES = pd.DataFrame(
         (PRICES.round(1).add_prefix("my ").to_string(), f"{PRICES}\n{PRICES}", PASS),
         (f"{PRICES[['low']]}\n\n{PRICES[['high']]}", str(PRICES), PASS),
         (str(PRICES[["low"]]), str(PRICES), ASK),
+        (str(PRICES), str(PRICES[["low"]]), ASK),
+        (f"{PRICES}\n\n{PRICES.low}", str(PRICES[["low"]]), PASS),
         (str(PRICES[["high", "low"]]), str(PRICES), ASK),
         (str(PRICES[::-1]), str(PRICES), ASK),
         (str(PRICES), str(PRICES[:2]), ASK),
@@ -204,6 +207,12 @@ def test_the_references_tables_can_be_left_out():
     right = f"{PRICES}\n\n[3 rows x 2 columns]\n41"
     assert verdict(lambda: expect("41 trees").prints_like(right, tables=False)) == PASS
     assert verdict(lambda: expect(str(PRICES)).prints_like(right, tables=False)) == ASK
+
+
+def test_what_pandas_prints_around_one_cell_is_no_result():
+    cell = str(PRICES.rename_axis("tree").low[:1])
+    assert beside_tables(cell).split() == ["oak", "3.14"]
+    assert verdict(lambda: expect("3.14").prints_like(cell, words=True)) == ASK
 
 
 def test_computed_words_count_too():

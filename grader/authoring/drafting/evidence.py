@@ -168,6 +168,6 @@ def names_in_text(text: str) -> frozenset[str]:
     """Give the words of a task that are plainly names of variables, and no English."""
     marked = re.findall(r"`+([^`]+)`+|\*\*(\w+)\*\*|['\"](\w+)['\"]|<code>(.*?)</code>", text)
     spans = [span for groups in marked for span in groups]
-    spans += re.findall(r"\b(?:called|named|variable|call it|name it) (\w+)", text)
+    spans += re.findall(r"\b(?:called|named|variable|call it|name it) (?=(\w+))", text)
     spans += re.findall(r"\b(?:[^\W\d]\w*[_\dA-Z]\w*|[B-HJ-Z])\b", text.replace("\\_", "_"))
     return frozenset(word for span in spans for word in re.findall(r"[^\W\d]\w*", span))

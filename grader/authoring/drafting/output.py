@@ -9,12 +9,13 @@ from grader.authoring.drafting.freedom import draws
 from grader.authoring.drafting.questions import Question
 from grader.checks.expectation import expect
 from grader.checks.printed import tables_in, without_tables
+from grader.checks.printed_like import beside_tables
 from grader.notebook.statements import words
 from grader.protocol.plots import Plot
 
 ASKS_TO_PRINT = re.compile(r"\b(?:print|display|report)\b", re.IGNORECASE)
 _TIMES = re.compile(r"%time|\btime\(\)|perf_counter|timeit|\bnow\(\)|\btoday\b")
-_OF_LIBRARIES = {"array", "np", "float64", "int64", "e", "dtype", "Name", "rows", "x", "columns"}
+_OF_LIBRARIES = {"array", "np", "float64", "int64", "e", "dtype"}
 _PREVIEW = re.compile(r"^(?:print\(|display\()?\w+\.(?:head|tail)\(\d*\)\)?$", re.MULTILINE)
 _ASKS_FOR_SOME_ROWS = re.compile(r"\b(?:first|last|top|bottom|head|tail|\w+est)\b", re.IGNORECASE)
 _ASKS_FOR_AN_ORDER = re.compile(r"sort|order|scending|\brank|est to |est first", re.IGNORECASE)
@@ -29,7 +30,7 @@ def printed_claim(evidence: Evidence, question: Question) -> Claim | None:
     options = ""
     if _has_only_asides_as_tables(evidence, question):
         printed, options = without_tables(printed), ", tables=False"
-    if words(without_tables(printed)) - words(question.code) - _OF_LIBRARIES:
+    if words(beside_tables(printed)) - words(question.code) - _OF_LIBRARIES:
         options += ", words=True"
     line = f"expect(student.printed).prints_like(solution.printed{options})"
     return Claim("what it prints" + ", but for tables" * ("tables" in options), [line])

@@ -13,9 +13,11 @@ from grader.notebook.regions import Region, find_regions, regions_of, starter_of
 from grader.notebook.statements import tree_of
 
 _NUMBERING = re.compile(
-    r"^(?:(?:question|exercise|task|problem|step|part|q)\b|q?[\d.]+[a-z]?\b|[a-z][.)]|[\s:.)–—-])+",
+    r"^(?:(?:question|exercise|task|problem|step|part|q)\b|q?[\d.]+[a-z]?\b|[a-z](?:[.)]|$)"
+    r"|[\s:.)–—-])+",
     re.IGNORECASE,
 )
+_POINTS = re.compile(r" *\([\d.]+ (?:point|pt|mark)s?\)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def _title(text: str, number: str, owner: str) -> str:
         if is_text
     ]
     for each in (*numbered[-1:], *headings[-1:], f"`{owner}`" * bool(owner), *sentences[:1]):
-        title = _NUMBERING.sub("", each).strip(" .:")
+        title = _NUMBERING.sub("", _POINTS.sub("", each)).strip(" .:")
         title = title.partition(", and ")[0] if len(title) > 60 else title
         if title := textwrap.shorten(title, 60, placeholder=" ..."):
             return title[0].upper() + title[1:]
