@@ -33,6 +33,8 @@ def similar(
         if len(example) == 1 and isinstance(example[0], str) and arguments == example:
             # Beside other arguments, a single word more likely names an option.
             arguments = ("".join(rng.permutation(list(example[0]))),)
+        if len(example) == 1 and type(example[0]) is int and example[0] in (0, 1) and not bold:
+            arguments = (int(rng.integers(2, 6)),)  # Alone, it names no axis.
         with contextlib.suppress(Exception):  # The reference refuses these.
             if _is_finite(reference(*copy.deepcopy(arguments))):
                 found.append(arguments)

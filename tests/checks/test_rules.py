@@ -145,6 +145,10 @@ def test_similar_inputs_keep_what_a_task_may_rely_on(seed):
         assert rising == sorted(rising) and length == 3 and odd % 2 and 0 < share <= 1
 
 
+def test_a_lone_1_is_varied():
+    assert len({*similar(np.random.default_rng(0), [(1,)], float)}) > 1
+
+
 def test_similar_inputs_are_only_those_that_the_reference_accepts():
     found = similar(np.random.default_rng(0), [(2.0,)], lambda x: {2.0: 1}[x], bold=True)
     assert found == [(2.0,)]
