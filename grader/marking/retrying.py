@@ -157,8 +157,11 @@ class _Retry:
 
     def _uses_an_undecided_answer(self, check: Check) -> bool:
         """Tell whether an input was not understood. The answer may be right for its form."""
-        unsure = (c for c, outcome in self.outcomes.items() if outcome.verdict.unsure)
-        return any(self._uses(check).intersection(each.regions) for each in unsure)
+        return any(
+            self._uses(check).intersection(other.regions)
+            for other, outcome in self.outcomes.items()
+            if outcome.verdict.unsure or outcome.verdict.review_code == RESTS_ON
+        )
 
     def _repeats_an_undefined_name(self, check: Check, trials: list[_Trial]) -> bool:
         """Tell whether an earlier answer paid for the same misspelt name or forgotten import."""
