@@ -19,6 +19,7 @@ from grader.authoring.drafting.freedom import (
     ABOUT_THE_FITS,
     OTHER_FIT,
     RANDOM,
+    UNSTABLE,
     draws,
     freedoms_in,
     with_other_seeds,
@@ -254,7 +255,8 @@ class AnswerDrafter:
 
 def _add(drafted: DraftedQuestion, name: str, claims: list[Claim], doubt: str) -> None:
     for claim in claims:
-        claim.doubt = claim.doubt or doubt
+        # What the task leaves open is the likelier cause of a difference.
+        claim.doubt = doubt if doubt and claim.doubt == UNSTABLE else claim.doubt or doubt
     drafted.checks += [DraftedCheck(name, claims, claims[0].what)] if claims else []
 
 
