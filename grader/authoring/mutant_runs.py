@@ -23,7 +23,7 @@ from grader.model.rubric import Check
 from grader.notebook.alignment import Plan
 from grader.notebook.file_set import align_files
 from grader.notebook.places import place
-from grader.notebook.statements import words
+from grader.notebook.statements import reads_a_clock, words
 from grader.protocol import wire
 from grader.protocol.recording import Recording
 from grader.sandbox.run import run_notebook
@@ -162,6 +162,10 @@ def _steady_results(engine: Engine) -> dict[str, bytes]:
         first, second = (
             _results(each, engine.assignment) for each in (released.recording, run.recording)
         )
+    # Two readings of a coarse clock may agree by chance.
+    for step in released.recording.plan.steps:
+        if reads_a_clock(step.source):
+            first.pop(f"what {place(step.file, step.cell)} prints", None)
     return {name: result for name, result in second.items() if first.get(name) == result}
 
 

@@ -151,3 +151,8 @@ def _of_tree(tree: ast.Module, offset: int) -> list[Statement]:
             start, fingerprint = joined.start, joined.fingerprint + fingerprint
         found.append(Statement(start, end, fingerprint))
     return found
+
+
+def reads_a_clock(source: str) -> bool:
+    clocks = r"%time|\b(?:\w+_)?time\(\)|perf_counter|monotonic\(|timeit|\bnow\(\)|\btoday\b"
+    return bool(re.search(clocks, source))

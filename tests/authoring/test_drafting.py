@@ -21,6 +21,7 @@ from grader.authoring.mutants import mutants_of
 from grader.errors import GraderError
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.regions import fill, find_regions, starter_of
+from grader.notebook.statements import reads_a_clock
 
 RIGHT, WRONG, WAITS = "right", "wrong", "waits"
 
@@ -178,6 +179,11 @@ def test_a_name_after_two_words_that_announce_it():
 def test_a_heading_of_a_number_and_points_is_no_title():
     notebook = notebook_of("> ## Part A (2 points)", in_function(1, "def half(x):", "return x / 2"))
     assert questions_of(notebook)[0].title == "`half`"
+
+
+def test_code_that_reads_a_clock():
+    assert reads_a_clock("tic = time.process_time()")
+    assert not reads_a_clock("time = distance / speed")
 
 
 def test_proposed_regions():

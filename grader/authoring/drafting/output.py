@@ -10,11 +10,10 @@ from grader.authoring.drafting.questions import Question
 from grader.checks.expectation import expect
 from grader.checks.printed import tables_in, without_tables
 from grader.checks.printed_like import beside_tables
-from grader.notebook.statements import words
+from grader.notebook.statements import reads_a_clock, words
 from grader.protocol.plots import Plot
 
 ASKS_TO_PRINT = re.compile(r"\b(?:print|display|report)\b", re.IGNORECASE)
-_TIMES = re.compile(r"%time|\btime\(\)|perf_counter|timeit|\bnow\(\)|\btoday\b")
 _OF_LIBRARIES = {"array", "np", "float64", "int64", "e", "dtype"}
 _PREVIEW = re.compile(r"^(?:print\(|display\()?\w+\.(?:head|tail)\(\d*\)\)?$", re.MULTILINE)
 _ASKS_FOR_SOME_ROWS = re.compile(r"\b(?:first|last|top|bottom|head|tail|\w+est)\b", re.IGNORECASE)
@@ -25,7 +24,7 @@ _OTHER_PLOT = "A plot can be right in many ways."
 def printed_claim(evidence: Evidence, question: Question) -> Claim | None:
     view = evidence.view(question)
     printed = view.printed if passes(lambda: view.printed) else ""
-    if not printed.strip() or _TIMES.search(question.code) or re.search(r" at 0x\w+", printed):
+    if not printed.strip() or reads_a_clock(question.code) or re.search(r" at 0x\w+", printed):
         return None
     options = ""
     if _has_only_asides_as_tables(evidence, question):
