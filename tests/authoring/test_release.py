@@ -266,14 +266,17 @@ def test_calls_to_the_reference_are_recorded_or_left_undecided(room):
     assert waiting == [("q1", "hidden", 4), ("q2", "undecided", 1)]
 
 
-def test_workflows_have_least_privilege_and_no_secrets(room, course, tmp_path):
+def test_workflows_have_least_privilege_and_one_step_has_a_secret(room, course, tmp_path):
     out = release_tiny(room, course, tmp_path / "out")
     ours = Path(__file__).parents[2] / ".github/workflows"
     paths = [*out.glob(".github/workflows/*"), *ours.iterdir()]
     assert len(paths) == 2
     for path in paths:
         assert yaml.safe_load(path.read_bytes())["permissions"] == {"contents": "read"}
-        assert "secrets." not in path.read_text()
+    assert [path.read_text().count("secrets.") for path in paths] == [1, 0]
+    steps = yaml.safe_load(paths[0].read_bytes())["jobs"]["check"]["steps"]
+    (trusted,) = (step for step in steps if "secrets." in str(step.get("env")))
+    assert "grader submit" in trusted["run"] and "grader check" not in trusted["run"]
     job = yaml.safe_load((out / ".gitlab-ci.yml").read_bytes())["check"]
     assert f"--junit {job['artifacts']['reports']['junit']}" in job["script"][-1]
     if shutil.which("actionlint"):

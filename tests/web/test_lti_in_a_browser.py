@@ -64,7 +64,8 @@ def test_from_linking_to_marks_that_arrive_once(tmp_path, browser):
     def launch(subject):
         page.goto(f"{lms.origin}/course/{subject}/0")
         with browser.expect_page() as opened:
-            frame.get_by_text("Open in a new tab").click()
+            # By key: a click is lost if Chromium has yet to place the frame's own process.
+            frame.get_by_text("Open in a new tab").press("Enter")
         return opened.value
 
     with ExitStack() as stack:
@@ -85,7 +86,7 @@ def test_from_linking_to_marks_that_arrive_once(tmp_path, browser):
         page.goto(f"{site}/staff/lms")
         page.locator(".asking", has_text=code).get_by_role("button", name="Link").click()
         page.goto(f"{lms.origin}/course/tess/choose")
-        frame.get_by_role("button", name="Link Tiny").click()
+        frame.get_by_role("button", name="Link Tiny").press("Enter")
         frame.get_by_text("Linked Tiny").wait_for()
         launch("tess").get_by_role("button", name="Open now").click()
 
