@@ -4,6 +4,7 @@ check:
   interruptible: true
   script:
     - python checks/install.py
+    - if [ -n "$GRADER_LINK" ] && [ "$CI_COMMIT_BRANCH" = "$CI_DEFAULT_BRANCH" ]; then grader submit --no-wait; fi
     - grader check --junit check-results/junit.xml --html check-results/feedback.html
   artifacts:
     when: always

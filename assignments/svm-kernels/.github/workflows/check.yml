@@ -26,7 +26,13 @@ jobs:
           cache: pip
       - name: Install
         run: python checks/install.py
+      - name: Hand in, if the repository has the secret GRADER_LINK
+        if: ${{ github.ref_name == github.event.repository.default_branch }}
+        env:
+          GRADER_LINK: ${{ secrets.GRADER_LINK }}
+        run: if [ -n "$GRADER_LINK" ]; then grader submit --no-wait; fi
       - name: Check the notebook
+        if: ${{ !cancelled() }}
         run: grader check --format github --junit check-results/junit.xml --html check-results/feedback.html
       - name: Keep the feedback page
         if: ${{ !cancelled() }}
