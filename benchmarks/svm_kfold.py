@@ -127,7 +127,8 @@ def _student(reference: Notebook, number: int, searches: Searches, shuffles: boo
     """One in four makes a slip. One who `shuffles` has folds that nobody else has."""
     choose = random.Random(number).choice
     names = {key: choose(usual) for key, usual in _NAMES.items()}
-    names["model"] += str(number)
+    for key in ("model", "i"):  # Every search has one of these, so no two notebooks are alike.
+        names[key] += str(number)
     search = searches[number % len(searches)].format(**names)
     regions = [search, *map(choose, _OTHER_REGIONS)]
     if number % 4 == 3:
