@@ -24,7 +24,12 @@ _SYSTEM = (
 )
 # fmt: on
 _INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "SYSTEMROOT", "COMSPEC", "WINDIR")
-_QUICK = ("--HistoryManager.enabled=False", "--InteractiveShell.xmode=Minimal")
+_QUICK = (
+    "--HistoryManager.enabled=False",
+    "--InteractiveShell.xmode=Minimal",
+    # Nobody sees the figures. They are still drawn, but small, and once.
+    '--InlineBackend.print_figure_kwargs={"bbox_inches": None, "dpi": 30}',
+)
 _STARTING_SECONDS = 300
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from grader.student.live_module import imported_specs
+from grader.student.live_module import imported_from
 
 _READING = ("open", "os.listdir", "os.scandir", "os.chdir", "sqlite3.connect")
 
@@ -70,9 +70,8 @@ def start_afresh(folder: str, notebooks_folder: str) -> None:
     shell.reset()
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
-    for name, spec in imported_specs().items():
-        if Path(spec.origin or "").is_relative_to(folder):
-            del sys.modules[name]
+    for name in imported_from(Path(folder)):
+        del sys.modules[name]
     importlib.invalidate_caches()
     if os.environ["NOTEBOOK_GRADER"] != "1":
         importlib.import_module("grader.student.live").watch()

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import os
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import filelock
@@ -81,11 +81,13 @@ class FitStore:
         with self._lock:
             return any(kept.name == name for kept in self._kept) and self._is_sound(name)
 
-    def add(self, groups: Iterable[FitGroup]) -> None:
+    def add(self, groups: Collection[FitGroup]) -> None:
         """Keep groups that a trusted process made, while there is room.
 
         One without entries adds a way to the group of its name.
         """
+        if not groups and self._index.exists():
+            return
         # A cache that cannot be written only makes grading slower.
         with self._lock, suppress_and_log("Fits were not cached", OSError):
             self._index.parent.mkdir(parents=True, exist_ok=True)

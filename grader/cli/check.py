@@ -85,7 +85,7 @@ def check(
 def _run(notebook: Path | None) -> tuple["Work", dict[str, str], "PublicResult"]:
     """Find the work and check it. Also gives the paths by which CI knows a set's files."""
     from grader.cache.store import open_cache
-    from grader.grading.starting import start_sandbox
+    from grader.grading.starting import imported_ahead, start_sandbox
     from grader.student.public_checks import find_folder, read_public_checks
 
     start = notebook if notebook and notebook.is_dir() else (notebook or Path()).parent
@@ -93,9 +93,10 @@ def _run(notebook: Path | None) -> tuple["Work", dict[str, str], "PublicResult"]
     public_checks = read_public_checks(folder)
     prepared = public_checks.prepared
     data = prepared.reference_runs[0].files
+    modules = imported_ahead(prepared.starter, data, prepared.libraries)
     with (
         open_cache() as cache,
-        start_sandbox(prepared.starter, data, cache, for_many=False) as sandbox,
+        start_sandbox(modules, cache, for_many=False) as sandbox,
     ):
         # Only now, so that the sandbox makes its own imports meanwhile.
         from grader.grading.engine import open_engine

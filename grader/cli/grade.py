@@ -145,8 +145,6 @@ def _follow(
     counting: AbstractContextManager[None] | None = None,
 ) -> None:
     """Show a batch's progress, and then its summary. `counting` settles slip days in between."""
-    from rich.console import Console
-
     faults = []
     with opening as batch, counting or nullcontext():
         try:
@@ -159,6 +157,8 @@ def _follow(
             tell("Interrupted. What was graded is stored: run the same command again to go on.")
             raise
         batch.writer.tidy()  # So that no student is counted under an old id too.
+    from rich.console import Console
+
     batch.writer.print_summary(Console())
     for text in (*batch.notices, *batch.deadline_notices(), *faults[:3]):
         tell(f"\n{text}")

@@ -88,7 +88,7 @@ def open_batch(
         sandbox = functools.cache(
             lambda: enter(_sandbox_for(assignment, cache, confine_here, private, many))
         )
-        if _is_new(out):
+        if _make_folder(out):  # So nothing is stored there.
             sandbox()
         from grader.grading.stored_runs import all_stored
         from grader.results.folder import Results
@@ -125,8 +125,11 @@ def open_batch(
         )
 
 
-def _is_new(out: Path) -> bool:
-    """Make the results folder, for the sandbox to hide. If that fails, opening it will say why."""
+def _make_folder(out: Path) -> bool:
+    """Make the results folder, for the sandbox to hide, and tell whether it is new.
+
+    If it cannot be made, opening it will say why.
+    """
     try:
         out.mkdir(parents=True)
     except OSError:
@@ -137,9 +140,10 @@ def _is_new(out: Path) -> bool:
 def _sandbox_for(
     assignment: Assignment, cache: Cache, confine: "Confine", private: Sequence[Path], many: bool
 ) -> "contextlib.AbstractContextManager[StartingSandbox]":
-    from grader.grading.starting import start_sandbox
+    from grader.grading.starting import imported_ahead, start_sandbox
 
-    return start_sandbox(assignment.starter, assignment.data, cache, confine, private, many)
+    modules = imported_ahead(assignment.starter, assignment.data, assignment.libraries)
+    return start_sandbox(modules, cache, confine, private, many)
 
 
 def _add_stored(

@@ -12,7 +12,7 @@ from grader.grading.parallel import IdleWork, in_parallel
 from grader.grading.prepare import prepare
 from grader.grading.proof import Speedups, sound_speedups
 from grader.grading.reference import LiveReference, open_references
-from grader.grading.starting import Confine, StartingSandbox, start_sandbox
+from grader.grading.starting import Confine, StartingSandbox, imported_ahead, start_sandbox
 from grader.log import suppress_and_log
 from grader.marking.outcome import Outcomes
 from grader.marking.prepared import PreparedAssignment
@@ -88,7 +88,8 @@ def open_engine(
                 data, private = assignment.data, [*secrets_of(assignment.course), *private]
             else:
                 data = assignment.reference_runs[0].files
-            starting = start_sandbox(assignment.starter, data, cache, confine, private)
+            modules = imported_ahead(assignment.starter, data, assignment.libraries)
+            starting = start_sandbox(modules, cache, confine, private)
             sandbox = stack.enter_context(starting)
         with (
             sandbox.for_own_code()

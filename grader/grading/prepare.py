@@ -118,6 +118,7 @@ def _assembled(
         call_seconds=REFERENCE_SECONDS,
         computed=computed_by(runs[0].recording, runs[0].files),
         hand_in=settings.hand_in,
+        libraries=assignment.libraries,
     )
 
 

@@ -1,7 +1,7 @@
 """Start a sandbox, and test it in the background.
 
 Its warm parent takes seconds to import the scientific stack. So a command starts it first, and only
-then imports the engine: keep this module clear of the checks and of marking.
+then imports the engine: keep this module clear of NumPy, the checks and marking.
 """
 
 import contextlib
@@ -10,15 +10,17 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from grader.cache.outside import installed_packages
 from grader.cache.store import Cache, code_digest, digest
 from grader.notebook.file import Notebook
 from grader.notebook.statements import imported_modules, module_names
 from grader.protocol.library_data import LIBRARY_DATA
-from grader.sandbox.sandbox import Sandbox
-from grader.sandbox.selftest import require_confinement, self_test, try_recording
+from grader.sandbox.launch import Launcher
+
+if TYPE_CHECKING:
+    from grader.sandbox.sandbox import Sandbox
 
 Confine = Literal["always", "where possible", "never"]
 
@@ -27,11 +29,11 @@ Confine = Literal["always", "where possible", "never"]
 class StartingSandbox:
     """A sandbox that has yet to pass its tests."""
 
-    _sandbox: Sandbox
+    _sandbox: "Sandbox"
     _tests: Future[None]
 
     @contextlib.contextmanager
-    def for_own_code(self) -> Iterator[Sandbox]:
+    def for_own_code(self) -> Iterator["Sandbox"]:
         """Use it meanwhile, for the course's code alone. The block ends when the tests have passed.
 
         If they fail, their `GraderError` takes the place of any other, as it names the cause.
@@ -43,28 +45,30 @@ class StartingSandbox:
             raise
         self._tests.result()
 
-    def tested(self) -> Sandbox:
+    def tested(self) -> "Sandbox":
         self._tests.result()
         return self._sandbox
 
 
 @contextlib.contextmanager
 def start_sandbox(
-    starter: Notebook,
-    data: Collection[str],
+    modules: Sequence[str],
     cache: Cache,
     confine: Confine = "where possible",
     private: Sequence[Path] = (),
     for_many: bool = True,
 ) -> Iterator[StartingSandbox]:
-    """Start the sandbox for an assignment with this starter and these names of data files."""
-    with Sandbox(
-        cache.folder,
-        confined=confine != "never",
-        private=[path for path in private if os.path.exists(path)],
-        modules=_imported_ahead(starter, data),
-        for_many=for_many,
-    ) as sandbox:
+    """Start a sandbox that imports these modules ahead. See `imported_ahead`."""
+    private = [path for path in private if os.path.exists(path)]
+    launcher = Launcher(cache.folder, private, modules, warms_up=for_many)
+    with contextlib.ExitStack() as stack:
+        stack.callback(launcher.close)
+        from grader.sandbox.sandbox import Sandbox
+        from grader.sandbox.selftest import require_confinement
+
+        sandbox = Sandbox(launcher, confined=confine != "never")
+        stack.pop_all()
+    with sandbox:
         if confine == "always":
             require_confinement(sandbox)
         elif sandbox.confinement and sandbox.confinement.user is not None:
@@ -74,19 +78,24 @@ def start_sandbox(
             yield StartingSandbox(sandbox, pool.submit(_test, sandbox, cache, confine))
 
 
-def _imported_ahead(starter: Notebook, data: Collection[str]) -> list[str]:
-    """List the starter's imports. The reference's are part of the answer."""
-    if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
-        return []  # Some libraries look for their cache once, when they are imported.
+def imported_ahead(starter: Notebook, data: Collection[str], libraries: Sequence[str]) -> list[str]:
+    """List the starter's imports, and some common `libraries`. Others are part of the answer.
+
+    `data` are the names of the data files.
+    """
     code = [cell.source for cell in starter.cells if cell.kind == "code"]
     own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
     own |= module_names(data)
     imported = {name for source in code for name in imported_modules(source)}
-    return sorted(name for name in imported if name.partition(".")[0] not in own)
+    if any(name.startswith(f"{LIBRARY_DATA}/") for name in data):
+        imported = set()  # Some libraries look for their cache once, when they are imported.
+    return sorted(name for name in {*libraries, *imported} if name.partition(".")[0] not in own)
 
 
-def _test(sandbox: Sandbox, cache: Cache, confine: Confine) -> None:
+def _test(sandbox: "Sandbox", cache: Cache, confine: Confine) -> None:
     """Test confinement every time, and recording once for each set of installed packages."""
+    from grader.sandbox.selftest import self_test, try_recording
+
     if confine == "always":
         self_test(sandbox)
     key = digest("recording works", code_digest(), installed_packages())

@@ -76,7 +76,7 @@ def _about_the_unscored(marks: list[FinalMark], *, unreviewed: bool) -> list[str
         "error": "No mark, since grading failed ({count}): {names}.",
         "unreadable": "No mark, since the submission is unreadable ({count}): {names}.",
         "missing": "No mark, since nothing was handed in ({count}): {names}.",
-        "excused": "Left out, excused in Canvas at the last pull ({count}): {names}.",
+        "excused": "Left out, excused ({count}): {names}.",
     }
     return [
         text.format(

@@ -64,6 +64,8 @@ class PreparedAssignment(Struct, frozen=True, kw_only=True):
     """The files that students hand in besides their code."""
     reach: dict[str, Reach] = {}
     """By the check's id."""
+    libraries: tuple[str, ...] = ("sklearn",)
+    """They are imported ahead of every run, with the starter's own imports."""
     may_cache_fits: bool = True
     """False in a released folder if the fit cache was seen to change the reference's result."""
     has_reference: bool = True

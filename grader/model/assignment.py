@@ -18,6 +18,7 @@ from grader.model.solution_folder import is_part, read_solution_folder
 from grader.notebook.file import Notebook, read_notebook, write_notebook
 from grader.notebook.file_set import has_named_files
 from grader.notebook.regions import starter_of
+from grader.notebook.statements import common_libraries
 
 DRAW = "draw.py"
 MAX_DATA_BYTES = 1_000_000_000
@@ -48,6 +49,14 @@ class Assignment:
     @property
     def starter(self) -> Notebook:
         return starter_of(self.reference)
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """List the common libraries that any of its code names."""
+        files = {**self.data, **self.given, **self.handed_in, **self.check_files}
+        modules = [bytes(each) for name, each in files.items() if name.endswith(".py")]
+        cells = [cell.source for cell in self.reference.cells if cell.kind == "code"]
+        return common_libraries([*cells, *(each.decode(errors="replace") for each in modules)])
 
     @property
     def reference_file(self) -> str:

@@ -100,6 +100,15 @@ def imported_modules(source: str) -> set[str]:
     return modules
 
 
+def common_libraries(sources: Iterable[str]) -> tuple[str, ...]:
+    """List those slow, everyday libraries that some code names. A wrong guess costs only speed.
+
+    They are so common that to know that a reference uses one gives no answer away.
+    """
+    named = words("\n".join(sources))
+    return tuple(name for name in ("pandas", "seaborn", "sklearn", "torch") if name in named)
+
+
 def module_names(files: Iterable[str]) -> set[str]:
     """Name the modules and packages among the files of a folder, as `import` knows them."""
     found = (re.fullmatch(r"(\w+)(?:/__init__)?\.py", file) for file in files)

@@ -6,8 +6,8 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Callable, Iterable
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -39,11 +39,11 @@ from grader.runtime.compat import seeding, workers
 from grader.runtime.forking import fork_on_request
 from grader.runtime.libraries.matplotlib.figures import Figures
 from grader.runtime.libraries.matplotlib.inline import MAX_RENDERED, InlinePictures
-from grader.runtime.libraries.sklearn.fitcache import FitCache
 from grader.runtime.libraries.sklearn.fitlog import FitRecorder
 from grader.runtime.limitations import LIMITATIONS
 from grader.runtime.lookups import Lookups
 from grader.runtime.modules import find_modules_first
+from grader.runtime.no_fit_cache import NoFitCache
 from grader.runtime.output import Outputs, Stream
 from grader.runtime.plain_display import display_plainly
 from grader.runtime.shared_data import SharedData
@@ -52,16 +52,16 @@ from grader.runtime.surroundings import Surroundings
 from grader.runtime.variables import Variables
 from grader.runtime.visits import Visits
 
-_PRELOADED = (
-    "scipy.io",
-    "sklearn.linear_model",
-    "sklearn.metrics",
-    "sklearn.model_selection",
-    "sklearn.preprocessing",
-)
+if TYPE_CHECKING:
+    from grader.runtime.libraries.sklearn.fitcache import FitCache
+
+_WITH_SKLEARN = ("scipy.io", "sklearn.linear_model", "sklearn.model_selection")
+"""What answers are likely to import, where the assignment uses scikit-learn."""
 _WARM_UP = """%%time
-import numpy as np, matplotlib.pyplot as plt, sklearn.svm
-sklearn.svm.SVC().fit(np.eye(2), np.arange(2)).score(np.eye(2), np.arange(2))
+import sys, numpy as np, matplotlib.pyplot as plt
+if "sklearn" in sys.modules:
+    import sklearn.svm
+    sklearn.svm.SVC().fit(np.eye(2), np.arange(2)).score(np.eye(2), np.arange(2))
 plt.imshow(np.eye(2)); plt.contour(np.eye(2)); plt.scatter(0, 1, label="a"); plt.legend()
 plt.title("$x$"); plt.colorbar(); plt.tight_layout(); display(np.eye(2))
 """
@@ -71,15 +71,14 @@ class Session:
     """Made once in the warm parent. Each fork then serves one notebook with its copy."""
 
     def __init__(self, modules: list[str]) -> None:
-        for name in (*_PRELOADED, *modules):
-            with contextlib.suppress(Exception):  # The notebook's own import will say why.
-                importlib.import_module(name)
+        _import(modules)
+        if "sklearn" in sys.modules:
+            _import(_WITH_SKLEARN)
         libraries.adapt_libraries()
         self._shell = Shell.start()
         self._figures, self._fits = Figures(), FitRecorder()
-        self._cache = FitCache(self._fits)
-        clocks.add_to_reported_times(lambda: self._cache.saved_seconds)
-        self._cache.install()
+        self._fits.install()
+        self._cache = _fit_cache(self._fits)
         workers.keep_joblib_in_process()
         workers.fork_workers()
         workers.fix_core_count()
@@ -321,6 +320,23 @@ class Session:
             pictures=pictures,
             changed=changed,
         )
+
+
+def _import(modules: Iterable[str]) -> None:
+    for name in modules:
+        with contextlib.suppress(Exception):  # The notebook's own import will say why.
+            importlib.import_module(name)
+
+
+def _fit_cache(recorder: FitRecorder) -> "FitCache | NoFitCache":
+    if "sklearn" not in sys.modules:
+        return NoFitCache()
+    from grader.runtime.libraries.sklearn.fitcache import FitCache
+
+    cache = FitCache(recorder)
+    clocks.add_to_reported_times(lambda: cache.saved_seconds)
+    cache.install()
+    return cache
 
 
 def _within_a_frame(groups: list[FitGroup]) -> bytes:

@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ from typing import IO, Any
 
 import psutil
 
+from grader.runtime.folder import remove_tree
 from grader.runtime.forking import FORK, NUMBER
-from grader.sandbox.policy import PACKAGE
+from grader.sandbox.policy import PACKAGE, import_path
 
 _BOOTSTRAP = """
 import gc, json, sys
@@ -106,9 +108,22 @@ class ForkServer:
 
 class Launcher:
     def __init__(
-        self, scratch: Path, cache: Path, path: list[str], modules: Sequence[str], warms_up: bool
+        self,
+        cache: Path,
+        private: Sequence[Path] = (),
+        modules: Sequence[str] = ("sklearn",),
+        warms_up: bool = True,
     ) -> None:
-        self._scratch, self._cache, self._path = scratch, cache, path
+        """Make a scratch folder, and start the warm parent where there can be one.
+
+        `private` stays unreadable even if it lies inside Python's folders. `modules` are imported
+        ahead of every run. One that `warms_up` loads fonts and the like ahead too, which would only
+        delay a single run.
+        """
+        cache.mkdir(0o700, parents=True, exist_ok=True)
+        self.scratch = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
+        self.private = tuple(path.resolve() for path in (*private, cache))
+        self._cache, self._path = cache.resolve(), import_path((*self.private, self.scratch))
         self._modules, self._warms_up = list(modules), warms_up
         self._lock, self._was_asked = threading.Lock(), False
         self.forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
@@ -124,18 +139,19 @@ class Launcher:
             if not self._was_asked:  # It may still be importing, for nobody.
                 self._parent.send_signal(signal.SIGINT)
             self._parent.wait()
+        remove_tree(self.scratch)
 
     def complaints(self) -> str:
         """What the processes wrote before any notebook ran in them."""
         with contextlib.suppress(OSError):
-            return (self._scratch / "log").read_text(errors="replace")[-2000:].strip()
+            return (self.scratch / "log").read_text(errors="replace")[-2000:].strip()
         return ""
 
     def _start_parent(self) -> None:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._server = ForkServer(ours)
         with theirs:
-            arguments = [theirs.fileno(), str(self._scratch), self._modules, self._warms_up]
+            arguments = [theirs.fileno(), str(self.scratch), self._modules, self._warms_up]
             quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
             self._parent = self._python("serve_forks", arguments, pass_fds=arguments[:1], **quiet)
 
@@ -163,10 +179,10 @@ class Launcher:
 
     def _python(self, function: str, arguments: list[Any], **more: Any) -> subprocess.Popen[bytes]:
         job = json.dumps([str(PACKAGE.parent), self._path, function, arguments])
-        with (self._scratch / "log").open("ab") as log:
+        with (self.scratch / "log").open("ab") as log:
             return subprocess.Popen(
                 [sys.executable, "-P", "-s", "-X", "utf8", "-c", _BOOTSTRAP, job],
-                cwd=self._scratch,
+                cwd=self.scratch,
                 env=self._environment(),
                 stderr=log,
                 start_new_session=True,
@@ -175,7 +191,7 @@ class Launcher:
 
     def _environment(self) -> dict[str, str]:
         """Built from nothing: the grader's own may hold tokens."""
-        scratch = str(self._scratch)
+        scratch = str(self.scratch)
         system = os.environ.get("PATH", "") if sys.platform == "win32" else os.defpath
         return {
             **{k: v for k, v in os.environ.items() if k in _INHERITED or k.startswith("OPENBLAS_")},

@@ -4,10 +4,9 @@ import contextlib
 import dataclasses
 import secrets
 import sys
-import tempfile
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -22,7 +21,6 @@ from grader.notebook.alignment import Step
 from grader.protocol.confinement import Confinement
 from grader.protocol.messages import Done, Resume, Setup
 from grader.runtime.clocks import reads_a_clock
-from grader.runtime.folder import remove_tree
 from grader.sandbox import policy
 from grader.sandbox.fits import ClassFits
 from grader.sandbox.home import Home
@@ -81,32 +79,18 @@ class Checkpoint:
 
 
 class Sandbox:
-    def __init__(
-        self,
-        cache: Path,
-        *,
-        confined: bool,
-        private: Sequence[Path] = (),
-        modules: Sequence[str] = (),
-        for_many: bool = True,
-    ) -> None:
-        """`private` stays unreadable even if it lies inside Python's folders.
+    def __init__(self, launcher: Launcher, *, confined: bool) -> None:
+        """Take over a launcher.
 
         With `confined`, the best confinement on offer is used, which may be none: see `self_test`.
-        `modules` are imported ahead of every run. `for_many` runs, fonts and the like are loaded
-        ahead too, which would only delay a single one.
         """
-        cache.mkdir(0o700, parents=True, exist_ok=True)
-        self.scratch = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
-        self.private = tuple(path.resolve() for path in (*private, cache))
+        self._launcher, self.scratch, self.private = launcher, launcher.scratch, launcher.private
         hidden = (*self.private, self.scratch)
         self.confinement = policy.choose_confinement(hidden) if confined else None
         self.closed = False
         self._processes = weakref.WeakSet[Process]()
         self._lock = threading.Lock()
         self._shelf = Shelf(self.scratch)
-        path = policy.import_path(hidden)
-        self._launcher = Launcher(self.scratch, cache.resolve(), path, modules, for_many)
         if self.confinement and self.confinement.user is not None:
             self.scratch.chmod(0o711)
 
@@ -122,7 +106,6 @@ class Sandbox:
             for process in self._processes:
                 process.kill()
         self._launcher.close()
-        remove_tree(self.scratch)
 
     def class_fits(
         self, store: FitStore | None, limits: Limits, seconds: float

@@ -72,7 +72,7 @@ for path in SHARED:
     if BY_USER and posix.access(path, os.W_OK):
         print("write to " + path)
 open("own", "w").close()
-import colorsys, sklearn.dummy
+import colorsys, numpy.polynomial
 """
 _RANDOM = """
 import random, numpy as np

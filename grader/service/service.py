@@ -17,7 +17,6 @@ from grader.grading.starting import start_sandbox
 from grader.model.assignment import assignment_names
 from grader.model.report import Report
 from grader.model.site import Change, Excused, Extended, HandIn, Noted, Person, What
-from grader.notebook.file import Notebook
 from grader.results.term import require_current_count
 from grader.sandbox.selftest import NotConfined
 from grader.service.arrangements import FeedbackLeft, feedback_left
@@ -187,7 +186,7 @@ def open_service(
 def _require_confinement(workshop: Workshop) -> None:
     try:
         with start_sandbox(
-            Notebook(()), (), workshop.cache, "always", workshop.private, for_many=False
+            (), workshop.cache, "always", workshop.private, for_many=False
         ) as starting:
             starting.tested()
     except NotConfined as error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -17,16 +18,17 @@ from grader.notebook.places import is_module
 from grader.student.live_answer import LiveAnswer
 
 
-def imported_specs() -> dict[str, ModuleSpec]:
-    """Say where each imported module came from."""
+def imported_from(folder: Path) -> dict[str, ModuleSpec]:
+    """List the imported modules whose files are in a folder. It is called after every cell."""
     # Asking a module for an attribute would make a lazy one load.
-    namespace_of = vars(ModuleType)["__dict__"].__get__
-    specs = {
-        name: namespace_of(module).get("__spec__")
+    namespace_of, inside = vars(ModuleType)["__dict__"].__get__, os.path.join(folder, "")
+    return {
+        name: spec
         for name, module in list(sys.modules.items())
         if issubclass(type(module), ModuleType)
+        and isinstance(spec := namespace_of(module).get("__spec__"), ModuleSpec)
+        and str(spec.origin).startswith(inside)
     }
-    return {name: spec for name, spec in specs.items() if isinstance(spec, ModuleSpec)}
 
 
 class LoadedModules:
@@ -40,12 +42,11 @@ class LoadedModules:
 
     def note_imports(self) -> None:
         """Take in what has been imported since the last call. A reload makes a new `__spec__`."""
-        for name, spec in imported_specs().items():
+        for name, spec in imported_from(self._folder).items():
             if self._specs.get(name) is spec:
                 continue
             self._specs[name], path = spec, Path(spec.origin or "")
-            is_own = path.is_relative_to(self._folder) and "site-packages" not in path.parts
-            if is_own and path.suffix == ".py":
+            if "site-packages" not in path.parts and path.suffix == ".py":
                 self._texts[path] = _text_of(path)
 
     def stale(self) -> list[str]:

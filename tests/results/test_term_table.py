@@ -116,7 +116,7 @@ def test_the_excused_are_neither_missing_nor_counted_nor_exported(tmp_path):
     ]
     for to in ("nbgrader", "feedback"):
         upload = prepare(tmp_path / "results/hw1", to, unreviewed=True)
-        assert upload.count == 1 and "at the last pull (2): ada, bo." in upload.notices[0]
+        assert upload.count == 1 and "excused (2): ada, bo." in upload.notices[0]
 
 
 def test_rows_that_anonymous_grading_keeps_apart_are_explained():

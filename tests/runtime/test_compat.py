@@ -30,7 +30,7 @@ IMPORTS = """
 
 @pytest.fixture(scope="module")
 def sandbox(tmp_path_factory):
-    with new_sandbox(tmp_path_factory, modules=["pandas"]) as sandbox:
+    with new_sandbox(tmp_path_factory, modules=["pandas", "sklearn"]) as sandbox:
         yield sandbox
 
 

@@ -27,11 +27,8 @@ KEPT = [
 ]
 
 
-def test_only_what_repeats_the_text_is_left_out(tmp_path_factory):
-    with new_sandbox(tmp_path_factory, modules=["pandas"]) as sandbox:
-        shown, unseen = (
-            run_cells(sandbox, START, *LEFT_OUT, *KEPT, shown=s) for s in (True, False)
-        )
+def test_only_what_repeats_the_text_is_left_out(sandbox):
+    shown, unseen = (run_cells(sandbox, START, *LEFT_OUT, *KEPT, shown=s) for s in (True, False))
     steps = range(1, len(shown.steps))
     assert all(shown.printed(at) and shown.printed(at) == unseen.printed(at) for at in steps)
     assert all(shown.outputs[at][-1].rich for at in steps)
@@ -39,18 +36,26 @@ def test_only_what_repeats_the_text_is_left_out(tmp_path_factory):
     assert rich == [False] * len(LEFT_OUT) + [True] * len(KEPT)
 
 
-@pytest.mark.parametrize("layout", [None, "constrained"])
-def test_a_figure_that_is_not_drawn_is_left_as_one_that_is(tmp_path_factory, layout):
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    with new_sandbox(tmp_path_factory, modules=["pandas", "sklearn"]) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("layout", "then"), [(None, ""), ("constrained", ""), (None, "figure.tight_layout()")]
+)
+def test_a_figure_that_is_not_drawn_is_left_as_one_that_is(sandbox, layout, then):
     figure = f"""
         import matplotlib.pyplot as plt
         figure, axes = plt.subplots(figsize=(3, 1), layout={layout!r})
         dots = axes.scatter([0, 1], [0, 1], c=[3, 4])
         axes.axis("equal")
+        {then}
         plt.show()
     """
     asked = "print(axes.get_xlim(), axes.get_position(), dots.get_facecolors())"
-    with new_sandbox(tmp_path_factory) as sandbox:
-        shown, unseen = (run_cells(sandbox, figure, asked, shown=s) for s in (True, False))
+    shown, unseen = (run_cells(sandbox, figure, asked, shown=s) for s in (True, False))
     assert shown.printed(1) and shown.printed(1) == unseen.printed(1)
     (seen,), (other,) = shown.steps[0].plots, unseen.steps[0].plots
     assert (seen.xlim, seen.inches) == (other.xlim, other.inches)

@@ -304,7 +304,7 @@ def test_a_spawned_process_is_confined_too(tmp_path_factory, monkeypatch, target
 IN_A_CONTAINER = """
     import os, sys
     from pathlib import Path
-    from running import Sandbox, printed
+    from running import Launcher, Sandbox, printed
     from grader.errors import GraderError
     from grader.runtime import confine
     from grader.sandbox import policy
@@ -315,7 +315,7 @@ IN_A_CONTAINER = """
     confine._change_root(policy._readable([]), str(box))
     confine.can_mount = lambda: False
     course, shared = box / "course", box / "tmp"
-    with Sandbox(box / "cache", confined=True, private=[course]) as sandbox:
+    with Sandbox(Launcher(box / "cache", [course], modules=()), confined=True) as sandbox:
         for _ in range(2):
             try:
                 self_test(sandbox)

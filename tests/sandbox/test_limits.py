@@ -296,8 +296,8 @@ def test_a_file_name_cannot_leave_the_folder(sandbox):
 def test_nothing_outlives_a_grader_that_is_killed(tmp_path_factory, monkeypatch, start, confined):
     script = f"""
         import pathlib, sys
-        from running import Sandbox, run_cells
-        sandbox = Sandbox(pathlib.Path(sys.argv[1]), confined={confined})
+        from running import Launcher, Sandbox, run_cells
+        sandbox = Sandbox(Launcher(pathlib.Path(sys.argv[1]), modules=()), confined={confined})
         run_cells(sandbox, '''
             import subprocess, time
             subprocess.Popen(["sleep", "30"], start_new_session={start == "fork"})

@@ -52,7 +52,7 @@ def test_a_data_set_that_is_not_supplied_says_how(room):
 WITHOUT_PTRACE = '''
     import sys
     from pathlib import Path
-    from running import Sandbox, run_cells
+    from running import Launcher, Sandbox, run_cells
     from grader.model.settings import Limits
 
     FORKS = """
@@ -68,7 +68,7 @@ WITHOUT_PTRACE = '''
     for file in files:
         file.write(bytes(3_000_000))
     time.sleep(1)"""
-    with Sandbox(Path(sys.argv[1]), confined=True) as sandbox:
+    with Sandbox(Launcher(Path(sys.argv[1]), modules=()), confined=True) as sandbox:
         assert sandbox.confinement.user is not None
         for cell in (FORKS, DELETED):
             [step] = run_cells(sandbox, cell, limits=Limits(memory_mb=350, disk_mb=4)).steps

@@ -13,6 +13,7 @@ from grader.model.settings import Settings
 from grader.model.submission import submission_of
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.regions import fill
+from grader.sandbox.launch import Launcher
 from grader.sandbox.sandbox import Sandbox
 
 HEADER = "import numpy as np\nimport pytest\nfrom grader import *\n"
@@ -39,9 +40,10 @@ def assignment_of(cells, checks, data=None, draw=None):
 
 
 class Room:
-    def __init__(self, stack, folder):
+    def __init__(self, stack, folder, modules=("sklearn",)):
         self.stack, self.cache = stack, Cache(folder)
-        self.sandbox = stack.enter_context(Sandbox(folder, confined=False))
+        launcher = Launcher(folder, modules=modules)
+        self.sandbox = stack.enter_context(Sandbox(launcher, confined=False))
 
     @contextlib.contextmanager
     def closing_its_engines(self):

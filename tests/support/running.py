@@ -13,16 +13,17 @@ from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.openings import Opening
 from grader.sandbox.given_code import GivenCode
+from grader.sandbox.launch import Launcher
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job, Sandbox
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="confinement needs Linux")
 
 
-def new_sandbox(tmp_path_factory, **options):
+def new_sandbox(tmp_path_factory, confined=True, **options):
     """Tests share a cache, where matplotlib keeps its list of fonts."""
     cache = tmp_path_factory.getbasetemp() / "sandbox-cache"
-    return Sandbox(cache, **{"confined": True, **options})
+    return Sandbox(Launcher(cache, **options), confined=confined)
 
 
 def is_gone(process, seconds=10):

@@ -42,6 +42,7 @@ def installed():
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         patch.setattr(groups, "WORTH_SECONDS", 1e-9)
         patch.setattr(collecting, "_BYTES_PER_SECOND", 1e15)
+        recorder.install()
         fitcache.FitCache(recorder).install()
         try:
             with threadpool_limits(1):  # As in a sandbox.

@@ -25,9 +25,10 @@ from grader.authoring.scaffold import name_after, new_seed, require_free_name, s
 from grader.cache.store import open_cache
 from grader.errors import GraderError
 from grader.files import write_files
-from grader.grading.starting import start_sandbox
+from grader.grading.starting import imported_ahead, start_sandbox
 from grader.notebook.file import Notebook
 from grader.notebook.regions import find_regions, starter_of
+from grader.notebook.statements import common_libraries
 
 _SOURCES = "Name nbgrader's source/ASSIGNMENT folder, or an otter master notebook."
 
@@ -60,10 +61,12 @@ def import_assignment(
     name, seed = name_after(source) if name is None else name, new_seed()
     require_free_name(course, name, "Give another --name")
     cells = (cell for each in draft.notebooks for cell in starter_of(each.reference).cells)
+    code = (c.source for each in draft.notebooks for c in each.reference.cells if c.kind == "code")
+    modules = imported_ahead(Notebook(tuple(cells)), draft.data, common_libraries(code))
     with (
         tempfile.TemporaryDirectory(prefix="grader-import-") as scratch,
         open_cache() as cache,
-        start_sandbox(Notebook(tuple(cells)), draft.data, cache) as starting,
+        start_sandbox(modules, cache) as starting,
     ):
         trial = Trial(name, seed, draft, Path(scratch).resolve(), cache, starting.tested())
         try:

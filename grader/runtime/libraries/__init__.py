@@ -27,7 +27,7 @@ import importlib.abc
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -62,14 +62,20 @@ def adapt_libraries() -> None:
         _call(library, "adapt")
         _call(library, "seed")
 
-    _after_import(adapt_and_seed)
+    _after_import(adapt_and_seed, _supported())
 
 
 def for_each(name: str, *arguments: Any) -> None:
     """Call one hook of each library: now if it is loaded, and otherwise as soon as it is."""
-    for library in sorted(_supported() & sys.modules.keys()):
-        _call(library, name, *arguments)
-    _after_import(lambda library: _call(library, name, *arguments))
+    when_imported(lambda library: _call(library, name, *arguments))
+
+
+def when_imported(action: Callable[[str], object], libraries: Collection[str] = ()) -> None:
+    """Act on some libraries, or else on all: now on those that are loaded, and later on others."""
+    names = set(libraries or _supported())
+    for library in sorted(names & sys.modules.keys()):
+        action(library)
+    _after_import(action, names)
 
 
 def for_loaded(name: str) -> list[Any]:
@@ -83,8 +89,9 @@ def _call(library: str, name: str, *arguments: Any) -> None:
         hook(*arguments)
 
 
-def _after_import(adapt: Callable[[str], object]) -> None:
-    sys.meta_path.insert(0, _AdaptingFinder(set(_supported() - sys.modules.keys()), adapt))
+def _after_import(adapt: Callable[[str], object], libraries: Collection[str]) -> None:
+    if waiting := set(libraries) - sys.modules.keys():
+        sys.meta_path.insert(0, _AdaptingFinder(waiting, adapt))
 
 
 class _AdaptingFinder(importlib.abc.MetaPathFinder):

@@ -1,7 +1,7 @@
 """A chart that matplotlib did not draw passes if it is read and right, and never gets a final 0."""
 
 import pytest
-from room import assignment_of, marks, outcome, region
+from room import Room, assignment_of, marks, outcome, region
 
 pytestmark = pytest.mark.slow
 pytest.importorskip("plotly")
@@ -42,6 +42,8 @@ ASTRAY = "plt.scatter(df.mm, df.mm)\n"
 
 @pytest.fixture(scope="module")
 def marker(room):
+    """The libraries are loaded ahead here. In the tests below, each notebook imports them."""
+    room = Room(room.stack, room.cache.folder, ["pandas", "plotly.express", "altair"])
     markers = {}
 
     def mark(kind, answer):

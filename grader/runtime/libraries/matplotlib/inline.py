@@ -9,7 +9,7 @@ import matplotlib
 import matplotlib.pyplot as plt
 from IPython.core import pylabtools
 from IPython.core.interactiveshell import InteractiveShell
-from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from matplotlib_inline import backend_inline
 
 MAX_RENDERED = 40
@@ -57,16 +57,21 @@ class InlinePictures:
             self._shown_by_call = [*self._shown_by_call, figure][:MAX_CALL_PICTURES]
         self.renders_left -= 1
         if self.renders_left < 0:
-            if isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine):
+            if _is_laid_out_when_drawn(figure):
                 self._render(figure, *args, **kwargs)  # Only a whole drawing places its axes.
             else:
                 _settle(figure)
             return None
-        if kwargs != _USUAL_PICTURE or not figure.axes or figure.get_layout_engine():
+        if kwargs != _USUAL_PICTURE or not figure.axes or _is_laid_out_when_drawn(figure):
             return self._render(figure, *args, **kwargs)
         # Left to find the same box, matplotlib would draw the figure twice.
         box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
         return self._render(figure, *args, **kwargs | {"bbox_inches": box}, **_QUICK_PNG)
+
+
+def _is_laid_out_when_drawn(figure: Any) -> bool:
+    """Tell a layout engine from the idle placeholder that a call of `tight_layout` leaves."""
+    return not isinstance(figure.get_layout_engine(), PlaceHolderLayoutEngine | None)
 
 
 def _settle(figure: Any) -> None:

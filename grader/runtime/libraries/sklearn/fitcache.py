@@ -47,7 +47,6 @@ class FitCache:
 
     def install(self) -> None:
         """From here on, a change to scikit-learn's classes or modules turns the cache off."""
-        self._recorder.install()
         for name in EVALUATIONS:
             real = getattr(model_selection, name)
             intercepted = self._recorder.wrap_function(real)

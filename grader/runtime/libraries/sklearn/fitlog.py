@@ -14,10 +14,11 @@ from typing import IO, Any
 
 import numpy as np
 from IPython.core.getipython import get_ipython
-from sklearn.base import BaseEstimator
 
 from grader.protocol.messages import FitLog
 from grader.protocol.rows import fingerprints
+from grader.protocol.values import is_a
+from grader.runtime.libraries import when_imported
 from grader.runtime.libraries.sklearn import foreign
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.recent import notes_on
@@ -102,6 +103,12 @@ class FitRecorder:
 
     def install(self) -> None:
         """Wrap the estimators that exist, and those that are imported later."""
+        when_imported(lambda library: self._wrap_sklearn(), ["sklearn"])
+        if shell := get_ipython():
+            foreign.ClassFinder(self._wrap_class).install(shell)
+
+    def _wrap_sklearn(self) -> None:
+        from sklearn.base import BaseEstimator
 
         def on_subclass(cls: type, /, **kwargs: Any) -> None:
             super(BaseEstimator, cls).__init_subclass__(**kwargs)  # type: ignore[misc]
@@ -112,8 +119,6 @@ class FitRecorder:
         while waiting:
             self._wrap_class(waiting[-1])
             waiting += waiting.pop().__subclasses__()
-        if shell := get_ipython():
-            foreign.ClassFinder(self._wrap_class).install(shell)
 
     def start(self) -> None:
         """Begin a run, or go on in a fork of one, whose models stay known."""
@@ -260,7 +265,8 @@ class FitRecorder:
 
 def _is_machinery(model: object, outer: tuple[object, ...]) -> bool:
     """Tell whether a call is only part of another, as those of a hand-written forest's trees."""
-    return not isinstance(model, BaseEstimator) or any(model is each for each in outer)
+    is_sklearns = is_a(model, "sklearn.base", "BaseEstimator")
+    return not is_sklearns or any(model is each for each in outer)
 
 
 def _rows(table: Any) -> bytes:
