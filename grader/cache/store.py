@@ -106,9 +106,9 @@ def code_digest() -> str:
     """Changes when the grader or a library does, which may change a mark."""
     package, sources = os.path.dirname(grader.__file__), {}
     for folder, folders, names in os.walk(package):
-        # The example course is no part of the grader, and a released folder's wheel leaves it out.
-        folders[:] = set(folders) - {"template", "__pycache__"}
         within = folder.removeprefix(package).replace(os.sep, "/")
+        # The example course is no part of the grader, and a released folder's wheel leaves it out.
+        folders[:] = set(folders) - {"__pycache__", "template" if within == "/authoring" else ""}
         for name in (name for name in names if name.endswith(".py")):
             with open(os.path.join(folder, name), "rb") as file:
                 sources[f"{within}/{name}"] = file.read()

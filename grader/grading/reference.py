@@ -31,15 +31,20 @@ _MAX_REMEMBERED_BYTES = 50_000_000
 
 @contextlib.contextmanager
 def open_references(
-    assignment: PreparedAssignment, sandbox: Sandbox | None, cache: Cache | None
+    assignment: PreparedAssignment,
+    sandbox: Sandbox | None,
+    cache: Cache | None,
+    suite: Suite | None = None,
 ) -> Iterator[tuple["LiveReference", ...]]:
-    """Collect the checks, and give the reference on each data set.
+    """Collect the checks, unless their `suite` is given, and give the reference on each data set.
 
     Without a sandbox, or without the reference's code, only stored calls are answered.
     """
     with contextlib.ExitStack() as stack:
         where = f"autograder_tests/{assignment.name}"
-        suite = stack.enter_context(contextlib.closing(Suite(assignment.check_files, where)))
+        suite = suite or stack.enter_context(
+            contextlib.closing(Suite(assignment.check_files, where))
+        )
         references = []
         for stored in assignment.reference_runs:
             job = Job(

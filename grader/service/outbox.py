@@ -9,14 +9,12 @@ lost.
 import contextlib
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from grader.errors import GraderError
 from grader.lms.lti.connection import Connector, LmsError, Unreachable
 from grader.lms.lti.scores import Grades
 from grader.lms.sending import points_to_send, why_not_final
@@ -25,7 +23,7 @@ from grader.model.report import Report
 from grader.model.site import Noted
 from grader.render.text import number
 from grader.service.lms import Lms
-from grader.service.trouble import Trouble
+from grader.service.trouble import Trouble, words_for
 from grader.store.site import lti
 from grader.store.site.database import log_change
 
@@ -251,7 +249,7 @@ class Outbox:
         try:
             yield
         except Exception as error:
-            words = str(error) if isinstance(error, GraderError) else traceback.format_exc()
+            words = words_for(error)
             if self.trouble.note(words):
                 self._service.workshop.tell(f"Marks wait to go to the LMS: {words}")
 

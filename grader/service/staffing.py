@@ -4,7 +4,6 @@ import contextlib
 import math
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -17,6 +16,7 @@ from grader.service import jobs, slip_days
 from grader.service.desk import Desk
 from grader.service.queue import Job
 from grader.service.service import Service, jobs_of
+from grader.service.trouble import words_for
 from grader.service.workbench import Workbench
 from grader.store.site import hand_ins
 
@@ -98,9 +98,7 @@ class _Staff:
         try:
             yield
         except Exception as error:
-            words = (
-                str(error) if isinstance(error, GraderError | OSError) else traceback.format_exc()
-            )
+            words = words_for(error)
             if words and place.trouble.note(words) and not self._stopping.is_set():
                 self._service.workshop.tell(f"{words}\nNo hand-in is lost. This is tried again.")
 

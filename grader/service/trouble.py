@@ -1,9 +1,18 @@
 """Remember errors that keep coming back, for the staff's pages."""
 
 import time
+import traceback
+
+from grader.errors import GraderError
 
 LASTS_SECONDS = 45.0
 """What failed is tried again sooner than this, so an older error is over."""
+
+
+def words_for(error: Exception) -> str:
+    """Give an expected error's message, and any other's traceback."""
+    is_expected = isinstance(error, GraderError | OSError)
+    return str(error) if is_expected else "".join(traceback.format_exception(error))
 
 
 class Trouble:

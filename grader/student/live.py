@@ -1,5 +1,6 @@
 """`grader.feedback`: show the public checks of a live notebook's answers."""
 
+import atexit
 import contextlib
 import functools
 import random
@@ -14,6 +15,7 @@ import numpy as np
 from IPython.core.getipython import get_ipython
 from msgspec.structs import replace
 
+from grader.checks.suite import Suite
 from grader.errors import GraderError
 from grader.grading.reference import open_references
 from grader.marking.outcome import MarkedNotebook
@@ -46,6 +48,14 @@ def _modules_in(folder: Path) -> LoadedModules:
     shell: Any = get_ipython()
     shell.events.register("post_run_cell", lambda result: modules.note_imports())
     return modules
+
+
+@functools.cache
+def _suite_of(name: str, files: tuple[tuple[str, bytes], ...]) -> Suite:
+    """Keep the checks for the next call, since to collect them takes longer than to run them."""
+    suite = Suite(dict(files), f"autograder_tests/{name}")
+    atexit.register(suite.close)
+    return suite
 
 
 def watch() -> None:
@@ -83,10 +93,11 @@ def _check_all(asked: object, shell: Any) -> PublicResult:
     stale = [
         ReviewReason(_stale(name), code="stale-module") for name in _modules_in(folder).stale()
     ]
+    suite = _suite_of(prepared.name, tuple(prepared.check_files.items()))
     with (
         watcher().paused(),
         _random_state_kept(),
-        open_references(prepared, sandbox=None, cache=None) as (reference,),
+        open_references(prepared, sandbox=None, cache=None, suite=suite) as (reference,),
     ):
         judge = LiveJudge(prepared, reference, folder, shell, watcher())
         for question in questions:
