@@ -21,6 +21,7 @@ from grader.model.people import Listed
 from grader.model.report import Report
 from grader.model.saved_decisions import as_decisions, read_saved
 from grader.model.submission import Submission
+from grader.notebook.file import Notebook
 from grader.sandbox.policy import secrets_of
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ def grade_class(
 
     writer.expect(_listed(submissions))
     runs = AttemptRuns(engine, writer.book, grade, with_roster)
-    with engine.idle.offer(_load_renderers):
+    with engine.idle.offer(lambda: _load_renderers(engine.assignment.starter)):
         # Stored from this thread alone: once it is interrupted, no cut-off run can become a row.
         for run, attempt in in_parallel(runs.of, submissions, jobs, engine.idle.serve):
             final = writer.add(run, attempt)
@@ -180,11 +181,12 @@ def grade_class(
             yield final
 
 
-def _load_renderers() -> None:
+def _load_renderers(starter: Notebook) -> None:
     """Load what makes the pages, on a core that a single notebook leaves idle."""
     from grader.render import markup, pages
 
-    markup.load_libraries()
+    for cell in starter.cells:  # What they come to is remembered.
+        (markup.code if cell.kind == "code" else markup.markdown_without_images)(cell.source)
     for name in ("feedback.html", "index.html"):
         pages.templates().get_template(name)
 

@@ -175,12 +175,6 @@ def _highlight(piece: str) -> str:
     return _highlighter()(piece)
 
 
-def load_libraries() -> None:
-    """Make now the slow imports that the first page would."""
-    _highlighter()
-    _markdown_parser()
-
-
 @cache
 def _highlighter() -> Callable[[str], str]:
     from pygments.formatters.html import HtmlFormatter

@@ -88,7 +88,7 @@ class Limitations:
         # It is no loss if the notebook went on to make the file or folder itself.
         if not all(map(os.path.exists, self._paths)):
             found.add(Limitation.FILE)
-        if self._packages - sys.modules.keys():
+        if any(name not in sys.modules for name in self._packages):
             found.add(Limitation.PACKAGE)
         self._start_afresh()
         return tuple(kind for kind in Limitation if kind in found)

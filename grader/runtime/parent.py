@@ -24,6 +24,7 @@ def serve_forks(control_fd: int, scratch: str, modules: list[str], warms_up: boo
     try:
         adopt_orphans()
         session = Session(modules)
+        gc.freeze()  # To search all that was imported for garbage would take half a second.
         if warms_up:
             session.warm_up()
             gc.collect()

@@ -45,7 +45,7 @@ from grader.runtime.lookups import Lookups
 from grader.runtime.modules import find_modules_first
 from grader.runtime.no_fit_cache import NoFitCache
 from grader.runtime.output import Outputs, Stream
-from grader.runtime.plain_display import display_plainly
+from grader.runtime.plain_display import NEVER_SHOWN, REPEATING_THE_TEXT, display_plainly
 from grader.runtime.shared_data import SharedData
 from grader.runtime.shell import Shell
 from grader.runtime.surroundings import Surroundings
@@ -76,6 +76,7 @@ class Session:
             _import(_WITH_SKLEARN)
         libraries.adapt_libraries()
         self._shell = Shell.start()
+        display_plainly(self._shell, NEVER_SHOWN)
         self._figures, self._fits = Figures(), FitRecorder()
         self._fits.install()
         self._cache = _fit_cache(self._fits)
@@ -227,7 +228,7 @@ class Session:
         """Stop making what only a reader of the feedback would see."""
         self._setup = msgspec.structs.replace(self._setup, shown=False)
         self._pictures.renders_left = 0
-        display_plainly(self._shell)
+        display_plainly(self._shell, REPEATING_THE_TEXT)
 
     def _watch(self, namespace: dict[str, Any]) -> None:
         setup = self._setup

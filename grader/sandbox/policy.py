@@ -82,6 +82,9 @@ def _readable(private: Sequence[Path]) -> tuple[str, ...]:
     prefixes = (Path(prefix) for prefix in {sys.prefix, sys.base_prefix})
     python = [prefix / part for prefix in prefixes for part in ("bin", "lib", "pyvenv.cfg")]
     python.append(PACKAGE)
+    # Debian's is a link into /etc, and `%autoreload` reads every module that is loaded.
+    if customising := getattr(sys.modules.get("sitecustomize"), "__file__", None):
+        python.append(Path(customising))
     python += [prefix / "share" for prefix in prefixes if (prefix / "conda-meta").is_dir()]
     python += _installed_elsewhere(import_path(private))
     found: set[str] = set()

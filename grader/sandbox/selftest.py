@@ -6,6 +6,7 @@ import shlex
 import socket
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grader.errors import GraderError
@@ -162,7 +163,8 @@ def _escapes(sandbox: Sandbox) -> list[str]:
         }
         source = "".join(f"{name} = {value!r}\n" for name, value in given.items()) + _PROBE
         found = []
-        for recording in (_record(sandbox, source), _record_in_a_fork(sandbox, source)):
+        pool = stack.enter_context(ThreadPoolExecutor(2))
+        for recording in pool.map(lambda way: way(sandbox, source), (_record, _record_in_a_fork)):
             if failure := recording.steps[-1].failure:
                 hint = " Python must be installed where every user can read it." if by_user else ""
                 error = f"{failure.kind}: {failure.message}"

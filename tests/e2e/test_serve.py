@@ -190,7 +190,7 @@ def test_jupyterlab_sends_what_is_on_the_screen(site, browser, tmp_path):
                 page.keyboard.press("Enter")
                 page.get_by_text("Public checks: 3 of 3 points.").wait_for()
                 receipt = page.locator(".jp-OutputArea-output a").last.get_attribute("href")
-                page.keyboard.press("Control+s")
+                page.click("[data-command='docmanager:save']")
                 wait_for(lambda: "Public checks" in (folder / "tiny.ipynb").read_text("utf-8"))
         finally:
             lab.terminate()

@@ -18,8 +18,8 @@ START = """
 LEFT_OUT = [
     "table",
     "display(table.describe())",
-    "GridSearchCV(pipeline, {'ridge__alpha': [1, 2]}, cv=2).fit(table[['a']], table.a)",
 ]
+SEARCH = "GridSearchCV(pipeline, {'ridge__alpha': [1, 2]}, cv=2).fit(table[['a']], table.a)"
 KEPT = [
     "table.style.set_uuid('x').format('{}').hide()",
     "Markdown('The answer is **17**')",
@@ -34,6 +34,11 @@ def test_only_what_repeats_the_text_is_left_out(sandbox):
     assert all(shown.outputs[at][-1].rich for at in steps)
     rich = [bool(unseen.outputs[at][-1].rich) for at in steps]
     assert rich == [False] * len(LEFT_OUT) + [True] * len(KEPT)
+
+
+def test_a_models_diagram_is_never_made(sandbox):
+    shown = run_cells(sandbox, START, SEARCH, shown=True)
+    assert shown.printed(1).startswith("GridSearchCV(cv=2") and not shown.outputs[1][-1].rich
 
 
 @pytest.fixture(scope="module")

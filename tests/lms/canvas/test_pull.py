@@ -104,7 +104,7 @@ def test_a_second_pull_fetches_what_is_new_and_keeps_ids(canvas, instructor, ada
     said = instructor.pull()
     assert "2 new files" in said and len(canvas.store.requests) == 5
     assert "since the last pull (1): quillada_4001" in said
-    assert "Left out, excused (1): reedben_4002" in said
+    assert "at the last pull (1): reedben_4002" in said
     found = submissions(instructor.folder)["quillada_4001"]
     assert (found.student.name, found.submitted_at, found.concerns) == ("Ada Vale", DUE + DAY, ())
     assert (found.read().notebook, found.read().helpers) == (SECOND, {"loss.py": b"x = 2"})
