@@ -102,11 +102,13 @@ def open_engine(
             # Other commands run the reference itself as if it were a student's notebook.
             gives_fits = trusted or for_a_class
             bare = Engine(assignment, box, cache, (), {}, idle, trusted, renders, gives_fits)
+            # The engine that is tried is the one that is used, so its given code is run once.
+            engine_with = functools.cache(lambda on: stack.enter_context(_with_speedups(bare, on)))
             speedups = _wanted_speedups(cache, for_a_class)
             if strict:
-                faults_with = functools.partial(_faults_of_reference, bare)
+                faults_with = functools.partial(_faults_of_reference, engine_with)
                 speedups = sound_speedups(assignment, speedups, faults_with, cache, tell)
-            engine = stack.enter_context(_with_speedups(bare, speedups))
+            engine = engine_with(speedups)
             # Their imports take about as long as the sandbox's, and so are made meanwhile.
             with suppress_and_log("The checks could not be collected ahead", GraderError):
                 engine.released.suite.checks()
@@ -134,8 +136,10 @@ def _with_speedups(bare: Engine, speedups: Speedups) -> Iterator[Engine]:
         yield engine
 
 
-def _faults_of_reference(bare: Engine, speedups: Speedups) -> set[str]:
+def _faults_of_reference(engine_with: Callable[[Speedups], Engine], speedups: Speedups) -> set[str]:
     """Run the reference as a student's notebook, and name the steps and checks that it fails."""
+    # Its fits are not offered to others: the settings that it chose may be an answer.
+    engine = replace(engine_with(speedups), trusted=False, renders=False, gives_fits=False)
 
     def faults_on(at: int) -> list[str]:
         reference = engine.references[at]
@@ -146,10 +150,7 @@ def _faults_of_reference(bare: Engine, speedups: Speedups) -> set[str]:
         failed += [check.id for check, outcome in outcomes.items() if outcome.faulty]
         return [f"{each} on data set {at}" for each in failed]
 
-    # Its fits are not offered to others: the settings that it chose may be an answer.
-    as_a_student = replace(bare, trusted=False, renders=False, gives_fits=False)
-    with _with_speedups(as_a_student, speedups) as engine:
-        return set().union(*in_parallel(faults_on, range(len(engine.references)), jobs=2))
+    return set().union(*in_parallel(faults_on, range(len(engine.references)), jobs=2))
 
 
 @contextlib.contextmanager
