@@ -173,7 +173,11 @@ class Description:
         self.inputs.append(value)
         if kind in _kinds:
             return self._estimator(value)
-        if kind is np.ndarray or tables.is_table(value):
+        if kind is np.ndarray:
+            self.arrays.append(value)
+            self.tables[digest := tables.array_digest(value)] = value
+            return ["table", digest]
+        if tables.is_table(value):
             self.tables[digest := tables.digest_of(value, self.arrays)] = value
             self._column_names += tables.column_names(value)
             return ["table", digest]

@@ -142,6 +142,7 @@ def _likely(digests: list[bytes], group: Group) -> list[bytes]:
 
 
 def _replaces_all(described: Description, hit: Hit) -> bool:
-    changes = [hit.unread_names] if hit.unread_names else hit.outcome.changes
-    pairs = zip(described.models, changes, strict=False)
+    if hit.unread_names:
+        return described.kind.is_replaced_by(hit.unread_names, attributes(described.models[0]))
+    pairs = zip(described.models, hit.outcome.changes, strict=False)
     return all(kind_of(model).is_replaced_by(names, attributes(model)) for model, names in pairs)

@@ -36,7 +36,7 @@ class Snapshot:
     def __init__(self, models: list[Any]) -> None:
         """The first model holds the others, and is not kept alive."""
         self._state = _state(models[0])
-        self.arrays = list[np.ndarray]()
+        self.arrays: list[np.ndarray] = []
         self._inner = [(model, _state(model)) for model in models[1:]]
 
     def matches(self, model: Any) -> bool:

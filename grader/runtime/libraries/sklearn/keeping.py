@@ -40,7 +40,7 @@ class Keeper:
         if group.described is None or group.parent or group.earlier is None:
             return False
         kept = group.described.tables
-        new = described.tables.keys() - kept.keys()
+        new = [digest for digest in described.tables if digest not in kept]
         size = len(described.setting) + len(described.data) + _OVERHEAD
         size += effects.STATE_BYTES if described.unseeded else 0
         cells = sum(array.nbytes for array in described.arrays) if new else 0

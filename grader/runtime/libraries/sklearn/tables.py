@@ -39,17 +39,15 @@ class Undescribable(Exception):
 
 
 def is_table(value: object) -> bool:
+    """Tell a data frame, a series or a sparse table."""
     kind, pandas = type(value), sys.modules.get("pandas")
-    if kind is np.ndarray or kind in _SPARSE.values():
+    if kind in _SPARSE.values():
         return True
     return pandas is not None and kind in (pandas.DataFrame, pandas.Series)
 
 
 def digest_of(table: Any, arrays: list[np.ndarray]) -> bytes:
-    """Give a table's digest, and add the arrays that hold its cells to `arrays`."""
-    if type(table) is np.ndarray:
-        arrays.append(table)
-        return array_digest(table)
+    """Give a frame's or sparse table's digest, and add the arrays of its cells to `arrays`."""
     return hashlib.sha256(encode(_outline(table, arrays, array_digest))).digest()
 
 
