@@ -255,14 +255,14 @@ def test_a_module_in_the_folder_comes_before_an_installed_package_as_in_jupyter(
         "psutil.py": b"N = 1",
         "joblib/__init__.py": b"",
         "joblib/memory.py": b"N = 2",
-        "pluggy.py": b"from psutil import N",
+        "openpyxl.py": b"from psutil import N",
         "json.py": b"raise SystemError",
         "scipy/notes.txt": b"A folder of data is no package.",
     }
     cell = """
-        import iniconfig, joblib.memory, json, pluggy, psutil, scipy.fft
-        print(psutil.N, joblib.memory.N, pluggy.N, iniconfig.N, json.dumps(4))"""
-    assert printed(sandbox, cell, data=data, helpers={"iniconfig.py": b"N = 3"}) == "1 2 1 3 4"
+        import anyascii, joblib.memory, json, openpyxl, psutil, scipy.fft
+        print(psutil.N, joblib.memory.N, openpyxl.N, anyascii.N, json.dumps(4))"""
+    assert printed(sandbox, cell, data=data, helpers={"anyascii.py": b"N = 3"}) == "1 2 1 3 4"
 
 
 def test_hugging_face_stays_offline_and_sees_its_cache_as_it_is(sandbox):
