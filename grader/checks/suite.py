@@ -5,7 +5,6 @@ import contextlib
 import functools
 import re
 import shutil
-import sys
 import tempfile
 import threading
 import traceback
@@ -14,14 +13,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pytest
 from _pytest.outcomes import OutcomeException
 
-from grader.checks import blame, fixtures
+from grader.checks import blame
 from grader.checks.attempt import CheckAttempt, attempting
+from grader.checks.collected import CollectedChecks, NotCollected
 from grader.checks.declare import declaration_of
 from grader.checks.display import shown
 from grader.checks.doubts import with_doubts
@@ -33,19 +33,9 @@ from grader.checks.objects.proxy import Remote
 from grader.checks.objects.raised import Raised
 from grader.checks.verdict import NOT_RIGHT, PASSED, CheckFault, Undecidable, Unsure, Verdict, Wrong
 from grader.errors import GraderError
-from grader.files import write_files
 from grader.model.rubric import Check, is_hidden
 from grader.notebook.statements import tree_of
 
-# Assertion rewriting would put expected values into messages. The plugins that are left out keep
-# process-wide state, which several workers' sessions cannot share.
-_UNUSED = "terminal capture cacheprovider warnings logging faulthandler unraisableexception"
-_OPTIONS = [
-    "--assert=plain",
-    "--import-mode=importlib",
-    "--disable-plugin-autoload",
-    *(f"-pno:{name}" for name in f"{_UNUSED} threadexception debugging stepwise doctest".split()),
-]
 _OF_PYTEST = {
     "DID NOT RAISE": "The answer raises no error where the question asks for one.",
     "Regex pattern did not match": (
@@ -53,7 +43,6 @@ _OF_PYTEST = {
     ),
 }
 """`pytest.raises` tells its failures apart by their text alone."""
-_COLLECTING = threading.Lock()
 
 Rest = Literal["none", "can be run", "unseen"]
 """What follows the fault that ended a check: nothing that matters, or statements of either kind."""
@@ -65,16 +54,14 @@ class Suite:
         self._files, self._where = files, where
         self._root = Path(tempfile.mkdtemp(prefix=CHECKS_PACKAGE)).resolve()
         (self._root / "pytest.ini").touch()
-        self._idle: list[dict[str, pytest.Function]] = []
-        self._configs: list[pytest.Config] = []
+        self._copies: list[CollectedChecks] = []
+        self._idle: list[CollectedChecks] = []
+        self._lock = threading.Lock()
         self._vocabulary = functools.cache(lambda: vocabulary(files))
 
     def close(self) -> None:
-        with _COLLECTING:
-            for config in self._configs:
-                config._ensure_unconfigure()
-            for name in [name for name in list(sys.modules) if name.startswith(self._root.name)]:
-                del sys.modules[name]
+        for copy in self._copies:
+            copy.close()
         shutil.rmtree(self._root, ignore_errors=True)
 
     def checks(self) -> list[Check]:
@@ -201,44 +188,19 @@ class Suite:
 
     @contextlib.contextmanager
     def _items(self) -> Iterator[dict[str, pytest.Function]]:
-        with _COLLECTING:
-            items = self._idle.pop() if self._idle else self._collect()
+        """Lend the checks to this thread, as no other try has left them."""
+        with self._lock:
+            if not self._idle:
+                folder = self._root / f"{self._root.name}_{len(self._copies)}"
+                self._copies.append(CollectedChecks(self._files, folder))
+                self._idle.append(self._copies[-1])
+            copy = self._idle.pop()
         try:
-            yield items
+            yield copy.fresh_items()
+        except NotCollected as fault:
+            raise GraderError(self._explain(fault.__cause__ or fault)) from None
         finally:
-            self._idle.append(items)
-
-    def _collect(self) -> dict[str, pytest.Function]:
-        errors: list[BaseException] = []
-
-        class Listener:
-            def pytest_exception_interact(self, call: Any) -> None:
-                errors.append(call.excinfo.value)
-
-        # Modules of its own, as a student's function may change a value that they hold.
-        root, folder = str(self._root), self._root / f"{self._root.name}_{len(self._configs)}"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        write_files(folder, self._files)
-        arguments = [*_OPTIONS, "-c", f"{root}/pytest.ini", "--rootdir", root, str(folder)]
-        try:
-            config = pytest.Config.fromdictargs({}, arguments)
-        except Exception as error:  # In a conftest.py.
-            raise GraderError(self._explain(error.__cause__ or error)) from None
-        self._configs.append(config)
-        config.pluginmanager.register(fixtures)
-        config.pluginmanager.register(Listener())
-        config._do_configure()
-        session = pytest.Session.from_config(config)
-        config.hook.pytest_sessionstart(session=session)
-        items = session.perform_collect()
-        if errors:
-            raise GraderError(self._explain(errors[0].__cause__ or errors[0]))
-        return {
-            item.nodeid.partition("/")[2]: item
-            for item in items
-            if isinstance(item, pytest.Function)
-        }
+            self._idle.append(copy)
 
 
 def _call(item: pytest.Function, inputs: CheckInputs) -> None:

@@ -14,7 +14,14 @@ from grader.protocol import tensors
 from grader.protocol.values import can_change, is_a, is_sparse, is_table
 
 _UNCHANGING = frozenset({type(None), bool, int, float, complex, str, bytes, range})
-_CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType, np.ufunc)
+_CODE = (
+    type,
+    types.CodeType,
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.ModuleType,
+    np.ufunc,
+)
 
 
 def changeable_parts(arguments: Iterable[Any], is_elsewhere: Callable[[Any], bool]) -> list[Any]:
