@@ -200,7 +200,7 @@ class Shell(InteractiveShell):
         if isinstance(error, ImportError) and (lacking := self._module_at(error.path)):
             file, cell, line, message = lacking, 1, None, message.replace(self._folder, "")
         name = error.name if isinstance(error, NameError | ModuleNotFoundError) else ""
-        kind = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
+        kind = _kind_of(error)
         kind, message, name = (_text(part)[:500] for part in (kind, message, name or ""))
         return Failure(kind, message, cell, line, name, classes_of(type(error)), file)
 
@@ -274,6 +274,14 @@ class Shell(InteractiveShell):
         code = self.user_ns["_exit_code"] = subprocess.call(command, shell=True, stdout=1, stderr=1)
         if code in _NOT_RUN:
             LIMITATIONS.note(Limitation.PROGRAM)
+
+
+def _kind_of(error: BaseException) -> str:
+    """Name an error as students know it. Python and NumPy raise private kinds of some."""
+    kind = type(error)
+    while kind.__name__.startswith("_") and kind.__module__ == "builtins":
+        kind = kind.__bases__[0]
+    return "MemoryError" if isinstance(error, MemoryError) else kind.__name__
 
 
 def _text(value: object) -> str:

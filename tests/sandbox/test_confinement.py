@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -65,6 +66,11 @@ ATTEMPTS = {
     "hold uncounted memory": "mmap.mmap(-1, 2**20)",
     "hold an uncounted file": "os.memfd_create('file')",
 }
+# conda's builds of Python lack these two functions.
+if not hasattr(signal, "pidfd_send_signal"):
+    del ATTEMPTS["signal by descriptor"]
+if not hasattr(os, "memfd_create"):
+    del ATTEMPTS["hold an uncounted file"]
 PROBE = """
     import fcntl, json, mmap, os, posix, resource, signal, socket, subprocess, sys
     def run(*command):
