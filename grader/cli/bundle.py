@@ -51,7 +51,7 @@ def bundle(
     from grader.platforms import classroom50, gradescope
 
     assignment = load_assignment(find_course(course), name, data)
-    with open_engine(assignment, tell=tell) as engine:
+    with open_engine(assignment, other_code=(), tell=tell) as engine:
         public_checks = make_public_checks(engine)
         if platform == Platform.classroom50:
             out = out or Path(f"{assignment.name}-classroom50")

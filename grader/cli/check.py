@@ -12,8 +12,9 @@ from grader.cli.common import tell
 from grader.errors import GraderError
 
 if TYPE_CHECKING:
-    from grader.model.submission import Work
+    from grader.model.submission import Concern, Work
     from grader.render.public_result import PublicResult
+    from grader.student.public_checks import PublicChecks
 
 
 class OutputFormat(StrEnum):
@@ -92,33 +93,36 @@ def _run(notebook: Path | None) -> tuple["Work", dict[str, str], "PublicResult"]
     folder = find_folder(start, Path())
     public_checks = read_public_checks(folder)
     prepared = public_checks.prepared
+    work, doubts, paths = _read(notebook, folder, public_checks)
     data = prepared.reference_runs[0].files
-    modules = imported_ahead(prepared.starter, data, prepared.libraries)
-    with (
-        open_cache() as cache,
-        start_sandbox(modules, cache, for_many=False) as sandbox,
-    ):
+    modules = imported_ahead(prepared.starter, data, prepared.libraries, work.code())
+    with open_cache() as cache, start_sandbox(modules, cache, for_many=False) as sandbox:
         # Only now, so that the sandbox makes its own imports meanwhile.
         from grader.grading.engine import open_engine
-        from grader.model.submission import Concern
-        from grader.notebook.file_set import has_named_files
-        from grader.student import checking, own_work
+        from grader.student import checking
 
-        doubts, paths = tuple[Concern, ...](), dict[str, str]()
-        if has_named_files(prepared.starter):
-            folder = notebook if notebook and notebook.is_dir() else folder
-            work, doubts = own_work.read_folder(folder, public_checks)
-            paths = {name: _as_named_in_ci(folder / name) for name in work.files}
-        else:
-            if notebook is None or notebook.is_dir():
-                notebook = own_work.find_notebook(notebook or folder, public_checks)
-            work = own_work.read_work(notebook, _as_named_in_ci(notebook), prepared.hand_in)
         if sys.stderr.isatty():
             again = "Fits are kept, so a second check is quicker."
             tell(f"Running {work.filename} from the top. {again}")
         # Trusted: it fills a fit cache of the student's own, which official grading never reads.
         with open_engine(prepared, cache=cache, sandbox=sandbox, trusted=True) as engine:
             return work, paths, checking.check_work(public_checks, engine, work, doubts)
+
+
+def _read(
+    notebook: Path | None, folder: Path, public_checks: "PublicChecks"
+) -> tuple["Work", tuple["Concern", ...], dict[str, str]]:
+    from grader.notebook.file_set import has_named_files
+    from grader.student import own_work
+
+    if has_named_files(public_checks.prepared.starter):
+        folder = notebook if notebook and notebook.is_dir() else folder
+        work, doubts = own_work.read_folder(folder, public_checks)
+        return work, doubts, {name: _as_named_in_ci(folder / name) for name in work.files}
+    if notebook is None or notebook.is_dir():
+        notebook = own_work.find_notebook(notebook or folder, public_checks)
+    hand_in = public_checks.prepared.hand_in
+    return own_work.read_work(notebook, _as_named_in_ci(notebook), hand_in), (), {}
 
 
 def _write(path: Path, text: str) -> None:

@@ -24,7 +24,7 @@ def release(
 
     assignment = load_assignment(find_course(course), name, data)
     out = out or assignment.course / "assignments" / assignment.name
-    with open_engine(assignment, tell=tell) as engine:
+    with open_engine(assignment, other_code=(), tell=tell) as engine:
         public_checks = make_public_checks(engine)
     releasing.release(assignment, public_checks, out)
     unneeded = public_files(assignment.check_files).keys() - public_checks.prepared.check_files

@@ -27,6 +27,7 @@ def verify(
     no_cache: NoCache = False,
 ) -> None:
     """Test the rubric: the reference, the starter, the hidden draw, cases, mutants and rewrites."""
+    from grader.authoring.cases import load_cases
     from grader.authoring.verify import Verification
     from grader.cache.store import open_cache
     from grader.grading.engine import open_engine
@@ -36,10 +37,17 @@ def verify(
     root, failed = find_course(course), False
     assignments = [load_assignment(root, name, data) for name in names or assignment_names(root)]
     for assignment in assignments:
+        code = (cell.source for each in load_cases(assignment) for cell in each.notebook.cells)
         with (
             open_cache(not no_cache) as cache,
             open_engine(
-                assignment, cache=cache, trusted=True, renders=False, for_a_class=True, tell=tell
+                assignment,
+                cache=cache,
+                trusted=True,
+                renders=False,
+                for_a_class=True,
+                other_code=code,
+                tell=tell,
             ) as engine,
         ):
             verification = Verification(assignment, engine)

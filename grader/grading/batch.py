@@ -14,6 +14,7 @@ from grader.grading.cache_keys import CacheKeys
 from grader.grading.parallel import cores, in_parallel
 from grader.grading.rubric_items import rubric_items
 from grader.intake import gather, wanted_for
+from grader.log import suppress_and_log
 from grader.model.assignment import Assignment
 from grader.model.attempt import Attempt
 from grader.model.deadline import Deadline, unknown_extensions, untimed_notice
@@ -87,7 +88,7 @@ def open_batch(
             confine_here = "where possible" if confine == "always" else confine
         cache, many = enter(open_cache(cached)), len(everyone) > 1
         sandbox = functools.cache(
-            lambda: enter(_sandbox_for(assignment, cache, confine_here, private, many))
+            lambda: enter(_sandbox_for(assignment, everyone, cache, confine_here, private))
         )
         if _make_folder(out):  # So nothing is stored there.
             sandbox()
@@ -139,12 +140,23 @@ def _make_folder(out: Path) -> bool:
 
 
 def _sandbox_for(
-    assignment: Assignment, cache: Cache, confine: "Confine", private: Sequence[Path], many: bool
+    assignment: Assignment,
+    submissions: Sequence[Submission],
+    cache: Cache,
+    confine: "Confine",
+    private: Sequence[Path],
 ) -> "contextlib.AbstractContextManager[StartingSandbox]":
     from grader.grading.starting import imported_ahead, start_sandbox
 
-    modules = imported_ahead(assignment.starter, assignment.data, assignment.libraries)
-    return start_sandbox(modules, cache, confine, private, many)
+    code = _code_of(submissions)
+    modules = imported_ahead(assignment.starter, assignment.data, assignment.libraries, code)
+    return start_sandbox(modules, cache, confine, private, for_many=len(submissions) > 1)
+
+
+def _code_of(submissions: Sequence[Submission]) -> Iterator[str]:
+    for submission in submissions:
+        with suppress_and_log(f"{submission.source} is read again when it is graded", Exception):
+            yield from submission.read().code() if submission.read else ()
 
 
 def _add_stored(

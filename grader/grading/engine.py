@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -69,6 +69,7 @@ def open_engine(
     renders: bool = True,
     strict: bool = True,
     for_a_class: bool = False,
+    other_code: Iterable[str] | None = None,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Engine]:
     """Open the cache and a sandbox, unless they are given, and prepare the assignment.
@@ -78,6 +79,7 @@ def open_engine(
     - `trusted`: the notebooks are the user's own, and add to the fit cache.
     - `renders`: someone will read the feedback, so figures are drawn for it.
     - `for_a_class`: many notebooks will be graded, so they share given code and fits.
+    - `other_code`: all that will be run besides the reference, if that is known.
     - `strict`: the checks and the speed-ups are tried on the reference first.
     - `tell` hears what the instructor should know.
     """
@@ -88,7 +90,7 @@ def open_engine(
                 data, private = assignment.data, [*secrets_of(assignment.course), *private]
             else:
                 data = assignment.reference_runs[0].files
-            modules = imported_ahead(assignment.starter, data, assignment.libraries)
+            modules = imported_ahead(assignment.starter, data, assignment.libraries, other_code)
             starting = start_sandbox(modules, cache, confine, private)
             sandbox = stack.enter_context(starting)
         with (

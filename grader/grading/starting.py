@@ -6,7 +6,7 @@ then imports the engine: keep this module clear of NumPy, the checks and marking
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,11 +78,21 @@ def start_sandbox(
             yield StartingSandbox(sandbox, pool.submit(_test, sandbox, cache, confine))
 
 
-def imported_ahead(starter: Notebook, data: Collection[str], libraries: Sequence[str]) -> list[str]:
+def imported_ahead(
+    starter: Notebook,
+    data: Collection[str],
+    libraries: Sequence[str],
+    other_code: Iterable[str] | None,
+) -> list[str]:
     """List the starter's imports, and some common `libraries`. Others are part of the answer.
 
-    `data` are the names of the data files.
+    `data` are the names of the data files. `other_code` is all that will be run besides the
+    reference, or None if that is not known. Any of it may want scikit-learn, and the fit cache.
     """
+    if "sklearn" not in libraries and (
+        other_code is None or any("sklearn" in text for text in other_code)
+    ):
+        libraries = [*libraries, "sklearn"]
     code = [cell.source for cell in starter.cells if cell.kind == "code"]
     own = {cell.file.partition("/")[0].removesuffix(".py") for cell in starter.cells}
     own |= module_names(data)

@@ -56,6 +56,8 @@ class Assignment:
         files = {**self.data, **self.given, **self.handed_in, **self.check_files}
         modules = [bytes(each) for name, each in files.items() if name.endswith(".py")]
         cells = [cell.source for cell in self.reference.cells if cell.kind == "code"]
+        if self.settings.limits.seconds:  # It may be too short for a student to import this.
+            cells.append("import sklearn")
         return common_libraries([*cells, *(each.decode(errors="replace") for each in modules)])
 
     @property

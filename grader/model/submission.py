@@ -62,6 +62,12 @@ class Work(Struct, frozen=True):
             return read_notebook(self.notebook)
         return joined({name: read_file(name, content) for name, content in self.files.items()})
 
+    def code(self) -> list[str]:
+        """Give the text of its cells and modules. Raises `Unreadable`."""
+        modules = (content for name, content in self.helpers.items() if is_module(name))
+        cells = (cell.source for cell in self.cells().cells)
+        return [*cells, *(each.decode(errors="replace") for each in modules)]
+
 
 def work_from(name: str, notebook: Notebook, helpers: Mapping[str, bytes] | None = None) -> Work:
     """Pack cells that are in memory. No saved output is among them."""

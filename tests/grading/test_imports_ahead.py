@@ -1,9 +1,15 @@
 """A sandbox loads only what the assignment uses, and that changes no mark."""
 
+import dataclasses
+
 import pytest
+from msgspec.structs import replace
 from room import Room, assignment_of, outcome, region
 
 from grader.grading.starting import imported_ahead
+from grader.model.settings import Limits
+from grader.model.submission import Work
+from grader.notebook.file import pack_cells
 
 CHECK = """
     @check("q1", points=1)
@@ -26,8 +32,8 @@ RIGHT = f"{SCALER}mean = StandardScaler().fit(rows[:3]).mean_"
 LEAKY = f"{RIGHT}\nStandardScaler().fit(rows)"
 
 
-def modules_of(assignment):
-    return imported_ahead(assignment.starter, assignment.data, assignment.libraries)
+def modules_of(assignment, other_code=()):
+    return imported_ahead(assignment.starter, assignment.data, assignment.libraries, other_code)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +48,18 @@ def modules_of(assignment):
 )
 def test_of_the_answers_imports_only_common_libraries_are_loaded_ahead(answer, data, expected):
     assert modules_of(assignment_of([GIVEN, region(1, answer)], CHECK, data)) == expected
+
+
+def test_sklearn_is_loaded_for_a_student_who_may_need_it():
+    assignment = assignment_of([GIVEN, region(1, BY_HAND)], CHECK)
+    work = Work("a.ipynb", pack_cells(assignment.reference))
+    assert "sklearn" not in modules_of(assignment, work.code())
+    assert "sklearn" in modules_of(
+        assignment, replace(work, helpers={"a.py": b"import sklearn"}).code()
+    )
+    assert "sklearn" in modules_of(assignment, other_code=None)
+    in_a_hurry = replace(assignment.settings, limits=Limits(seconds=1))
+    assert "sklearn" in modules_of(dataclasses.replace(assignment, settings=in_a_hurry))
 
 
 @pytest.mark.slow

@@ -140,7 +140,8 @@ def _first_run(
     with contextlib.ExitStack() as stack:
         try:
             assignment = load_assignment(scratch / "first", draft.name)
-            first = stack.enter_context(open_engine(assignment, strict=False, tell=tell))
+            opening = open_engine(assignment, strict=False, other_code=(), tell=tell)
+            first = stack.enter_context(opening)
         except GraderError as error:
             raise GraderError(_about_the_source(str(error), draft, source)) from None
         # An experiment may never end. The reference's process gets four times this.

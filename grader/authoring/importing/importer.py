@@ -62,7 +62,7 @@ def import_assignment(
     require_free_name(course, name, "Give another --name")
     cells = (cell for each in draft.notebooks for cell in starter_of(each.reference).cells)
     code = (c.source for each in draft.notebooks for c in each.reference.cells if c.kind == "code")
-    modules = imported_ahead(Notebook(tuple(cells)), draft.data, common_libraries(code))
+    modules = imported_ahead(Notebook(tuple(cells)), draft.data, common_libraries(code), ())
     with (
         tempfile.TemporaryDirectory(prefix="grader-import-") as scratch,
         open_cache() as cache,
