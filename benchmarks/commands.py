@@ -20,7 +20,7 @@ sys.path.append(str(ROOT / "tests/support"))
 from stand_in_canvas import TOKEN, StandInCanvas
 
 IRIS = "iris-regions"
-TURNS = 3
+TURNS = 7
 """The short iris-regions rows are medians of so many runs, made in turns."""
 MOST_RUNS = {
     "check": 1 / 1.5,

@@ -1,11 +1,12 @@
 """Writing files, and referring to those that are too large to hold in memory."""
 
+import contextlib
 import errno
 import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -76,12 +77,19 @@ def in_memory(files: Mapping[str, Content]) -> dict[str, Content]:
 
 def write_atomically(path: Path, content: Content) -> None:
     """Give `path` this content, or leave it as it was, even after a kill or on a full disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
+    with replacing(path) as draft:
         _create(draft, content)
         with draft.open("ab") as file:
             os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a new path to write, which takes the place of `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from grader.files import write_atomically
+from grader.files import replacing
 
 _HEADER = struct.Struct("<8s32sQ")
 _MAGIC = b"fitpack1"
@@ -63,4 +63,6 @@ def write(path: Path, entries: Mapping[bytes, bytes]) -> None:
     checksum = hashlib.sha256()
     for part in body:
         checksum.update(part)
-    write_atomically(path, b"".join([_MAGIC, checksum.digest(), *body]))
+    # Nothing waits for the disk: what a power cut spoils fails its checksum, and is made again.
+    with replacing(path) as draft, draft.open("xb") as file:
+        file.writelines([_MAGIC, checksum.digest(), *body])

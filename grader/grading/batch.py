@@ -107,6 +107,8 @@ def open_batch(
             from grader.grading.for_markers import guide_of
             from grader.grading.pipeline import grade_submission
 
+            if many:  # Now, while the sandbox starts, since later no core is idle.
+                _load_renderers(assignment.starter)
             opening = open_engine(
                 assignment, cache=cache, sandbox=box, trusted=trusted, for_a_class=many, tell=tell
             )

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -75,10 +76,14 @@ class Home:
             path.chmod(0o750)
 
     def lend(self, file: Path) -> Path:
-        """Put a file in the inbox, and give its place there."""
-        with contextlib.suppress(FileExistsError):
-            os.link(self._shelf.copy_of(file, file.name), self.inbox / file.name)
-        return self.inbox / file.name
+        """Put a file that is never changed in the inbox, and give its place there."""
+        lent = self.inbox / file.name
+        if file.stat().st_mode & stat.S_IROTH:  # The run may have a user of its own.
+            with contextlib.suppress(OSError):  # It is on another file system.
+                os.link(file, lent)
+        if not lent.exists():
+            os.link(self._shelf.copy_of(file, file.name), lent)
+        return lent
 
     def remove(self) -> None:
         with contextlib.suppress(OSError):

@@ -20,6 +20,7 @@ import pytest
 from running import failures, linux_only, new_sandbox, plan_of, printed, run_cells, sharing
 
 from grader.errors import GraderError
+from grader.protocol.messages import Run
 from grader.sandbox import policy
 from grader.sandbox.run import run_notebook
 from grader.sandbox.sandbox import Job
@@ -175,6 +176,28 @@ def test_every_attempt_fails_and_changes_nothing(targets, confine, tmp_path, ver
     before = state(tmp_path)
     assert json.loads(printed(confine(version), targets, PROBE)) == []
     assert state(tmp_path) == before
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("mode", [0o644, 0o600], ids=["linked", "copied"])
+def test_a_file_of_the_cache_is_lent_for_reading_alone(confine, tmp_path, version, mode):
+    pack = tmp_path / "fits.pack"
+    pack.write_text("fits")
+    pack.chmod(mode)
+    with contextlib.closing(confine(version).start(Job())) as process:
+        lent = str(process.home.lend(pack))
+        attempts = {
+            "read": f"assert os.read(posix.open({lent!r}, os.O_RDONLY), 9) == b'fits'",
+            "write": f"posix.open({lent!r}, os.O_WRONLY)",
+            "truncate": f"posix.open({lent!r}, os.O_RDONLY | os.O_TRUNC)",
+            "write by a link": f"posix.link({lent!r}, 'own'); posix.open('own', os.O_WRONLY)",
+        }
+        given = f"ATTEMPTS, SOLUTION, LIBRARY = {attempts!r}, {lent!r}, {lent!r}"
+        shown = []
+        for at, step in enumerate(plan_of(given, PROBE).steps):
+            assert not process.ask(Run(at, step), 30, shown).failure
+    assert json.loads("".join(each.text for each in shown)) == ["read"]
+    assert (pack.read_text(), pack.stat().st_mode & 0o777) == ("fits", mode)
 
 
 @pytest.mark.parametrize("version", VERSIONS[1:])
