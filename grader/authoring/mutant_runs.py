@@ -20,9 +20,9 @@ from grader.marking.retrying import Experiment
 from grader.marking.spans import span_of
 from grader.model.assignment import Assignment
 from grader.model.rubric import Check
-from grader.notebook.alignment import Plan
 from grader.notebook.file_set import align_files
 from grader.notebook.places import place
+from grader.notebook.plan import Plan
 from grader.notebook.statements import reads_a_clock, words
 from grader.protocol import wire
 from grader.protocol.recording import Recording

@@ -19,10 +19,10 @@ from grader.marking.rests_on import RESTS_ON
 from grader.model.report import Report
 from grader.model.rubric import Check, label_of
 from grader.model.submission import submission_of, work_from
-from grader.notebook.alignment import Plan
 from grader.notebook.file import Notebook
 from grader.notebook.file_set import align_files, by_path, write_file
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan
 from grader.notebook.regions import is_feedback_line
 from grader.student.checking import VERDICTS, BriefVerdict, check_work, verdicts_of
 from grader.student.public_checks import PublicChecks

@@ -11,7 +11,6 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-import filelock
 import msgspec
 from msgspec import Struct
 
@@ -88,6 +87,8 @@ class FitStore:
         """
         if not groups and self._index.exists():
             return
+        import filelock  # Only now, as no command can start its sandbox without this module.
+
         # A cache that cannot be written only makes grading slower.
         with self._lock, suppress_and_log("Fits were not cached", OSError):
             self._index.parent.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from grader.notebook.alignment import Plan, Step
 from grader.notebook.places import is_module, place
+from grader.notebook.plan import Plan, Step
 from grader.notebook.statements import tree_of
 
 _USUAL_ALIASES = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot"}

@@ -5,8 +5,8 @@ import functools
 import sys
 from collections.abc import Iterable
 
-from grader.notebook.alignment import Plan
 from grader.notebook.global_names import used_names
+from grader.notebook.plan import Plan
 from grader.notebook.statements import tree_of
 
 _UNDERSTOOD = sys.stdlib_module_names | {

@@ -19,8 +19,8 @@ from grader.marking.report_builder import OUR_FAULT, build_report, unscored
 from grader.marking.retrying import Experiment, retried
 from grader.model.report import Report
 from grader.model.submission import Submission
-from grader.notebook.alignment import Plan
 from grader.notebook.file_set import align_files
+from grader.notebook.plan import Plan
 from grader.protocol.messages import Failure
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.run import NotebookRun, job_for, run_notebook

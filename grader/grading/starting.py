@@ -60,7 +60,7 @@ def start_sandbox(
 ) -> Iterator[StartingSandbox]:
     """Start a sandbox that imports these modules ahead. See `imported_ahead`."""
     private = [path for path in private if os.path.exists(path)]
-    launcher = Launcher(cache.folder, private, modules, warms_up=for_many)
+    launcher = Launcher(cache.folder, private, modules, for_many)
     with contextlib.ExitStack() as stack:
         stack.callback(launcher.close)
         from grader.sandbox.sandbox import Sandbox

@@ -13,8 +13,8 @@ from grader.grading.parallel import in_parallel
 from grader.grading.reference import LiveReference
 from grader.log import log
 from grader.marking.hybrid import hybrid_of
-from grader.notebook.alignment import Plan
 from grader.notebook.openings import Opening
+from grader.notebook.plan import Plan
 from grader.sandbox.given_code import GivenCode
 from grader.sandbox.run import run_notebook
 

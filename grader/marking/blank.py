@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from grader.errors import Unreadable
 from grader.model.report import Question, Report, ReviewReason
-from grader.notebook.alignment import Plan
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import files_of, read_file
 from grader.notebook.own_text import cells_with_own_text
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan
 
 if TYPE_CHECKING:  # The results folder uses this module, and needs no NumPy.
     from grader.marking.prepared import PreparedAssignment

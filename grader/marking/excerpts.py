@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from grader.model.report import Excerpt
-from grader.notebook.alignment import Plan
 from grader.notebook.answer_lines import answer_lines
 from grader.notebook.file import Notebook
+from grader.notebook.plan import Plan
 from grader.notebook.regions import marker
 
 

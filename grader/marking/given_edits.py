@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from grader.notebook.alignment import Plan
 from grader.notebook.global_names import assigned_names
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan
 from grader.notebook.statements import Statement, statements, tree_of
 
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from grader.notebook.alignment import AnswerSpan, Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import write_file
 from grader.notebook.global_names import (
@@ -22,6 +21,7 @@ from grader.notebook.global_names import (
     updated_names,
 )
 from grader.notebook.places import is_module
+from grader.notebook.plan import AnswerSpan, Plan, Step
 from grader.notebook.regions import is_feedback_line
 from grader.notebook.splicing import spliced
 from grader.notebook.statements import parse, statements, words

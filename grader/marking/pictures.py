@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from grader.checks.view import PLOTS
 from grader.marking.outcome import MarkedNotebook
-from grader.model.report import Output
+from grader.model.output import Output
 from grader.model.rubric import Check
 from grader.notebook.global_names import defined_names
 from grader.notebook.statements import words

@@ -16,11 +16,11 @@ from grader.marking.pictures import pictures_of
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.review_reasons import review_reasons_of
 from grader.marking.typed_in import typed_in_answers
+from grader.model.output import Output
 from grader.model.report import NOT_YET_MARKED as NOT_YET_MARKED
 from grader.model.report import (
     CheckResult,
     Outcome,
-    Output,
     Problem,
     Question,
     Report,
@@ -31,10 +31,10 @@ from grader.model.report import (
 )
 from grader.model.rubric import Check, label_of
 from grader.model.submission import Student
-from grader.notebook.alignment import AnswerSpan
 from grader.notebook.answer_lines import answer_code
 from grader.notebook.file import Notebook, as_attachment, linked_images
 from grader.notebook.file_set import files_of, has_named_files
+from grader.notebook.plan import AnswerSpan
 from grader.protocol.recording import NOT_RUN
 
 MAX_PROBLEMS = 10

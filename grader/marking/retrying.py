@@ -19,9 +19,9 @@ from grader.marking.prepared import PreparedAssignment
 from grader.marking.rests_on import RESTS_ON
 from grader.marking.spans import span_of
 from grader.model.rubric import Check, label_of
-from grader.notebook.alignment import Plan
 from grader.notebook.global_names import assigned_names, names_in_functions, needed_names
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan
 from grader.notebook.statements import words
 from grader.protocol.messages import Failure
 from grader.protocol.recording import STOPPED

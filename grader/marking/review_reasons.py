@@ -15,11 +15,11 @@ from grader.marking.prepared import PreparedAssignment
 from grader.marking.spans import span_of
 from grader.model.report import ReviewReason
 from grader.model.rubric import Check
-from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import read_file
 from grader.notebook.global_names import assigned_names
 from grader.notebook.places import is_module, place, place_in
+from grader.notebook.plan import Plan, Step
 from grader.notebook.statements import parse, statements
 from grader.protocol.limitations import Limitation
 from grader.protocol.messages import Done, Failure

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.checks.view import ReadPoint
-from grader.notebook.alignment import Plan
+from grader.notebook.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from grader.checks.view import PLOTS, PRINTED
 from grader.marking.outcome import MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
 from grader.model.report import ReviewReason
-from grader.notebook.alignment import Plan
 from grader.notebook.global_names import altered_names, assigned_names, used_names
+from grader.notebook.plan import Plan
 from grader.notebook.statements import tree_of
 from grader.protocol.recording import Recording
 

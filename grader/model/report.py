@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from grader.model.output import Output
 from grader.model.produced import Produced
 from grader.model.submission import Origin, Student
 from grader.notebook.places import place
@@ -15,15 +16,6 @@ NOT_YET_MARKED = "A person has yet to mark this."
 
 Status = Literal["graded", "needs_review", "unreadable", "missing", "error", "excused"]
 Outcome = Literal["passed", "partial", "failed", "blocked", "pending", "error"]
-
-
-class Output(Struct, frozen=True, omit_defaults=True):
-    """One thing that a cell showed. All of it is the student's, and none of it is trusted."""
-
-    kind: Literal["stdout", "stderr", "result", "display", "error"]
-    text: str = ""
-    rich: dict[str, str] = {}
-    """By media type: HTML, Markdown, LaTeX and SVG as text, PNG and JPEG in base64."""
 
 
 class ShownCell(Struct, frozen=True, omit_defaults=True):

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import Notebook
+from grader.notebook.plan import Plan, Step
 from grader.notebook.regions import find_regions, marker
 
 _DEFINITION = re.compile(r"(?:async +def|def|class) +(\w+)")

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from grader.errors import Unreadable
-from grader.notebook.alignment import AnswerSpan, Plan, Step, align
+from grader.notebook.alignment import align
 from grader.notebook.course_markers import OwnMarkers
 from grader.notebook.file import MAX_CODE_CHARACTERS, Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.places import is_module
+from grader.notebook.plan import AnswerSpan, Plan, Step
 
 
 def read_file(name: str, content: bytes) -> Notebook:

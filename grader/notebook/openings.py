@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import align_files, files_of, joined
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan, Step
 from grader.notebook.regions import FEEDBACK_SETUP, fill, find_regions
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from grader.model.report import Output
-from grader.notebook.alignment import Step
+from grader.model.output import Output
 from grader.notebook.places import place
+from grader.notebook.plan import Step
 from grader.protocol.confinement import Confinement
 from grader.protocol.fits import CacheNotice, FindFits, MakeFits, TakeFits
 from grader.protocol.limitations import Limitation

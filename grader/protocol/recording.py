@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from grader.model.report import Output
-from grader.notebook.alignment import Plan
+from grader.model.output import Output
+from grader.notebook.plan import Plan
 from grader.protocol.messages import Done, Failure
 
 STOPPED = "Stopped"

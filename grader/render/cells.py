@@ -9,7 +9,8 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from grader.model.report import Output, Question, Report, ShownCell
+from grader.model.output import Output
+from grader.model.report import Question, Report, ShownCell
 from grader.notebook.file import image_name
 from grader.notebook.places import place
 from grader.render import markup

@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from grader.model.report import Output, Report, ShownCell
+from grader.model.output import Output
+from grader.model.report import Report, ShownCell
 from grader.notebook.file import image_name
 from grader.render import markup, notebook_marks
 from grader.render.cells import MAX_IMAGES

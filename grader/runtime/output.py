@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from grader.model.report import Output
+from grader.model.output import Output
 from grader.protocol.recording import only_names_objects
 
 MAX_OUTPUTS = 2_000

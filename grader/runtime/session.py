@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from grader.notebook.alignment import Step
+from grader.notebook.plan import Step
 from grader.protocol import wire
 from grader.protocol.fits import CacheNotice, FindFits, FitGroup, MakeFits, Reason, TakeFits
 from grader.protocol.messages import (

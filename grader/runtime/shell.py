@@ -19,8 +19,8 @@ from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from traitlets import default
 from traitlets.config import Config
 
-from grader.notebook.alignment import Step
 from grader.notebook.places import is_module, place
+from grader.notebook.plan import Step
 from grader.protocol.limitations import Limitation
 from grader.protocol.messages import Failure
 from grader.runtime.compat.colab import NOT_FETCHED

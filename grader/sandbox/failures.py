@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from grader.notebook.alignment import Plan
+from grader.notebook.plan import Plan
 from grader.protocol.messages import Done, Failure
 
 _MAX_WORDS = 500

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from grader.log import log, suppress_and_log
-from grader.model.report import Output
-from grader.notebook.alignment import Plan
+from grader.model.output import Output
+from grader.notebook.plan import Plan
 from grader.protocol.fits import Reason
 from grader.protocol.messages import (
     CALL_TIMEOUT,

@@ -11,9 +11,9 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from grader.log import log, suppress_and_log
-from grader.model.report import Output
-from grader.notebook.alignment import Step
+from grader.model.output import Output
 from grader.notebook.openings import Opening
+from grader.notebook.plan import Step
 from grader.protocol.messages import ANY_FILE, Run
 from grader.runtime.clocks import reads_a_clock
 from grader.sandbox.process import Process, Stopped

@@ -112,19 +112,19 @@ class Launcher:
         cache: Path,
         private: Sequence[Path] = (),
         modules: Sequence[str] = ("sklearn",),
-        warms_up: bool = True,
+        for_many: bool = True,
     ) -> None:
         """Make a scratch folder, and start the warm parent where there can be one.
 
         `private` stays unreadable even if it lies inside Python's folders. `modules` are imported
-        ahead of every run. One that `warms_up` loads fonts and the like ahead too, which would only
-        delay a single run.
+        ahead of every run. One that is `for_many` runs loads fonts and the like ahead too, and lets
+        them share given code. Both would only delay a single run.
         """
         cache.mkdir(0o700, parents=True, exist_ok=True)
         self.scratch = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
         self.private = tuple(path.resolve() for path in (*private, cache))
         self._cache, self._path = cache.resolve(), import_path((*self.private, self.scratch))
-        self._modules, self._warms_up = list(modules), warms_up
+        self._modules, self.for_many = list(modules), for_many
         self._lock, self._was_asked = threading.Lock(), False
         self.forks = sys.platform == "linux" and os.environ.get("GRADER_START") != "spawn"
         if self.forks:
@@ -151,7 +151,7 @@ class Launcher:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._server = ForkServer(ours)
         with theirs:
-            arguments = [theirs.fileno(), str(self.scratch), self._modules, self._warms_up]
+            arguments = [theirs.fileno(), str(self.scratch), self._modules, self.for_many]
             quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
             self._parent = self._python("serve_forks", arguments, pass_fds=arguments[:1], **quiet)
 

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from grader.log import log, suppress_and_log
-from grader.model.report import Output
+from grader.model.output import Output
 from grader.model.settings import Limits
 from grader.protocol import wire
 from grader.protocol.fits import (

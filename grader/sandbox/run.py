@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from grader.model.report import Output
-from grader.notebook.alignment import Plan
+from grader.model.output import Output
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan
 from grader.protocol.messages import Call, Done, Failure
 from grader.protocol.recording import Recording
 from grader.sandbox.file_run import CallBack, FileRun

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from grader.cache.fitstore import FitStore
 from grader.log import log
-from grader.model.report import Output
+from grader.model.output import Output
 from grader.model.settings import Limits
-from grader.notebook.alignment import Step
+from grader.notebook.plan import Step
 from grader.protocol.confinement import Confinement
 from grader.protocol.messages import Done, Resume, Setup
 from grader.runtime.clocks import reads_a_clock
@@ -122,7 +122,8 @@ class Sandbox:
     @property
     def can_fork_runs(self) -> bool:
         """Tell whether a run can be forked from another, and still be confined to its folder."""
-        return self._launcher.forks and not (self.confinement and self.confinement.user is not None)
+        has_own_user = self.confinement and self.confinement.user is not None
+        return self._launcher.forks and self._launcher.for_many and not has_own_user
 
     def start(self, job: Job, forking: bool = False) -> Process:
         """A `forking` process is confined less, and is for given code alone."""

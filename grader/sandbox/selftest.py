@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grader.errors import GraderError
-from grader.notebook.alignment import Plan, Step
 from grader.notebook.openings import Opening
+from grader.notebook.plan import Plan, Step
 from grader.protocol.recording import Recording
 from grader.protocol.rows import fingerprints
 from grader.sandbox.given_code import GivenCode
@@ -73,7 +73,8 @@ for path in SHARED:
     if BY_USER and posix.access(path, os.W_OK):
         print("write to " + path)
 open("own", "w").close()
-import colorsys, numpy.polynomial
+import colorsys, numpy
+os.close(posix.open(numpy.__file__, os.O_RDONLY))
 """
 _RANDOM = """
 import random, numpy as np
@@ -164,7 +165,8 @@ def _escapes(sandbox: Sandbox) -> list[str]:
         source = "".join(f"{name} = {value!r}\n" for name, value in given.items()) + _PROBE
         found = []
         pool = stack.enter_context(ThreadPoolExecutor(2))
-        for recording in pool.map(lambda way: way(sandbox, source), (_record, _record_in_a_fork)):
+        ways = (_record, _record_in_a_fork) if sandbox.can_fork_runs else (_record,)
+        for recording in pool.map(lambda way: way(sandbox, source), ways):
             if failure := recording.steps[-1].failure:
                 hint = " Python must be installed where every user can read it." if by_user else ""
                 error = f"{failure.kind}: {failure.message}"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from grader.marking.prepared import PreparedAssignment
-from grader.notebook.alignment import Plan, Step
 from grader.notebook.file import Cell, Notebook
 from grader.notebook.file_set import align_files
 from grader.notebook.global_names import altered_names, assigned_names
+from grader.notebook.plan import Plan, Step
 from grader.notebook.regions import find_regions, is_feedback_line, marker_numbers
 from grader.notebook.statements import words
 from grader.student.starter import starter_with_ids

@@ -18,9 +18,9 @@ from grader.marking.outcome import CheckOutcome, Outcomes
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.rests_on import RESTS_ON, unchecked_failures
 from grader.model.rubric import Check
-from grader.notebook.alignment import AnswerSpan, Plan, Step
 from grader.notebook.file_set import files_of
 from grader.notebook.places import is_module
+from grader.notebook.plan import AnswerSpan, Plan, Step
 from grader.notebook.regions import find_regions
 from grader.protocol.messages import Done, Failure
 from grader.protocol.plots import PARTS, Plot

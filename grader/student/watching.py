@@ -12,7 +12,7 @@ from typing import Any
 from matplotlib.artist import Artist
 
 from grader.marking.outcome import Outcomes
-from grader.model.report import Output
+from grader.model.output import Output
 from grader.notebook.regions import marker_numbers
 from grader.protocol.messages import FitLog
 from grader.protocol.plots import Plot

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from grader.notebook.alignment import Plan, Step
+from grader.notebook.plan import Plan, Step
 from grader.protocol.fits import Reason
 from grader.protocol.messages import Call, Done
 from grader.sandbox.file_run import FileRun

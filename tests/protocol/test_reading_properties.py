@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from grader.errors import GraderError, Unreadable
-from grader.model.report import Output
+from grader.model.output import Output
 from grader.notebook import file as limits
 from grader.notebook.alignment import align
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook

@@ -8,7 +8,8 @@ from markupsafe import Markup
 from rich.console import Console
 from synthetic_reports import SWAPPED, add, report, store, unscored
 
-from grader.model.report import Lateness, Output, Problem, ReviewReason, ShownCell
+from grader.model.output import Output
+from grader.model.report import Lateness, Problem, ReviewReason, ShownCell
 from grader.render import markup
 from grader.render.pages import render_feedback
 from grader.render.terminal import print_report

@@ -10,11 +10,11 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from synthetic_reports import SWAPPED, report, unscored
 
+from grader.model.output import Output
 from grader.model.report import (
     CheckResult,
     Lateness,
     ManualMark,
-    Output,
     Problem,
     Question,
     ShownCell,

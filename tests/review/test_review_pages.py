@@ -10,8 +10,9 @@ from reviewer import Reviewer
 from synthetic_reports import SWAPPED, grades, report, store, unscored
 
 from grader.lms.marks import read_marks
+from grader.model.output import Output
 from grader.model.produced import Preview, Produced
-from grader.model.report import Output, Problem, ReviewReason, ShownCell
+from grader.model.report import Problem, ReviewReason, ShownCell
 from grader.results.folder import Results
 from grader.results.term_files import write_term
 from grader.web.marking.queues import alias

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from reviewer import Reviewer, form_tokens, text_of
 from synthetic_reports import grades, report, standing, store, unscored
 
-from grader.model.report import Output, Problem, ReviewReason, ShownCell
+from grader.model.output import Output
+from grader.model.report import Problem, ReviewReason, ShownCell
 from grader.model.submission import Student
 from grader.results.folder import Results
 from grader.web.marking.anonymous import anonymous

@@ -14,7 +14,8 @@ from grader.authoring.verify import Verification
 from grader.errors import GraderError
 from grader.grading import attempt_runs, batch
 from grader.model.assignment import load_assignment
-from grader.model.report import Output, Question, ShownCell
+from grader.model.output import Output
+from grader.model.report import Question, ShownCell
 from grader.notebook.file import Cell, Notebook, read_notebook, write_notebook
 from grader.notebook.regions import fill
 from grader.render import pages

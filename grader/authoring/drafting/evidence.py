@@ -19,9 +19,9 @@ from grader.checks.view import AccessLog, NotebookView
 from grader.grading.engine import Engine
 from grader.marking.dependencies import names_needed
 from grader.marking.spans import QuestionSpan, span_of
-from grader.notebook.alignment import Step
 from grader.notebook.file import read_notebook
 from grader.notebook.global_names import defined_names, needed_names
+from grader.notebook.plan import Step
 from grader.notebook.statements import statements
 from grader.protocol.values import is_table
 from grader.sandbox.run import run_notebook

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from grader.authoring.importing.draft import Draft
 from grader.grading.first_run import REFERENCE_SECONDS
-from grader.notebook.alignment import Plan, Step
+from grader.notebook.plan import Plan, Step
 from grader.notebook.statements import statements
 from grader.protocol.recording import Recording
 from grader.sandbox.run import run_notebook

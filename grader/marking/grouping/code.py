@@ -6,8 +6,8 @@ import re
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
 
-from grader.notebook.alignment import Plan
 from grader.notebook.global_names import assigned_names, used_names
+from grader.notebook.plan import Plan
 from grader.notebook.statements import parse
 
 _LOOPS = (ast.For, ast.While, ast.comprehension)

@@ -17,8 +17,8 @@ from grader.marking.grouping.records import plain_words
 from grader.marking.outcome import MarkedNotebook
 from grader.model.report import Question, Report
 from grader.model.rubric import Check
-from grader.notebook.alignment import Plan
 from grader.notebook.places import is_module
+from grader.notebook.plan import Plan
 
 KEY_LENGTH = 20
 

@@ -7,7 +7,8 @@ from itertools import permutations, product
 
 from msgspec.structs import replace
 
-from grader.model.report import Output, Question, Report, ShownCell
+from grader.model.output import Output
+from grader.model.report import Question, Report, ShownCell
 from grader.web.marking.name_finder import any_of, spellings, substitute
 
 HIDDEN = "[hidden]"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from grader.model.report import Output, Question, Report, ShownCell
+from grader.model.output import Output
+from grader.model.report import Question, Report, ShownCell
 from grader.notebook.regions import whole_question
 from grader.render.cells import quoted_code, render_cells
 from grader.results.guide import Guide
