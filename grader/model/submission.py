@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from grader.errors import Unreadable
 from grader.notebook.file import Notebook, pack_cells, read_notebook
 from grader.notebook.file_set import files_of, has_named_files, joined, read_file, write_file
 from grader.notebook.places import is_module
@@ -63,9 +64,12 @@ class Work(Struct, frozen=True):
         return joined({name: read_file(name, content) for name, content in self.files.items()})
 
     def code(self) -> list[str]:
-        """Give the text of its cells and modules. Raises `Unreadable`."""
+        """Give the text of its cells and modules, or none if it cannot be read, and so not run."""
         modules = (content for name, content in self.helpers.items() if is_module(name))
-        cells = (cell.source for cell in self.cells().cells)
+        try:
+            cells = [cell.source for cell in self.cells().cells]
+        except Unreadable:
+            return []
         return [*cells, *(each.decode(errors="replace") for each in modules)]
 
 

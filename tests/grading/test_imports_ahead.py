@@ -58,6 +58,7 @@ def test_sklearn_is_loaded_for_a_student_who_may_need_it():
         assignment, replace(work, helpers={"a.py": b"import sklearn"}).code()
     )
     assert "sklearn" in modules_of(assignment, other_code=None)
+    assert Work("damaged.ipynb", b'{"cells": [').code() == []
     in_a_hurry = replace(assignment.settings, limits=Limits(seconds=1))
     assert "sklearn" in modules_of(dataclasses.replace(assignment, settings=in_a_hurry))
 
