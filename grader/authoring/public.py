@@ -24,7 +24,7 @@ from grader.grading.reference import LiveReference, open_references
 from grader.marking.dependencies import Dependencies
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
-from grader.model.rubric import Check, is_hidden
+from grader.model.rubric import Check, checks_folder_of, is_hidden
 from grader.protocol import wire
 from grader.protocol.messages import Call, Done
 from grader.protocol.recording import Recording
@@ -157,7 +157,7 @@ def _require_pass(public: PreparedAssignment, whole: LiveReference) -> None:
     for check, outcome in outcomes.items():
         if outcome.faulty and not outcome.verdict.undecided:
             raise GraderError(
-                f"autograder_tests/{public.name}/{check.id} fails the reference in a released "
+                f"{checks_folder_of(public.name)}/{check.id} fails the reference in a released "
                 f"folder: {outcome.verdict.error or outcome.verdict.reason}\nA public check cannot "
                 'use hidden files, and must spell out what it reads, as in solution["name"] or '
                 '"table.h5".'

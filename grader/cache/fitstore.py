@@ -85,7 +85,7 @@ class FitStore:
 
         One without entries adds a way to the group of its name.
         """
-        if not groups and self._index.exists():
+        if not groups and (self._kept or self._is_readable()):
             return
         import filelock  # Only now, as no command can start its sandbox without this module.
 

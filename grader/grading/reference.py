@@ -19,6 +19,7 @@ from grader.files import bytes_or_paths, write_files
 from grader.marking.hybrid import hybrid_of
 from grader.marking.judge import Judge
 from grader.marking.prepared import PreparedAssignment, ReferenceRun
+from grader.model.rubric import checks_folder_of
 from grader.notebook.openings import Opening, given_openings, openings_of
 from grader.protocol.messages import MOVED_ON, NOT_SENT, Call, Callback, Done
 from grader.protocol.recording import STOPPED
@@ -41,7 +42,7 @@ def open_references(
     Without a sandbox, or without the reference's code, only stored calls are answered.
     """
     with contextlib.ExitStack() as stack:
-        where = f"autograder_tests/{assignment.name}"
+        where = checks_folder_of(assignment.name)
         suite = suite or stack.enter_context(
             contextlib.closing(Suite(assignment.check_files, where))
         )

@@ -13,6 +13,7 @@ import msgspec
 
 from grader.errors import GraderError
 from grader.files import Content, hold_files
+from grader.model.rubric import checks_folder_of
 from grader.model.settings import Settings
 from grader.model.solution_folder import is_part, read_solution_folder
 from grader.notebook.file import Notebook, read_notebook, write_notebook
@@ -56,9 +57,10 @@ class Assignment:
         files = {**self.data, **self.given, **self.handed_in, **self.check_files}
         modules = [bytes(each) for name, each in files.items() if name.endswith(".py")]
         cells = [cell.source for cell in self.reference.cells if cell.kind == "code"]
+        named = {*common_libraries([*cells, *(each.decode(errors="replace") for each in modules)])}
         if self.settings.limits.seconds:  # It may be too short for a student to import this.
-            cells.append("import sklearn")
-        return common_libraries([*cells, *(each.decode(errors="replace") for each in modules)])
+            named.add("sklearn")
+        return tuple(sorted(named))
 
     @property
     def reference_file(self) -> str:
@@ -75,7 +77,7 @@ class Assignment:
 
     @property
     def checks_folder(self) -> str:
-        return f"autograder_tests/{self.name}"
+        return checks_folder_of(self.name)
 
 
 def find_course(given: Path | None = None) -> Path:
@@ -126,7 +128,7 @@ def load_assignment(course: Path, name: str, data: Path | None = None) -> Assign
     for path, content in solution.given.items():
         # Saved outputs may show what the answers come to.
         files[path] = write_notebook(read_notebook(content)) if path.endswith(".ipynb") else content
-    checks = _files(course / "autograder_tests" / name)
+    checks = _files(course / checks_folder_of(name))
     return Assignment(
         course,
         name,

@@ -22,6 +22,11 @@ class Check(Struct, frozen=True):
     """It is about the work as a whole, or all of `file`."""
 
 
+def checks_folder_of(assignment: str) -> str:
+    """Say where in a course an assignment's checks are."""
+    return f"autograder_tests/{assignment}"
+
+
 def is_hidden(path: str) -> bool:
     """Whether a file of checks stays with the instructor."""
     return "hidden" in path.lower()

@@ -17,7 +17,7 @@ from grader.runtime.forking import fork_on_request
 from grader.runtime.session import Session
 
 
-def serve_forks(control_fd: int, scratch: str, modules: list[str], warms_up: bool) -> None:
+def serve_forks(control_fd: int, scratch: str, modules: list[str], for_many: bool) -> None:
     from grader.runtime.confine import adopt_orphans
 
     own = os.getpid()
@@ -25,7 +25,7 @@ def serve_forks(control_fd: int, scratch: str, modules: list[str], warms_up: boo
         adopt_orphans()
         session = Session(modules)
         gc.freeze()  # To search all that was imported for garbage would take half a second.
-        if warms_up:
+        if for_many:
             session.warm_up()
             gc.collect()
         gc.freeze()

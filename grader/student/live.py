@@ -22,7 +22,7 @@ from grader.marking.outcome import MarkedNotebook
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.report_builder import build_report, questions_of
 from grader.model.report import ReviewReason
-from grader.model.rubric import label_of
+from grader.model.rubric import checks_folder_of, label_of
 from grader.model.submission import Student
 from grader.notebook.file import Notebook
 from grader.notebook.regions import whole_question
@@ -53,7 +53,7 @@ def _modules_in(folder: Path) -> LoadedModules:
 @functools.cache
 def _suite_of(name: str, files: tuple[tuple[str, bytes], ...]) -> Suite:
     """Keep the checks for the next call, since to collect them takes longer than to run them."""
-    suite = Suite(dict(files), f"autograder_tests/{name}")
+    suite = Suite(dict(files), checks_folder_of(name))
     atexit.register(suite.close)
     return suite
 

@@ -31,6 +31,7 @@ from grader.errors import GraderError
 from grader.files import Content, hold_files, write_files
 from grader.grading.engine import Engine, open_engine
 from grader.model.assignment import DRAW, Assignment, load_assignment
+from grader.model.rubric import checks_folder_of
 from grader.notebook.course_markers import OwnMarkers
 from grader.notebook.file import Notebook
 from grader.notebook.file_set import by_path, write_file
@@ -58,7 +59,7 @@ class Draft:
     written: list[str] = field(default_factory=list)
 
     def files(self) -> dict[str, Content]:
-        folder = f"autograder_tests/{self.name}"
+        folder = checks_folder_of(self.name)
         names = "test_public.py", "test_hidden.py", SAVED_INPUTS
         for number in range(1, 100):
             if not any(f"{folder}/{name}" in self.start for name in names):
@@ -135,7 +136,7 @@ def _first_run(
     draft: Draft, source: Path, scratch: Path, tell: Callable[[str], None]
 ) -> Iterator[tuple[Assignment, Engine]]:
     """Run the reference with all its variables kept, and keep it alive for experiments."""
-    placeholder = {f"autograder_tests/{draft.name}/test_no_checks_yet.py": _NO_CHECKS_YET}
+    placeholder = {f"{checks_folder_of(draft.name)}/test_no_checks_yet.py": _NO_CHECKS_YET}
     write_files(scratch / "first", draft.start | placeholder)
     with contextlib.ExitStack() as stack:
         try:
