@@ -52,14 +52,18 @@ def is_intact(path: Path) -> bool:
         return False
 
 
-def write(path: Path, entries: Mapping[bytes, bytes]) -> None:
+def write(path: Path, entries: Mapping[bytes, memoryview]) -> None:
     """Write the entries in the order of their keys, which says nothing of the calls' order."""
     index, size = {}, 0
     for key in sorted(entries):
         index[key] = (size, size + len(entries[key]))
         size += len(entries[key])
     table = msgspec.msgpack.encode(index)
-    body = [struct.pack("<Q", len(table)), table, *map(entries.__getitem__, index)]
+    body: list[bytes | memoryview] = [
+        struct.pack("<Q", len(table)),
+        table,
+        *map(entries.__getitem__, index),
+    ]
     checksum = hashlib.sha256()
     for part in body:
         checksum.update(part)

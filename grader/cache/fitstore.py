@@ -71,10 +71,14 @@ class FitStore:
                     return self._pack(kept.name)
         return None
 
-    def is_half_empty(self) -> bool:
+    def has_spare_room(self, size: int) -> bool:
+        """Tell whether a group of this size may be kept, though nobody else may ever want it.
+
+        Once half the room is taken, that is only one of a twentieth of what is left.
+        """
         with self._lock:
-            size, count = sum(kept.size for kept in self._kept), len(self._kept)
-        return 2 * size < MAX_BYTES and 2 * count < MAX_KEPT_GROUPS
+            left, count = MAX_BYTES - sum(kept.size for kept in self._kept), len(self._kept)
+        return 2 * count < MAX_KEPT_GROUPS and (2 * left > MAX_BYTES or 20 * size < left)
 
     def has(self, name: bytes) -> bool:
         with self._lock:

@@ -55,8 +55,8 @@ class FitGroup(Struct, frozen=True):
     """It tries several settings, and so singles out none."""
     calls: bytes = b""
     """From a student's process: a plain description, from which a clean one can make the calls."""
-    entries: dict[bytes, bytes] = {}
-    """From a trusted process: the results, by key."""
+    entries: dict[bytes, memoryview] = {}
+    """From a trusted process: the results, by key. They are large, and so decoded as views."""
     step: int = 0
     """The notebook's step that made it."""
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from html import escape
 from itertools import groupby
 
 from markupsafe import Markup
@@ -186,4 +187,5 @@ def _needs_script(rich: Mapping[str, str]) -> bool:
 
 
 def _image(media: str, data: str) -> Markup:
-    return Markup('<img class="figure" alt="Figure" src="data:{};base64,{}">').format(media, data)
+    source = escape(f"data:{media};base64,{data}")  # Many times quicker than `Markup.format`.
+    return Markup(f'<img class="figure" alt="Figure" src="{source}">')

@@ -159,6 +159,7 @@ class Session:
                 self._visits.forget(request.visit)
             case MakeFits():
                 self._cache.make(request.calls)
+                return Done(saved_seconds=self._cache.saved_seconds)
             case TakeFits():
                 self._send(Captured("", np.frombuffer(_within_a_frame(self._cache.take()), "u1")))
         return Done()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grader.cache.fitstore import FitStore
+from grader.cache.fitstore import MAX_BYTES, FitStore
 from grader.log import log, suppress_and_log
 from grader.protocol import wire
 from grader.protocol.fits import (
@@ -68,6 +68,8 @@ class ClassFits:
         self._lock = threading.Lock()
         self._quick_kinds: set[bytes] = set()
         """The kinds of call that were not worth a process when one was tried."""
+        self._sizes: dict[bytes, int] = {}
+        """How many bytes the last call of each kind came to."""
         self._tried: set[tuple[bytes, tuple[bytes, ...]]] = set()
         """The groups that have been made, and after what, whether or not anything could be kept."""
 
@@ -122,8 +124,9 @@ class ClassFits:
         self._store.add([group for group in harmless if not self._store.has(group.name)])
 
     def _is_worth_a_process(self, request: FindFits) -> bool:
-        """Nobody else may ever want what is made at once, so it does not take all the room."""
-        return request.kind not in self._quick_kinds and self._store.is_half_empty()
+        """Judge a call by the last of its kind. One that is known to be slow may be large."""
+        size = self._sizes.get(request.kind, 0) if request.kind else MAX_BYTES
+        return request.kind not in self._quick_kinds and self._store.has_spare_room(size)
 
     def _offer_of(self, key: bytes, done: Collection[bytes]) -> _Offer | None:
         with self._lock:
@@ -144,17 +147,21 @@ class ClassFits:
             return
         if (offered.name, offered.after) in self._tried:
             return
-        process, made = self._start_clean(), []
+        process, made, saved = self._start_clean(), [], 0.0
         process.find_fits = lambda asked: self._store.find(asked.key, {*offered.after, *asked.done})
         # A description that cannot be followed costs only time: each run makes its own calls.
         with contextlib.closing(process), suppress_and_log("No fits were made", Stopped):
-            process.ask(MakeFits(offered.calls), self._seconds * (_TRIAL_SHARE if kind else 1))
+            seconds = self._seconds * (_TRIAL_SHARE if kind else 1)
+            saved = process.ask(MakeFits(offered.calls), seconds).saved_seconds
             made = _groups_of(process, self._seconds)
             self._store.add([replace(g, after=(*offered.after, *g.after)) for g in made])
-        if kind and (not made or process.seconds < SLOW_SECONDS):
-            self._quick_kinds.add(kind)
         if not kind:  # A trial leaves out the uses, and may have been cut short.
             self._tried.add((offered.name, offered.after))
+        # The next call of this kind may not find its inner fits cached, as this one did.
+        elif not made or process.seconds + saved < SLOW_SECONDS:
+            self._quick_kinds.add(kind)
+        else:
+            self._sizes[kind] = sum(len(entry) for g in made for entry in g.entries.values())
 
 
 def _newest(offers: list[_Offer], room: int) -> list[_Offer]:

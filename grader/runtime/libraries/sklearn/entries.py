@@ -90,14 +90,13 @@ def write(header: Header, outcome: Outcome, described: Description, digest: byte
     pickler.dump((outcome.events, outcome.fits, records))
     header.pickled = file.getvalue()
     if has_inside or header.holds_frames or not _can_wait(outcome, described, pickler.inputs_held):
-        return _joined(pickler.contents, header, digest)
-    inner, names = _joined(pickler.contents, header, digest + _INNER), " ".join(outcome.changes[0])
+        return b"".join([*pickler.contents, _ending(header, digest)])
+    names, flat = " ".join(outcome.changes[0]), is_flat(outcome.result)
+    outer = Header(header.seconds, header.effects, unread_names=names, is_flat=flat)
+    entry = b"".join([*pickler.contents, _ending(header, digest + _INNER), _ending(outer, digest)])
     # When a notebook reads it, it will be too late to fall back on a real fit.
-    read(inner, digest + _INNER, described.models)
-    outer = Header(
-        header.seconds, header.effects, unread_names=names, is_flat=is_flat(outcome.result)
-    )
-    return _joined([inner], outer, digest)
+    read(_split(entry)[0], digest + _INNER, described.models)
+    return entry
 
 
 def _can_wait(outcome: Outcome, described: Description, inputs_held: list[int]) -> bool:
@@ -114,9 +113,9 @@ def _can_wait(outcome: Outcome, described: Description, inputs_held: list[int]) 
     )
 
 
-def _joined(contents: list[bytes], header: Header, digest: bytes) -> bytes:
+def _ending(header: Header, digest: bytes) -> bytes:
     sealed = _sealed(encode(header), digest)
-    return b"".join([*contents, sealed, len(sealed).to_bytes(_LENGTH)])
+    return sealed + len(sealed).to_bytes(_LENGTH)
 
 
 def _split(entry: bytes | memoryview) -> tuple[memoryview, memoryview]:
@@ -167,7 +166,7 @@ class _Pickler(pickle.Pickler):
 
     def __init__(self, file: io.BytesIO, described: Description, header: Header) -> None:
         super().__init__(file, protocol=4)
-        self.contents: list[bytes] = []
+        self.contents: list[bytes | memoryview] = []
         self.models: dict[int, Any] = {}
         self.inputs_held: list[int] = []
         self._known: list[Any] = [*_CONSTANTS]
@@ -194,8 +193,9 @@ class _Pickler(pickle.Pickler):
     def _lay_out(self, value: object, array: np.ndarray) -> int:
         strides = None if array.flags.c_contiguous and array.size else array.strides
         self._header.arrays.append((array.dtype.str, array.shape, self._size, strides))
-        self.contents.append(array.tobytes("A") + bytes(-array.nbytes % _ALIGNMENT))
-        self._size += len(self.contents[-1])
+        padding = bytes(-array.nbytes % _ALIGNMENT)
+        self.contents += array.ravel("A").view(np.uint8).data, padding
+        self._size += array.nbytes + len(padding)
         self._numbers[id(value)] = len(self._known)
         self._known.append(value)
         return len(self._known) - 1

@@ -119,7 +119,8 @@ class Group:
             )
             calls, entries = encode(self.described), {}
         else:
-            calls, entries = b"", dict(sorted((self.entries | used).items()))
+            made = sorted((self.entries | used).items())
+            calls, entries = b"", {key: memoryview(entry) for key, entry in made}
             keys = {*entries}
         group = FitGroup(name, self.after(), (*sorted(keys),), is_search, calls, entries, self.step)
         return group if keys else None
