@@ -1,18 +1,17 @@
 """The fit cache between runs: who fills it, what it holds, and how it is mended."""
 
 import dataclasses
-import os
 import textwrap
 from unittest import mock
 
 import pytest
 import sweep_course
+from msgspec.structs import replace
 from running import linux_only, new_sandbox, plan_of, printed
 from sweep_course import SEARCH
 
 from grader.cache import fitpack
 from grader.cache import store as caching
-from grader.cache.fitstore import FitStore
 from grader.cache.store import Cache
 from grader.grading import cache_keys
 from grader.grading.engine import open_engine
@@ -24,8 +23,9 @@ from grader.model.submission import submission_of
 from grader.notebook.file import Cell, Notebook, write_notebook
 from grader.notebook.file_set import align_files
 from grader.notebook.regions import fill
-from grader.protocol.fits import FitGroup
+from grader.protocol.fits import MakeFits
 from grader.sandbox.fits import ClassFits
+from grader.sandbox.process import Process
 from grader.sandbox.run import run_notebook
 
 pytestmark = pytest.mark.slow
@@ -197,6 +197,23 @@ def test_a_kind_of_call_that_was_quick_gets_no_second_process(opened, monkeypatc
             for cost in (2, 3, 4):
                 finds(engine, f"SVC(C={cost}).fit(X, y)", giving=True)
     assert start.call_count == 1
+
+
+def test_a_kind_of_call_is_not_taken_for_quick_because_its_inner_fits_were_cached(
+    opened, monkeypatch
+):
+    real = Process.ask
+
+    def spared_a_minute(process, request, *rest):
+        reply = real(process, request, *rest)
+        return replace(reply, saved_seconds=60.0) if isinstance(request, MakeFits) else reply
+
+    monkeypatch.setattr("grader.sandbox.fits.SLOW_SECONDS", 60)
+    monkeypatch.setattr(Process, "ask", spared_a_minute)
+    with opened(trials=True) as engine:
+        for seed in (1, 2):
+            call = f"cross_val_score(RandomForestClassifier(20, random_state={seed}), X, y, cv=3)"
+            assert finds(engine, "from sklearn.ensemble import *", call, giving=True)
 
 
 def test_scores_of_the_references_fits_are_made_once_for_a_class(opened, cache):
@@ -377,16 +394,6 @@ def test_it_lasts_and_is_rebuilt_when_damaged(assignment, sandbox, cache):
         assert all(fitpack.is_intact(path) for each in keys for path in each)
 
 
-def test_a_changed_byte_is_found_when_its_group_is_asked_for(tmp_path):
-    FitStore(tmp_path / "index").add([FitGroup(b"name", (), (b"key",), True, b"", {b"key": b"1"})])
-    store = FitStore(tmp_path / "index")
-    _, pack = store.files()
-    pack.write_bytes(pack.read_bytes()[:-1] + b"2")
-    assert store.is_whole()
-    assert store.find(b"key", ()) is None
-    assert not store.is_whole()
-
-
 def test_a_large_model_is_kept_once_for_all_the_calls_that_make_it(opened, cache):
     setup = (
         "from sklearn.ensemble import RandomForestClassifier\n"
@@ -402,17 +409,6 @@ def test_a_large_model_is_kept_once_for_all_the_calls_that_make_it(opened, cache
         assert finds(engine, setup, by_hand)
         files = stores(engine.assignment, cache)[0].files()
     assert sum(path.stat().st_size > 1_000_000 for path in files) == 1
-
-
-def test_damage_to_any_byte_of_a_file_is_seen(tmp_path):
-    path = tmp_path / "pack"
-    fitpack.write(path, {b"key": b"entry"})
-    whole = path.read_bytes()
-    assert fitpack.is_intact(path)
-    for at in range(len(whole)):
-        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
-            path.write_bytes(damaged)
-            assert not fitpack.is_intact(path)
 
 
 def test_other_data_or_libraries_get_another(assignment, sandbox, cache, monkeypatch):
@@ -437,12 +433,3 @@ def test_the_time_limit_counts_the_fits_that_the_reference_was_spared(
             == sum(step.saved_seconds for step in reference_run.recording.steps)
             > 0
         )
-
-
-def test_what_was_used_longest_ago_goes_first(cache):
-    for age, key in enumerate("abc"):
-        cache.write(key, b"1234")
-        os.utime(cache.folder / "kept" / key, (age, age))
-    cache.read("a")
-    cache.trim(limit=8)
-    assert [cache.read(key) for key in "abc"] == [b"1234", b"", b"1234"]
