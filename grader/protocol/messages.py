@@ -156,6 +156,10 @@ class Failure(Struct, frozen=True):
         return place(self.file, self.cell, self.line)
 
 
+DEPRECATED = "deprecated"
+"""What scikit-learn keeps for a parameter that is on its way out, unless a notebook sets it."""
+
+
 class Use(Struct, frozen=True):
     """An estimator and its simple parameters."""
 

@@ -1,5 +1,6 @@
 """Check a cross-validation, and recompute its losses on the folds that the student used."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -194,7 +195,7 @@ def _cell(params: Mapping[str, Any], grid: Mapping[str, Any]) -> tuple[int, ...]
     cell = []
     for name, values in grid.items():
         value = params.get(name)
-        if not isinstance(value, int | float):
+        if not isinstance(value, int | float) or math.isinf(value):
             return None
         distance = np.abs(np.asarray(values) - value)
         if not distance.min() <= 1e-6 * abs(value):

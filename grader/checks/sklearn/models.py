@@ -12,6 +12,7 @@ from grader.checks.naming import sentence
 from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
+from grader.protocol.messages import DEPRECATED
 from grader.protocol.rows import fingerprints
 
 # These change how a fit is carried out, not what it is meant to find.
@@ -42,9 +43,9 @@ def require_model(
             code="other-model",
         )
     for key, right in params.items():
-        if key not in model.attributes:
+        found = model.attributes.get(key, DEPRECATED)
+        if _is_deprecated(found) and not _is_deprecated(right):  # Another name may have set it.
             raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
-        found = model.attributes[key]
         if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
             raise Wrong(
                 sentence(f"{name} has another `{key}` than the question asks for."),
@@ -59,6 +60,10 @@ def require_model(
     return model
 
 
+def _is_deprecated(setting: object) -> bool:
+    return isinstance(setting, str) and setting == DEPRECATED
+
+
 def require_like(value: Any, name: str, right: Any) -> None:
     """Require the same kind of estimator, with the same settings, fitted on the same rows."""
     if not isinstance(right, Model):
@@ -71,7 +76,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
             if isinstance(setting, bool | int | float | str)
             and not key.endswith("_")
             and key not in INCIDENTAL.union(unused)
-            and setting != "deprecated"
+            and not _is_deprecated(setting)
         }
         model = require_model(value, name, [part.kind], params, _is_fitted(part))
         if part is right.parts[0]:

@@ -11,7 +11,7 @@ _RESERVED = ("attributes", "fitted_rows", "set_since_fit", "kind", "parts")
 
 def details(value: Any) -> dict[str, Any] | None:
     """Give an estimator's parameters and fitted attributes, and the rows that it was fitted on."""
-    from grader.runtime.libraries.sklearn import fitlog, foreign
+    from grader.runtime.libraries.sklearn import fitlog, foreign, renamed
 
     if is_a(value, "sklearn.base", "BaseEstimator"):
         # An ensemble's members are many, and are fetched if a check asks for them.
@@ -24,5 +24,6 @@ def details(value: Any) -> dict[str, Any] | None:
         public = {k: v for k, v in zip(names, settings, strict=True) if v is not None}
     else:
         return None
+    public = renamed.under_all_names(type(value).__name__, public)
     rows, changed = fitlog.rows_fitted_on(value), fitlog.set_since_fit(value)
     return {"attributes": public, "fitted_rows": rows, "set_since_fit": changed}

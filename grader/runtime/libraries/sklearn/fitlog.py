@@ -22,7 +22,7 @@ from grader.runtime.libraries import when_imported
 from grader.runtime.libraries.sklearn import foreign
 from grader.runtime.libraries.sklearn.calls import Call
 from grader.runtime.libraries.sklearn.recent import notes_on
-from grader.runtime.libraries.sklearn.steplog import SIMPLE, Event, Setting, StepLog
+from grader.runtime.libraries.sklearn.steplog import SIMPLE, Event, Setting, StepLog, parameters_of
 from grader.runtime.libraries.sklearn.unread import attributes
 
 _FITS = ("fit", "fit_transform", "fit_predict", "partial_fit")
@@ -47,9 +47,8 @@ def rows_fitted_on(model: object) -> np.ndarray | None:
 def set_since_fit(model: object) -> list[str]:
     """Name the simple parameters that are no longer those with which a model was fitted."""
     with contextlib.suppress(KeyError, TypeError):
-        (_, names, then), now = _fitted[model][0], setting_of(model)[2]
-        pairs = zip(names, then, now, strict=True)
-        return [name for name, old, new in pairs if old != new and repr(old) != repr(new)]
+        then, now = map(parameters_of, (_fitted[model][0], setting_of(model)))
+        return [n for n, old in then.items() if old != now.get(n) and repr(old) != repr(now.get(n))]
     return []
 
 

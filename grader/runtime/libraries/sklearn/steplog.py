@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from grader.protocol.messages import FitLog, Use
+from grader.runtime.libraries.sklearn.renamed import under_all_names
 
 SIMPLE = {bool: bool, int: int, float: float, str: str, np.float64: float, np.int64: int}
 """The types of parameters that are recorded, and what they are recorded as."""
@@ -69,10 +70,7 @@ class StepLog:
             return ()
         arrays = [content for content in self._arrays if content is not None]
         log = FitLog(
-            tuple(
-                Use(kind, _params(names, values), kind in predictors)
-                for kind, names, values in self._settings
-            ),
+            tuple(Use(each[0], _recorded(each), each[0] in predictors) for each in self._settings),
             np.frombuffer(b"".join(arrays), np.uint64),
             np.cumsum([0, *map(len, arrays)], dtype=np.int64) // _CELL_BYTES,
             np.array(self._events, np.int32).reshape(-1, 4),
@@ -81,10 +79,15 @@ class StepLog:
         return (log,)
 
 
-def _params(names: tuple[str, ...], values: tuple[Any, ...]) -> dict[str, Any]:
+def parameters_of(setting: Setting) -> dict[str, Any]:
+    kind, names, values = setting
+    return under_all_names(kind, dict(zip(names, values, strict=True)))
+
+
+def _recorded(setting: Setting) -> dict[str, Any]:
     return {
         name: SIMPLE[type(value)](value)
-        for name, value in zip(names, values, strict=True)
+        for name, value in parameters_of(setting).items()
         if value is not None and not _is_long(value)
     }
 
