@@ -1,6 +1,7 @@
 """Collect checks with pytest, and tell whether running one has changed what their modules hold."""
 
 import contextlib
+import functools
 import shutil
 import sys
 import threading
@@ -26,6 +27,7 @@ _OPTIONS = [
     *(f"-pno:{name}" for name in f"{_UNUSED} threadexception debugging stepwise doctest".split()),
 ]
 _COLLECTING = threading.Lock()
+_CACHED = type(functools.cache(len))
 
 
 class NotCollected(Exception):
@@ -54,6 +56,8 @@ class CollectedChecks:
                 self._items = self._collect()
                 self._modules = [sys.modules[name] for name in self._module_names()]
             self._state = self._state_now()
+        for module in self._modules:
+            _clear_caches(module)
         return self._items
 
     def close(self) -> None:
@@ -104,6 +108,16 @@ class CollectedChecks:
             for item in items
             if isinstance(item, pytest.Function)
         }
+
+
+def _clear_caches(module: types.ModuleType) -> None:
+    """Empty a module's own `functools.cache`s. Nothing shows whether what one holds has changed."""
+    own = [each for each in vars(module).values() if issubclass(type(each), type)]
+    owners = [module, *(each for each in own if each.__module__ == module.__name__)]
+    for value in (value for owner in owners for value in vars(owner).values()):
+        function = value.__func__ if type(value) in (staticmethod, classmethod) else value
+        if type(function) is _CACHED and function.__module__ == module.__name__:
+            function.cache_clear()
 
 
 def _held_by(owner: types.ModuleType | type) -> Iterator[object]:

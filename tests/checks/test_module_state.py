@@ -16,6 +16,7 @@ def test_double(student{parameters}):
         right = [2 * each for each in numbers]
         assert student["double"](numbers) == right
 """
+CACHED = "import functools\n@functools.cache\ndef cases():\n    return "
 KINDS = {
     "an iterator": ("CASES = map(list, zip([1, 2], [3, 4]))", "", "CASES"),
     "a generator": ("CASES = ([n] for n in range(1, 3))", "", "CASES"),
@@ -23,6 +24,15 @@ KINDS = {
     "a list that an answer changes": ("CASE = [1, 2]", "", "[CASE]"),
     "a class's attribute": ("class Given:\n    case = [1, 2]", "", "[Given.case]"),
     "a default": ("def cases(left=iter([[1]])):\n    return left", "", "cases()"),
+    "a cached list": (f"{CACHED}[[1, 2]]", "", "cases()"),
+    "a cached iterator": (f"{CACHED}map(list, zip([1, 2], [3, 4]))", "", "cases()"),
+    "a cached list that is used up": (f"{CACHED}[[1]]", "", "[cases().pop() for _ in cases()]"),
+    "a class's cache": (
+        "import functools\nclass Given:\n    @staticmethod\n    @functools.cache\n"
+        "    def cases():\n        return iter([[1]])",
+        "",
+        "Given.cases()",
+    ),
     "a parameter": ('@pytest.mark.parametrize("case", [[1, 2]])', ", case", "[case]"),
 }
 
