@@ -16,7 +16,6 @@ from grader.grading.engine import Engine, open_engine
 from grader.grading.pipeline import grade_submission
 from grader.marking.prepared import PreparedAssignment
 from grader.marking.rests_on import RESTS_ON
-from grader.model.report import Report
 from grader.model.rubric import Check, label_of
 from grader.model.submission import submission_of, work_from
 from grader.notebook.file import Notebook
@@ -109,9 +108,12 @@ class _Ways:
         found = [Disagreement(FEEDBACK, each) for each in troubles]
         if checked.report.score is None:
             found.append(Disagreement(CHECK, "gives no marks, as a check fails in its own code."))
-        official = verdicts_of(report)
+        official, plan = (
+            verdicts_of(report),
+            align_files(notebook, prepared.starter, prepared.markers),
+        )
         for check in (check for check in prepared.checks if check.id in official):
-            is_plain = self._fault_is_plain(check, notebook, report)
+            is_plain = self._fault_is_plain(check, plan, official)
             for way, verdicts in ((CHECK, verdicts_of(checked.report)), (FEEDBACK, shown)):
                 own = verdicts.get(check.id)
                 if own and _contradicts(official[check.id], own, is_plain):
@@ -122,10 +124,9 @@ class _Ways:
                     found.append(Disagreement(way, words))
         return found
 
-    def _fault_is_plain(self, check: Check, notebook: Notebook, report: Report) -> bool:
+    def _fault_is_plain(self, check: Check, plan: Plan, verdicts: Verdicts) -> bool:
         """Tell whether another answer is blank or fails a public check, as a student can see."""
-        prepared, verdicts = self._official.assignment, verdicts_of(report)
-        spans = align_files(notebook, prepared.starter, prepared.markers).spans
+        prepared, spans = self._official.assignment, plan.spans
         right = prepared.reference_runs[0].recording.plan.spans
         others = [c for c in prepared.checks if not {*c.regions} <= {*check.regions}]
         return any(

@@ -195,8 +195,9 @@ def grade_class(
             yield final
 
 
+@functools.lru_cache(maxsize=1)
 def _load_renderers(starter: Notebook) -> None:
-    """Load what makes the pages, on a core that a single notebook leaves idle."""
+    """Load what makes the pages, on a core that would be idle."""
     from grader.render import markup, pages
 
     for cell in starter.cells:  # What they come to is remembered.
