@@ -19,7 +19,7 @@ import numpy as np
 import pytest
 from _pytest.outcomes import OutcomeException
 
-from grader.checks import blame
+from grader.checks import blame, generators
 from grader.checks.attempt import CheckAttempt, attempting
 from grader.checks.collected import CollectedChecks, NotCollected
 from grader.checks.declare import declaration_of
@@ -58,6 +58,7 @@ class Suite:
         self._idle: list[CollectedChecks] = []
         self._lock = threading.Lock()
         self._vocabulary = functools.cache(lambda: vocabulary(files))
+        self._draws = generators.are_named_in(files)
 
     def close(self) -> None:
         for copy in self._copies:
@@ -72,7 +73,7 @@ class Suite:
 
     def run(self, check: Check, inputs: CheckInputs, attempt: CheckAttempt) -> tuple[Verdict, Rest]:
         """Try a check once, and say what became of the part of it that was not reached."""
-        with self._items() as items, attempting(attempt), np.errstate(all="ignore"):
+        with self._items(inputs.seed) as items, attempting(attempt), np.errstate(all="ignore"):
             try:
                 _call(items[check.id], inputs)
             except Undecidable:
@@ -187,7 +188,7 @@ class Suite:
         )
 
     @contextlib.contextmanager
-    def _items(self) -> Iterator[dict[str, pytest.Function]]:
+    def _items(self, seed: int = 0) -> Iterator[dict[str, pytest.Function]]:
         """Lend the checks to this thread, as no other try has left them."""
         with self._lock:
             if not self._idle:
@@ -196,11 +197,17 @@ class Suite:
                 self._idle.append(self._copies[-1])
             copy = self._idle.pop()
         try:
-            yield copy.fresh_items()
+            with self._seeded(0):
+                items = copy.fresh_items()
+            with self._seeded(seed):
+                yield items
         except NotCollected as fault:
             raise GraderError(self._explain(fault.__cause__ or fault)) from None
         finally:
             self._idle.append(copy)
+
+    def _seeded(self, seed: int) -> contextlib.AbstractContextManager[None]:
+        return generators.seeded(seed) if self._draws else contextlib.nullcontext()
 
 
 def _call(item: pytest.Function, inputs: CheckInputs) -> None:
