@@ -1,3 +1,4 @@
+
 import numpy as np
 from scipy.spatial import KDTree
 

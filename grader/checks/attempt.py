@@ -29,6 +29,8 @@ class CheckAttempt:
     """The check asked only that printed text states a number."""
     expecting: bool = False
     """A method of `expect` is running."""
+    not_seen: str = ""
+    """What the last method of `expect` could not see. A check that ends there has shown nothing."""
     names: deque[Any] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     arguments: list[Any] = field(default_factory=list)
     """Those of the latest call of a student's function."""

@@ -6,13 +6,14 @@ import shutil
 import sys
 import threading
 import types
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from grader.checks import fixtures
+from grader.checks import fixtures, turns
 from grader.checks.verdict import CheckFault, Undecidable, Unsure
 from grader.files import write_files
 from grader.protocol.arguments import state_of
@@ -47,13 +48,16 @@ class CollectedChecks:
         self._items: dict[str, pytest.Function] = {}
         self._modules: list[types.ModuleType] = []
         self._state: bytes | None = None
+        self.warning_filters: list[object] = []
+        """As the modules left them, for each try to start with."""
 
     def fresh_items(self) -> dict[str, pytest.Function]:
         """Give the checks by id, as they were just after their modules had run."""
         if self._state is None or self._state != self._state_now():
             self.close()
-            with _COLLECTING:
+            with turns.taken(0), _COLLECTING:
                 self._items = self._collect()
+                self.warning_filters = [*warnings.filters]
                 self._modules = [sys.modules[name] for name in self._module_names()]
             self._state = self._state_now()
         for module in self._modules:

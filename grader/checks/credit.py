@@ -26,7 +26,7 @@ def with_credit_rules(method: Callable[..., Any]) -> Callable[..., Any]:
         attempt = current_attempt()
         if attempt is None or attempt.expecting:
             return method(self, *args, **kwargs)
-        attempt.expecting = True
+        attempt.expecting, attempt.not_seen = True, ""
         if "rtol" in kwargs:
             attempt.tolerances.add(kwargs["rtol"])
         attempt.any_wording |= method.__name__ == "states"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from grader.checks import coerce, compare, functions, optimum, printed, printed_like, thresholds
+from grader.checks.attempt import current_attempt
 from grader.checks.compare import EXACT, Tolerance
 from grader.checks.credit import with_credit_rules
 from grader.checks.display import shown
@@ -206,8 +207,12 @@ class Expectation(PlotExpectation, RuleExpectation):
         """Require sound k-fold cross-validation of every cell of `grid`, on any folds.
 
         Returns the losses on the student's own folds, or None if no such search was recorded.
+        A person is then asked, unless the check goes on to expect something else.
         """
-        return folds.rebuild_search(self.value, table, labels, grid, k, loss)
+        search = folds.rebuild_search(self.value, table, labels, grid, k, loss)
+        if search is None and (attempt := current_attempt()):
+            attempt.not_seen = "No cross-validation of the settings that were asked for was seen."
+        return search
 
 
 for _name, _method in inspect.getmembers(Expectation, inspect.isfunction):

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import threading
 import traceback
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -19,7 +20,7 @@ import numpy as np
 import pytest
 from _pytest.outcomes import OutcomeException
 
-from grader.checks import blame, generators
+from grader.checks import blame, turns
 from grader.checks.attempt import CheckAttempt, attempting
 from grader.checks.collected import CollectedChecks, NotCollected
 from grader.checks.declare import declaration_of
@@ -58,7 +59,6 @@ class Suite:
         self._idle: list[CollectedChecks] = []
         self._lock = threading.Lock()
         self._vocabulary = functools.cache(lambda: vocabulary(files))
-        self._draws = generators.are_named_in(files)
 
     def close(self) -> None:
         for copy in self._copies:
@@ -84,7 +84,7 @@ class Suite:
                     return verdict, "none"
                 can_go_on = type(error) is Wrong and error.can_be_waived
                 return verdict, "can be run" if can_go_on else "unseen"
-        return PASSED, "none"
+        return Unsure(attempt.not_seen).verdict if attempt.not_seen else PASSED, "none"
 
     def _verdict_of(self, error: BaseException, inputs: CheckInputs) -> Verdict:
         if isinstance(error, Raised) and error.verdict.error:
@@ -197,17 +197,14 @@ class Suite:
                 self._idle.append(self._copies[-1])
             copy = self._idle.pop()
         try:
-            with self._seeded(0):
-                items = copy.fresh_items()
-            with self._seeded(seed):
+            items = copy.fresh_items()
+            with turns.taken(seed):
+                warnings.filters[:] = copy.warning_filters  # type: ignore[index]
                 yield items
         except NotCollected as fault:
             raise GraderError(self._explain(fault.__cause__ or fault)) from None
         finally:
             self._idle.append(copy)
-
-    def _seeded(self, seed: int) -> contextlib.AbstractContextManager[None]:
-        return generators.seeded(seed) if self._draws else contextlib.nullcontext()
 
 
 def _call(item: pytest.Function, inputs: CheckInputs) -> None:

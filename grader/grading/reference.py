@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from grader.cache.store import Cache
+from grader.checks import turns
 from grader.checks.objects.conversation import UNREPEATABLE
 from grader.checks.suite import Suite
 from grader.checks.verdict import Undecidable
@@ -167,7 +168,7 @@ class LiveReference:
 
     def folder(self) -> Path:
         """Write the data as files, for checks that read it themselves."""
-        with self._lock:
+        with turns.given_up(), self._lock:
             if self._folder is None:
                 scratch = tempfile.TemporaryDirectory(prefix="grader-data-")
                 self._folder = Path(self._stack.enter_context(scratch))

@@ -11,7 +11,7 @@ from grader.authoring.drafting.freedom import OTHER_FIT
 from grader.authoring.drafting.questions import Question
 from grader.checks.expectation import expect
 from grader.checks.objects.proxy import Model
-from grader.checks.sklearn.models import INCIDENTAL
+from grader.checks.sklearn.settings import INCIDENTAL
 from grader.notebook.statements import tree_of, words
 
 _SIBLINGS = {

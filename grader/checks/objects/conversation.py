@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from grader.checks import turns
 from grader.checks.attempt import current_attempt
 from grader.checks.naming import named, sentence
 from grader.checks.objects import lending, sympy_limits
@@ -165,6 +166,7 @@ class Conversation:
             self.lent.append(value)
         return self._numbers[id(value)]
 
+    @turns.taken_back()
     def answer(self, callback: Callback) -> bytes:
         """Do what the notebook asks with something that it was lent, and pickle the outcome."""
         try:
@@ -219,7 +221,8 @@ class Conversation:
             request,
             renders=bool(self.students and attempt and attempt.wants_pictures),
         )
-        done = self._ask(call, self._earlier, self.answer)
+        with turns.given_up():
+            done = self._ask(call, self._earlier, self.answer)
         self.calls += 1
         self.limitations.update(done.limitations)
         if self._interrupted:

@@ -1,5 +1,6 @@
 """Judge fitted estimators by their settings, their rows and what they have learnt."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,22 +12,12 @@ from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
+from grader.checks.sklearn.settings import is_deprecated, other_differences, simple_settings
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.messages import DEPRECATED
 from grader.protocol.rows import fingerprints
 
-# These change how a fit is carried out, not what it is meant to find.
-INCIDENTAL = frozenset({
-    "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
-    "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
-    "force_int_remainder_cols", "handle_unknown", "remainder", "sparse_output", "sparse_threshold",
-    "verbose_feature_names_out", "device", "importance_type", "verbosity",
-})  # fmt: skip
-_UNUSED_BY_KERNEL = {
-    "linear": ("coef0", "degree", "gamma"),
-    "rbf": ("coef0", "degree"),
-    "sigmoid": ("degree",),
-}
+_CALIBRATED = "CalibratedClassifierCV"
 
 
 def require_model(
@@ -36,6 +27,8 @@ def require_model(
     _require_known(value, name)
     parts = value.parts if isinstance(value, Model) else []
     model = next((part for part in reversed(parts) if part.kind in allowed), None)
+    if model is None and any(_is_calibrated_otherwise(part, allowed) for part in parts):
+        raise Unsure(sentence(f"{name} gets its probabilities in another way than was expected."))
     if model is None:
         raise Wrong(
             sentence(f"{name} is not the kind of model that the question asks for."),
@@ -44,14 +37,14 @@ def require_model(
         )
     for key, right in params.items():
         found = model.attributes.get(key, DEPRECATED)
-        if _is_deprecated(found) and not _is_deprecated(right):  # Another name may have set it.
+        if is_deprecated(found) and not is_deprecated(right):  # Another name may have set it.
             raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
-        if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
-            raise Wrong(
-                sentence(f"{name} has another `{key}` than the question asks for."),
-                seen=f"{key}={shown(found)}",
-                code="other-setting",
-            )
+        tolerance = Tolerance(1e-9 if isinstance(right, int) else 1e-3)
+        if not difference(found, right, key, tolerance):
+            continue
+        if isinstance(right, list) and not difference(found, right, key, tolerance, ordered=False):
+            raise Unsure(sentence(f"{name} has the right `{key}`, in another order."))
+        raise _other_setting(name, key, model)
     if fitted and not _is_fitted(model):
         raise _not_fitted(name)
     # Some settings, such as a number of neighbours, do their work only when a model predicts.
@@ -60,42 +53,71 @@ def require_model(
     return model
 
 
-def _is_deprecated(setting: object) -> bool:
-    return isinstance(setting, str) and setting == DEPRECATED
+def _is_calibrated_otherwise(model: Model, allowed: Sequence[str]) -> bool:
+    """Tell whether one side has `SVC(probability=True)`, and the other what replaces it."""
+    if model.kind != _CALIBRATED:
+        return _CALIBRATED in allowed and model.attributes.get("probability") is True
+    inner = model.attributes.get("estimator")
+    return isinstance(inner, Model) and inner.parts[-1].kind in allowed
+
+
+def _other_setting(name: str, key: str, model: Model) -> Wrong:
+    return Wrong(
+        sentence(f"{name} has another `{key}` than the question asks for."),
+        seen=f"{key}={shown(model.attributes.get(key))}",
+        code="other-setting",
+    )
 
 
 def require_like(value: Any, name: str, right: Any) -> None:
     """Require the same kind of estimator, with the same settings, fitted on the same rows."""
     if not isinstance(right, Model):
         raise CheckFault(f"is_like needs a model of the reference's, not {coerce.kind_of(right)}.")
+    in_doubt: list[tuple[str, Model]] = []
     for part in right.parts:
-        unused = _UNUSED_BY_KERNEL.get(str(part.attributes.get("kernel")), ())
-        params = {
-            key: setting
-            for key, setting in part.attributes.items()
-            if isinstance(setting, bool | int | float | str)
-            and not key.endswith("_")
-            and key not in INCIDENTAL.union(unused)
-            and not _is_deprecated(setting)
-        }
-        model = require_model(value, name, [part.kind], params, _is_fitted(part))
+        try:
+            model = require_model(value, name, [part.kind], simple_settings(part), _is_fitted(part))
+        except Wrong as wrong:
+            if wrong.verdict.code == "other-setting" and _searches_tie(value, right):
+                why = f"{name} has found other settings than the reference, which score as well."
+                raise Unsure(sentence(why)) from None
+            raise
+        in_doubt += [(key, model) for key in other_differences(model, part)]
         if part is right.parts[0]:
             moved = _other_order(model, _columns(part))
             if part.fitted_rows is not None and not moved:
                 _require_rows(model, name, part.fitted_rows)
     found, wanted = (_learnt(each.parts[-1]) for each in (value, right))
     steps = len(right.parts) > 1
+    if not _have_learnt_alike(found, wanted, in_any_order=moved or steps):
+        if in_doubt and not steps:
+            raise _other_setting(name, *in_doubt[0])
+        settings = "" if in_doubt else "has the right settings, but "
+        before = "what the earlier steps do to each column, and " if steps else ""
+        raise Wrong(
+            sentence(f"{name} {settings}has learnt something else."),
+            help=f"Check {before}the labels or targets that it is fitted on.",
+            code="learnt-otherwise",
+        )
+    if in_doubt and "coef_" not in found.keys() & wanted.keys():  # Equal weights would settle it.
+        why = f"{name} has another `{in_doubt[0][0]}` than the reference, which may do the same."
+        raise Unsure(sentence(why))
+
+
+def _searches_tie(value: Model, right: Model) -> bool:
+    """Of settings that score alike, a search takes the first, so the order of its grid decides."""
+    own, best = (each.attributes.get("best_score_") for each in (value, right))
+    return isinstance(own, float) and isinstance(best, float) and math.isclose(own, best)
+
+
+def _have_learnt_alike(
+    found: Mapping[str, np.ndarray], wanted: Mapping[str, np.ndarray], in_any_order: bool
+) -> bool:
     for key in found.keys() & wanted.keys():
-        pair = [
-            np.sort(each[key], None) if moved or steps else each[key] for each in (found, wanted)
-        ]
+        pair = [np.sort(each[key], None) if in_any_order else each[key] for each in (found, wanted)]
         if difference(pair[0], pair[1], key, Tolerance(0.02, 0.02 * abs(wanted[key]).max())):
-            before = "what the earlier steps do to each column, and " if steps else ""
-            raise Wrong(
-                sentence(f"{name} has the right settings, but has learnt something else."),
-                help=f"Check {before}the labels or targets that it is fitted on.",
-                code="learnt-otherwise",
-            )
+            return False
+    return True
 
 
 def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mistake]) -> None:

@@ -8,23 +8,32 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
+
 from grader.protocol.messages import DEPRECATED
 
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0}
+_OLD_NAMES = ("C", "Cs", "penalty")
 
 
 def under_all_names(kind: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Give an estimator's settings, with the same meaning whichever name a check reads."""
     if kind == "LogisticRegression" and settings.keys() >= {"l1_ratio", "solver"}:
-        return settings | _of_logistic_regression(settings)
-    return settings
+        found = _of_logistic_regression(settings)
+    elif kind == "LogisticRegressionCV" and settings.keys() >= {"Cs", "alphas"}:
+        found = _of_its_search(settings)
+    else:
+        return settings
+    # A reason names the first setting that differs, so an old name that was written comes first.
+    old = [name for name in _OLD_NAMES if not _is_left_out(settings.get(name, DEPRECATED))]
+    return dict.fromkeys(old) | settings | found
 
 
 def _of_logistic_regression(settings: dict[str, Any]) -> dict[str, Any]:
     """`l1_ratio` replaces `penalty` from 1.8, and `alpha` replaces `C` from 1.10."""
     cost, penalty = settings.get("C", DEPRECATED), settings.get("penalty", DEPRECATED)
     ratio = 0.0 if settings["l1_ratio"] is None else settings["l1_ratio"]
-    if isinstance(cost, str) and cost == DEPRECATED:
+    if _is_left_out(cost):
         cost = _inverse(settings.get("alpha"))
     is_valid = isinstance(cost, numbers.Real) and isinstance(ratio, numbers.Real)
     if not (is_valid and isinstance(penalty, str | None)):
@@ -37,6 +46,17 @@ def _of_logistic_regression(settings: dict[str, Any]) -> dict[str, Any]:
         ratio = _L1_RATIOS.get(penalty, ratio)
     found = {"C": cost, "l1_ratio": ratio, "penalty": penalty}
     return found | {"alpha": _inverse(cost)} if "alpha" in settings else found
+
+
+def _of_its_search(settings: dict[str, Any]) -> dict[str, Any]:
+    """`alphas` replaces `Cs` from 1.10. Either is a list of values, or says how many to try."""
+    given, other = ("alphas", "Cs") if _is_left_out(settings["Cs"]) else ("Cs", "alphas")
+    values = settings[given]
+    return {other: [*map(_inverse, values)] if np.ndim(values) == 1 else values}
+
+
+def _is_left_out(setting: object) -> bool:
+    return isinstance(setting, str) and setting == DEPRECATED
 
 
 def _inverse(number: Any) -> float | None:

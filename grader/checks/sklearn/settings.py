@@ -1,0 +1,75 @@
+"""Tell which of an estimator's settings matter, and whether two estimators share them."""
+
+import numbers
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from grader.checks.objects.proxy import Model, Remote
+from grader.protocol.messages import DEPRECATED
+from grader.protocol.values import is_a
+
+# These change how a fit is carried out, not what it is meant to find.
+INCIDENTAL = frozenset({
+    "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
+    "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
+    "force_int_remainder_cols", "handle_unknown", "remainder", "sparse_output", "sparse_threshold",
+    "verbose_feature_names_out", "device", "importance_type", "verbosity",
+})  # fmt: skip
+_UNUSED_BY_KERNEL = {
+    "linear": ("coef0", "degree", "gamma"),
+    "rbf": ("coef0", "degree"),
+    "sigmoid": ("degree",),
+}
+
+
+def is_deprecated(setting: object) -> bool:
+    return isinstance(setting, str) and setting == DEPRECATED
+
+
+def simple_settings(model: Model) -> dict[str, Any]:
+    """Give the settings that are a number or a word. Another value there is another model."""
+    return {key: each for key, each in _that_matter(model).items() if _is_simple(each)}
+
+
+def other_differences(model: Model, right: Model) -> list[str]:
+    """Name the settings that differ, of those that hold None, a collection or an object.
+
+    Such a one may mean the same when it is written otherwise, as `cv=5` does for `cv=None`.
+    """
+    return [
+        key
+        for key, setting in _that_matter(right).items()
+        if not _is_simple(setting) and _written(model.attributes.get(key)) != _written(setting)
+    ]
+
+
+def _that_matter(model: Model) -> dict[str, Any]:
+    unused = INCIDENTAL.union(_UNUSED_BY_KERNEL.get(str(model.attributes.get("kernel")), ()))
+    return {
+        key: setting
+        for key, setting in model.attributes.items()
+        if not (key.endswith("_") or key in unused or is_deprecated(setting))
+    }
+
+
+def _is_simple(setting: object) -> bool:
+    return isinstance(setting, numbers.Real | str)
+
+
+def _written(setting: Any) -> object:
+    """Write a setting in plain values, so that `==` compares it to any depth."""
+    if isinstance(setting, Model):
+        return setting.kind, _written(_that_matter(setting))
+    if isinstance(setting, Remote):
+        return re.sub(r" at 0x\w+", "", repr(setting))
+    if isinstance(setting, Mapping):
+        return {key: _written(each) for key, each in setting.items()}
+    if isinstance(setting, np.ndarray | np.generic) or is_a(setting, "pandas", "Index"):
+        return _written(setting.tolist())
+    if isinstance(setting, list | tuple | range):
+        is_a_named_step = len(setting) > 1 and isinstance(setting[1], Model)
+        return [*map(_written, setting[1:] if is_a_named_step else setting)]
+    return f"{setting:.6g}" if isinstance(setting, int | float) else repr(setting)

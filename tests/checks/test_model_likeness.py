@@ -1,0 +1,121 @@
+"""`is_like` passes no setting unseen, and takes no points for one that may do the same."""
+
+import pytest
+from room import assignment_of, outcome, region, said
+from sklearn.linear_model import LogisticRegressionCV
+
+pytestmark = pytest.mark.slow
+
+GIVEN = """
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV as Calibrated
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_selection import SelectKBest, f_classif, f_regression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier as Tree
+rows = np.random.default_rng(1).normal(size=(60, 2))
+y = rows @ [2, 3] + rows[::-1, 0] > 2
+def scaled(name, scaler, columns):
+    return make_pipeline(ColumnTransformer([(name, scaler, columns)]), SVC())
+"""
+LIKE = """
+@check("q1", points=1)
+def test_like(student, solution):
+    expect(student["model"]).is_like(solution["model"])
+"""
+PASSES, FAILS, WAITS = ([1], "graded"), ([0], "graded"), ([0], "needs_review")
+KINDS = {
+    "a model inside": {
+        "Calibrated(SVC(C=2))": PASSES,
+        "Calibrated(SVC(C=2.0, cache_size=50))": PASSES,
+        "Calibrated(SVC(C=0.5))": WAITS,
+        "Calibrated(LogisticRegression())": WAITS,
+        "SVC(C=2, probability=True)": WAITS,
+        "SVC(C=2)": FAILS,
+    },
+    "probabilities": {
+        "SVC(probability=True)": PASSES,
+        "Calibrated(SVC())": WAITS,
+        "Calibrated(Tree())": FAILS,
+    },
+    "a list of models": {
+        "VotingClassifier([('a', SVC()), ('b', Tree())])": PASSES,
+        "VotingClassifier([('svm', SVC()), ('tree', Tree())])": PASSES,
+        "VotingClassifier([('a', SVC())])": WAITS,
+    },
+    "a step's columns": {
+        "scaled('a', StandardScaler(), [0, 1])": PASSES,
+        "scaled('b', StandardScaler(), np.arange(2))": PASSES,
+        "scaled('a', MinMaxScaler(), [0, 1])": WAITS,
+    },
+    "None": {"Tree()": PASSES, "Tree(max_depth=1)": WAITS},
+    "a tuple": {"MLPClassifier((4,), max_iter=3)": PASSES, "MLPClassifier((9, 2))": WAITS},
+    "a function": {"SelectKBest(f_classif, k=1)": PASSES, "SelectKBest(f_regression, k=1)": WAITS},
+    "weights settle it": {
+        "LogisticRegression()": PASSES,
+        "LogisticRegression(class_weight={False: 1, True: 1})": PASSES,
+        "LogisticRegression(class_weight='balanced')": FAILS,
+    },
+    "a tie in a search": {
+        "GridSearchCV(Tree(random_state=0), {'max_depth': [50, 60]})": PASSES,
+        "GridSearchCV(Tree(random_state=0), {'max_depth': [60, 50]})": WAITS,
+        "GridSearchCV(Tree(random_state=0), {'max_depth': [1]})": FAILS,
+    },
+}
+
+
+def fitted(model):
+    return f"model = {model}.fit(rows, y)"
+
+
+def marker(room, reference, checks=LIKE):
+    mark = room.marker(assignment_of([GIVEN, region(1, fitted(reference))], checks))
+    return lambda model: mark({1: fitted(model)})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_setting_is_compared(room, kind):
+    mark = marker(room, next(iter(KINDS[kind])))
+    assert {model: outcome(mark(model)) for model in KINDS[kind]} == KINDS[kind]
+
+
+def test_a_searchs_costs_count_under_either_name(room):
+    mark = marker(room, "LogisticRegressionCV(Cs=[0.1, 10])")
+    assert outcome(mark("LogisticRegressionCV(Cs=(10, 0.1))")) == PASSES
+    if "alphas" in LogisticRegressionCV().get_params():
+        assert outcome(mark("LogisticRegressionCV(alphas=[10, 0.1])")) == PASSES
+    assert outcome(wrong := mark("LogisticRegressionCV(Cs=[0.001])")) == FAILS
+    assert "another `Cs`" in said(wrong, "q1")
+
+
+def test_a_reason_names_the_setting_as_it_was_written(room):
+    assert "C=100" in said(
+        marker(room, "LogisticRegression(C=2)")("LogisticRegression(C=100)"), "q1"
+    )
+
+
+def test_a_list_in_another_order_is_for_a_person(room):
+    checks = LIKE.replace(
+        'is_like(solution["model"])', 'is_model("LogisticRegressionCV", Cs=[1, 2])'
+    )
+    mark = marker(room, "LogisticRegressionCV(Cs=[1, 2])", checks)
+    found = [outcome(mark(f"LogisticRegressionCV(Cs={each})")) for each in ([1, 2], [2, 1], [1, 3])]
+    assert found == [PASSES, WAITS, FAILS]
+
+
+def test_a_check_does_not_pass_on_a_search_that_it_did_not_see(room):
+    checks = """
+        @check("q1", points=1)
+        def test_search(student, solution):
+            rows, y = solution["rows"], solution["y"]
+            expect(student.fits).cross_validates(rows, y, grid={"C": [1, 10]}, k=5)
+    """
+    mark = marker(room, "GridSearchCV(SVC(), {'C': [1, 10]})", checks)
+    found = [outcome(mark(f"GridSearchCV(SVC(), {{'C': {each}}})")) for each in ([10, 1], [7, 8])]
+    assert found == [PASSES, WAITS]
