@@ -62,6 +62,10 @@ KINDS = {
         "LogisticRegression(class_weight={False: 1, True: 1})": PASSES,
         "LogisticRegression(class_weight='balanced')": FAILS,
     },
+    "a tie among a model's own costs": {
+        "LogisticRegressionCV(Cs=[1e-7, 1e-6], scoring='accuracy')": PASSES,
+        "LogisticRegressionCV(Cs=[1e-6, 1e-7], scoring='accuracy')": WAITS,
+    },
     "a tie in a search": {
         "GridSearchCV(Tree(random_state=0), {'max_depth': [50, 60]})": PASSES,
         "GridSearchCV(Tree(random_state=0), {'max_depth': [60, 50]})": WAITS,

@@ -12,7 +12,13 @@ from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
-from grader.checks.sklearn.settings import is_deprecated, other_differences, simple_settings
+from grader.checks.sklearn.settings import (
+    Difference,
+    is_deprecated,
+    is_reordered,
+    other_differences,
+    simple_settings,
+)
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.messages import DEPRECATED
 from grader.protocol.rows import fingerprints
@@ -39,12 +45,8 @@ def require_model(
         found = model.attributes.get(key, DEPRECATED)
         if is_deprecated(found) and not is_deprecated(right):  # Another name may have set it.
             raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
-        tolerance = Tolerance(1e-9 if isinstance(right, int) else 1e-3)
-        if not difference(found, right, key, tolerance):
-            continue
-        if isinstance(right, list) and not difference(found, right, key, tolerance, ordered=False):
-            raise Unsure(sentence(f"{name} has the right `{key}`, in another order."))
-        raise _other_setting(name, key, model)
+        if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
+            raise _other_setting(name, key, found, right)
     if fitted and not _is_fitted(model):
         raise _not_fitted(name)
     # Some settings, such as a number of neighbours, do their work only when a model predicts.
@@ -61,10 +63,12 @@ def _is_calibrated_otherwise(model: Model, allowed: Sequence[str]) -> bool:
     return isinstance(inner, Model) and inner.parts[-1].kind in allowed
 
 
-def _other_setting(name: str, key: str, model: Model) -> Wrong:
+def _other_setting(name: str, key: str, found: Any, right: Any) -> Wrong | Unsure:
+    if is_reordered(found, right):  # Such as the costs that a model tries, where two may tie.
+        return Unsure(sentence(f"{name} has the right `{key}`, in another order."))
     return Wrong(
         sentence(f"{name} has another `{key}` than the question asks for."),
-        seen=f"{key}={shown(model.attributes.get(key))}",
+        seen=f"{key}={shown(found)}",
         code="other-setting",
     )
 
@@ -73,7 +77,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
     """Require the same kind of estimator, with the same settings, fitted on the same rows."""
     if not isinstance(right, Model):
         raise CheckFault(f"is_like needs a model of the reference's, not {coerce.kind_of(right)}.")
-    in_doubt: list[tuple[str, Model]] = []
+    in_doubt: list[Difference] = []
     for part in right.parts:
         try:
             model = require_model(value, name, [part.kind], simple_settings(part), _is_fitted(part))
@@ -82,7 +86,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
                 why = f"{name} has found other settings than the reference, which score as well."
                 raise Unsure(sentence(why)) from None
             raise
-        in_doubt += [(key, model) for key in other_differences(model, part)]
+        in_doubt += other_differences(model, part)
         if part is right.parts[0]:
             moved = _other_order(model, _columns(part))
             if part.fitted_rows is not None and not moved:
@@ -100,7 +104,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
             code="learnt-otherwise",
         )
     if in_doubt and "coef_" not in found.keys() & wanted.keys():  # Equal weights would settle it.
-        why = f"{name} has another `{in_doubt[0][0]}` than the reference, which may do the same."
+        why = f"{name} has another `{in_doubt[0].key}` than the reference, which may do the same."
         raise Unsure(sentence(why))
 
 

@@ -3,7 +3,7 @@
 import numbers
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,12 @@ _UNUSED_BY_KERNEL = {
 }
 
 
+class Difference(NamedTuple):
+    key: str
+    found: Any
+    right: Any
+
+
 def is_deprecated(setting: object) -> bool:
     return isinstance(setting, str) and setting == DEPRECATED
 
@@ -34,16 +40,23 @@ def simple_settings(model: Model) -> dict[str, Any]:
     return {key: each for key, each in _that_matter(model).items() if _is_simple(each)}
 
 
-def other_differences(model: Model, right: Model) -> list[str]:
-    """Name the settings that differ, of those that hold None, a collection or an object.
+def other_differences(model: Model, right: Model) -> list[Difference]:
+    """Give the settings that differ, of those that hold None, a collection or an object.
 
     Such a one may mean the same when it is written otherwise, as `cv=5` does for `cv=None`.
     """
     return [
-        key
+        Difference(key, model.attributes.get(key), setting)
         for key, setting in _that_matter(right).items()
         if not _is_simple(setting) and _written(model.attributes.get(key)) != _written(setting)
     ]
+
+
+def is_reordered(found: Any, right: Any) -> bool:
+    own, wanted = _written(found), _written(right)
+    if not (isinstance(own, list) and isinstance(wanted, list)):
+        return False
+    return sorted(map(repr, own)) == sorted(map(repr, wanted))
 
 
 def _that_matter(model: Model) -> dict[str, Any]:
