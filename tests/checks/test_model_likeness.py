@@ -10,19 +10,22 @@ GIVEN = """
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV as Calibrated
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier as Tree
 rows = np.random.default_rng(1).normal(size=(60, 2))
 y = rows @ [2, 3] + rows[::-1, 0] > 2
-def scaled(name, scaler, columns):
-    return make_pipeline(ColumnTransformer([(name, scaler, columns)]), SVC())
+def scaled(name, scaler, columns, **more):
+    return make_pipeline(ColumnTransformer([(name, scaler, columns)], **more), Tree())
+def dot(a, b):
+    return a @ b.T
 """
 LIKE = """
 @check("q1", points=1)
@@ -54,6 +57,17 @@ KINDS = {
         "scaled('b', StandardScaler(), np.arange(2))": PASSES,
         "scaled('a', MinMaxScaler(), [0, 1])": WAITS,
     },
+    "the other columns": {
+        "scaled('a', StandardScaler(), [0])": PASSES,
+        "scaled('a', StandardScaler(), [0], remainder='passthrough')": WAITS,
+    },
+    "a lambda": {
+        "FunctionTransformer(lambda v: v ** 2)": PASSES,
+        "FunctionTransformer(lambda column: column ** 2)": PASSES,
+        "FunctionTransformer(lambda v: v * 2)": WAITS,
+    },
+    "auto": {"PCA(1)": PASSES, "PCA(1, svd_solver='full')": WAITS, "PCA(2)": FAILS},
+    "what a kernel does not use": {"SVC(kernel=dot)": PASSES, "SVC(kernel=dot, gamma=3)": PASSES},
     "None": {"Tree()": PASSES, "Tree(max_depth=1)": WAITS},
     "a tuple": {"MLPClassifier((4,), max_iter=3)": PASSES, "MLPClassifier((9, 2))": WAITS},
     "a function": {"SelectKBest(f_classif, k=1)": PASSES, "SelectKBest(f_regression, k=1)": WAITS},
@@ -102,6 +116,19 @@ def test_a_reason_names_the_setting_as_it_was_written(room):
     assert "C=100" in said(
         marker(room, "LogisticRegression(C=2)")("LogisticRegression(C=100)"), "q1"
     )
+
+
+def test_a_reason_names_a_step_that_is_out_of_place(room):
+    mark = marker(room, "make_pipeline(StandardScaler(), PCA(1), Tree())")
+    report = mark("make_pipeline(PCA(1), StandardScaler(), Tree())")
+    assert "The `StandardScaler` in `model` is fitted on other data" in said(report, "q1")
+
+
+def test_xgboosts_other_name_for_a_setting_is_for_a_person(room):
+    boosted = "__import__('xgboost').XGBClassifier(n_estimators=2, {})".format
+    mark = marker(room, boosted("learning_rate=0.1"))
+    written = "learning_rate=0.1", "eta=0.1", "learning_rate=0.5"
+    assert [outcome(mark(boosted(each))) for each in written] == [PASSES, WAITS, FAILS]
 
 
 def test_a_list_in_another_order_is_for_a_person(room):

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from room import assignment_of, marks, region, said
 
+from grader.errors import GraderError
+
 RIGHT = "def half(number):\n    return number() / 2 if callable(number) else number / 2"
 SLOW = RIGHT.replace(":\n", ":\n    __import__('time').sleep(0.002)\n", 1)
 WRONG = RIGHT.replace("2", "3")
@@ -77,3 +79,14 @@ def test_numbers_without_a_seed_are_the_same_for_everyone(room):
     assert first.startswith("It fails for")
     assert first == second
     np.testing.assert_equal(np.random.get_state(), before)
+
+
+def test_a_check_that_calls_from_its_own_threads_is_refused_before_anyone_is_marked(room):
+    checks = """
+        from concurrent.futures import ThreadPoolExecutor
+        @check("q1", points=1)
+        def test_half(student):
+            assert [*ThreadPoolExecutor(2).map(student["half"], [2, 4])] == [1, 2]
+    """
+    with pytest.raises(GraderError, match="from a thread that it starts"):
+        marks_side_by_side(room, checks)

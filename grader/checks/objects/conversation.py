@@ -6,6 +6,7 @@ import itertools
 import operator
 import pickle
 import secrets
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -80,6 +81,7 @@ class Conversation:
         self._objects: dict[Handle, Remote] = {}
         self.lent: list[Any] = []
         self._ask, self._visit = ask, next(_VISITS)
+        self._thread = threading.get_ident()
         self._state, self._repeatable = b"", True
         self._made = Counter[bytes]()
         self._earlier: list[Call] = []
@@ -200,6 +202,8 @@ class Conversation:
         kwargs: dict[str, Any],
     ) -> tuple[Any, Done]:
         subject = f"`{where.label}`"
+        if self.students and threading.get_ident() != self._thread:  # Replies would be mixed up.
+            raise CheckFault(f"A check cannot use {subject} from a thread that it starts.")
         self._mirrors.push()
         self.tensors.in_this_call = []
         try:

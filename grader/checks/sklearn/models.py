@@ -43,7 +43,9 @@ def require_model(
         )
     for key, right in params.items():
         found = model.attributes.get(key, DEPRECATED)
-        if is_deprecated(found) and not is_deprecated(right):  # Another name may have set it.
+        # Another name may have set it. XGBoost keeps those, such as `eta`, in `kwargs`.
+        is_left_out = is_deprecated(found) or (found is None and model.attributes.get("kwargs"))
+        if is_left_out and not (right is None or is_deprecated(right)):
             raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
         if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
             raise _other_setting(name, key, found, right)
@@ -90,16 +92,16 @@ def require_like(value: Any, name: str, right: Any) -> None:
         if part is right.parts[0]:
             moved = _other_order(model, _columns(part))
             if part.fitted_rows is not None and not moved:
-                _require_rows(model, name, part.fitted_rows)
+                step = name if model is value.parts[0] else f"the `{model.kind}` in {name}"
+                _require_rows(model, step, part.fitted_rows)
     found, wanted = (_learnt(each.parts[-1]) for each in (value, right))
     steps = len(right.parts) > 1
     if not _have_learnt_alike(found, wanted, in_any_order=moved or steps):
         if in_doubt and not steps:
             raise _other_setting(name, *in_doubt[0])
-        settings = "" if in_doubt else "has the right settings, but "
         before = "what the earlier steps do to each column, and " if steps else ""
         raise Wrong(
-            sentence(f"{name} {settings}has learnt something else."),
+            sentence(f"{name} has learnt something else than it should."),
             help=f"Check {before}the labels or targets that it is fitted on.",
             code="learnt-otherwise",
         )

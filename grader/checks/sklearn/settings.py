@@ -15,11 +15,12 @@ from grader.protocol.values import is_a
 INCIDENTAL = frozenset({
     "cache_size", "copy", "copy_X", "decision_function_shape", "dual", "max_iter", "memory",
     "n_jobs", "probability", "random_state", "shrinking", "solver", "tol", "verbose", "warm_start",
-    "force_int_remainder_cols", "handle_unknown", "remainder", "sparse_output", "sparse_threshold",
+    "force_int_remainder_cols", "handle_unknown", "sparse_output", "sparse_threshold",
     "verbose_feature_names_out", "device", "importance_type", "verbosity",
 })  # fmt: skip
 _UNUSED_BY_KERNEL = {
     "linear": ("coef0", "degree", "gamma"),
+    "precomputed": ("coef0", "degree", "gamma"),
     "rbf": ("coef0", "degree"),
     "sigmoid": ("degree",),
 }
@@ -37,18 +38,18 @@ def is_deprecated(setting: object) -> bool:
 
 def simple_settings(model: Model) -> dict[str, Any]:
     """Give the settings that are a number or a word. Another value there is another model."""
-    return {key: each for key, each in _that_matter(model).items() if _is_simple(each)}
+    return {key: each for key, each in _that_matter(model).items() if _is_simple(key, each)}
 
 
 def other_differences(model: Model, right: Model) -> list[Difference]:
-    """Give the settings that differ, of those that hold None, a collection or an object.
+    """Give the settings that differ, of those that hold None, "auto", a collection or an object.
 
     Such a one may mean the same when it is written otherwise, as `cv=5` does for `cv=None`.
     """
     return [
         Difference(key, model.attributes.get(key), setting)
         for key, setting in _that_matter(right).items()
-        if not _is_simple(setting) and _written(model.attributes.get(key)) != _written(setting)
+        if not _is_simple(key, setting) and _written(model.attributes.get(key)) != _written(setting)
     ]
 
 
@@ -60,7 +61,9 @@ def is_reordered(found: Any, right: Any) -> bool:
 
 
 def _that_matter(model: Model) -> dict[str, Any]:
-    unused = INCIDENTAL.union(_UNUSED_BY_KERNEL.get(str(model.attributes.get("kernel")), ()))
+    kernel = model.attributes.get("kernel")
+    kernel = "precomputed" if isinstance(kernel, Remote) else str(kernel)  # A function.
+    unused = INCIDENTAL.union(_UNUSED_BY_KERNEL.get(kernel, ()))
     return {
         key: setting
         for key, setting in model.attributes.items()
@@ -68,14 +71,18 @@ def _that_matter(model: Model) -> dict[str, Any]:
     }
 
 
-def _is_simple(setting: object) -> bool:
-    return isinstance(setting, numbers.Real | str)
+def _is_simple(key: str, setting: object) -> bool:
+    # A `remainder` does nothing where no column remains.
+    return isinstance(setting, numbers.Real | str) and setting != "auto" and key != "remainder"
 
 
 def _written(setting: Any) -> object:
     """Write a setting in plain values, so that `==` compares it to any depth."""
     if isinstance(setting, Model):
         return setting.kind, _written(_that_matter(setting))
+    if isinstance(setting, Remote) and getattr(setting, "__name__", "") == "<lambda>":
+        code = setting.__code__
+        return _written([code.co_code, code.co_consts, code.co_names])
     if isinstance(setting, Remote):
         return re.sub(r" at 0x\w+", "", repr(setting))
     if isinstance(setting, Mapping):
