@@ -12,6 +12,9 @@ from grader.protocol.values import is_a
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MAX_CELLS = 50_000_000
 
+OF_A_FIT = ("fitted_rows", "fitted_targets", "fitted_weights")
+"""The fingerprints that a model's description holds, each with one number for a row."""
+
 
 def fingerprints(table: object) -> np.ndarray:
     """One number for each row, equal for rows of equal value. Empty if `table` is too large."""
@@ -33,6 +36,11 @@ def fingerprints(table: object) -> np.ndarray:
     weights = (2 * np.arange(bits.shape[1], dtype=np.uint64) + np.uint64(1)) ** np.uint64(7)
     result: np.ndarray = bits @ weights
     return result
+
+
+def are_the_same(rows: np.ndarray | None, others: np.ndarray) -> bool:
+    """Compare two tables' fingerprints, in any order."""
+    return rows is not None and np.array_equal(np.sort(rows), np.sort(others))
 
 
 def _as_floats(table: Any) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.calibration import CalibratedClassifierCV as Calibrated
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import VotingClassifier
+from sklearn.cluster import KMeans
+from sklearn.ensemble import HistGradientBoostingClassifier as Boosted, VotingClassifier
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
@@ -19,9 +20,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier as Tree
+from sklearn.tree import DecisionTreeClassifier as Tree, DecisionTreeRegressor as Regressor
 rows = np.random.default_rng(1).normal(size=(60, 2))
 y = rows @ [2, 3] + rows[::-1, 0] > 2
+amounts = rows.sum(axis=1).round()
 def scaled(name, scaler, columns, **more):
     return make_pipeline(ColumnTransformer([(name, scaler, columns)], **more), Tree())
 def dot(a, b):
@@ -76,6 +78,17 @@ KINDS = {
         "LogisticRegression(class_weight={False: 1, True: 1})": PASSES,
         "LogisticRegression(class_weight='balanced')": FAILS,
     },
+    "a limit that ends the fit": {
+        "Boosted(max_iter=5)": PASSES,
+        "Boosted(max_iter=2)": WAITS,
+        "Boosted(max_iter=9)": WAITS,
+    },
+    "a limit that is not reached": {"SVC(max_iter=9000)": PASSES, "SVC()": PASSES},
+    "a reference that stops early": {
+        "LogisticRegression(max_iter=2)": PASSES,
+        "LogisticRegression(max_iter=500)": WAITS,
+        "LogisticRegression(max_iter=1)": FAILS,
+    },
     "a tie among a model's own costs": {
         "LogisticRegressionCV(Cs=[1e-7, 1e-6], scoring='accuracy')": PASSES,
         "LogisticRegressionCV(Cs=[1e-6, 1e-7], scoring='accuracy')": WAITS,
@@ -86,10 +99,50 @@ KINDS = {
         "GridSearchCV(Tree(random_state=0), {'max_depth': [1]})": FAILS,
     },
 }
+DATA = {
+    "labels": {
+        "Tree().fit(rows, y)": PASSES,
+        "Tree().fit(X=rows[::-1], y=y[::-1].astype(int).tolist())": PASSES,
+        "Tree().fit(rows, np.where(y, 'yes', 'no'))": WAITS,
+        "Tree().fit(rows, ~y)": WAITS,
+        "Tree().fit(rows, y[::-1])": FAILS,
+        "Tree().fit(rows, rows[:, 0] > 0)": FAILS,
+        "Tree().fit(rows, y, sample_weight=1 + y)": WAITS,
+    },
+    "targets": {
+        "Regressor().fit(rows, amounts)": PASSES,
+        "Regressor().fit(rows, amounts[:, None].astype('f4'))": PASSES,
+        "Regressor().fit(rows, 100 * amounts)": WAITS,
+        "Regressor().fit(rows, np.sort(amounts))": FAILS,
+    },
+    "weights": {
+        "Tree().fit(rows, y, sample_weight=1 + y)": PASSES,
+        "Tree().fit(rows[::-1], y[::-1], 1.0 + y[::-1])": PASSES,
+        "Tree().fit(rows, y, sample_weight=2 - y)": WAITS,
+        "Tree().fit(rows, y)": WAITS,
+    },
+    "in a pipeline in a search": {
+        f"GridSearchCV(make_pipeline(StandardScaler(), SVC()), {{'svc__C': [2]}}).fit({data})": mark
+        for data, mark in (
+            ("rows, y", PASSES),
+            ("rows[::-1], y[::-1]", PASSES),
+            ("rows, y[::-1]", FAILS),
+        )
+    },
+    "labels that are ignored": {
+        "KMeans(2).fit(rows, y)": PASSES,
+        "KMeans(2).fit(rows)": PASSES,
+        "KMeans(2).fit(rows, amounts)": PASSES,
+    },
+    "weights settle it": {
+        "LogisticRegression().fit(rows, y)": PASSES,
+        "LogisticRegression().fit(rows, np.where(y, 'yes', 'no'), np.ones(60))": PASSES,
+    },
+}
 
 
 def fitted(model):
-    return f"model = {model}.fit(rows, y)"
+    return f"model = {model}" if ".fit(" in model else f"model = {model}.fit(rows, y)"
 
 
 def marker(room, reference, checks=LIKE):
@@ -101,6 +154,12 @@ def marker(room, reference, checks=LIKE):
 def test_every_kind_of_setting_is_compared(room, kind):
     mark = marker(room, next(iter(KINDS[kind])))
     assert {model: outcome(mark(model)) for model in KINDS[kind]} == KINDS[kind]
+
+
+@pytest.mark.parametrize("kind", DATA)
+def test_each_rows_label_and_weight_is_compared(room, kind):
+    mark = marker(room, next(iter(DATA[kind])))
+    assert {model: outcome(mark(model)) for model in DATA[kind]} == DATA[kind]
 
 
 def test_a_searchs_costs_count_under_either_name(room):

@@ -214,7 +214,7 @@ def exactly(value):
         if isinstance(value, base.BaseEstimator):
             state = dict(sorted(vars(value).items()))
             state.pop("_stop_words_id", None)  # An address.
-            return visit(state), np.array(fitlog.rows_fitted_on(value)).tolist()
+            return visit(state), [np.array(e).tolist() for e in fitlog.data_fitted_on(value)]
         reduced = value.__reduce_ex__(4)
         return reduced if isinstance(reduced, str) else visit(reduced[1:3])
 

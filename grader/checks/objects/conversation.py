@@ -49,6 +49,7 @@ from grader.protocol.messages import (
 )
 from grader.protocol.plots import Plot
 from grader.protocol.recording import STOPPED
+from grader.protocol.rows import OF_A_FIT
 from grader.protocol.tensors import is_tensor
 from grader.protocol.values import Builder, Unseen, can_change
 
@@ -326,7 +327,7 @@ class Conversation:
                     known_as = self._objects.get(Handle(name, first, position), fresh)
                     # A model's copied attributes are those of when it was first met.
                     if issubclass(type(known_as), Model) and issubclass(type(fresh), Model):
-                        for part in ("attributes", "fitted_rows", "set_since_fit"):
+                        for part in ("attributes", "set_since_fit", *OF_A_FIT):
                             object.__setattr__(known_as, part, getattr(fresh, part))
                     return known_as
                 case ["subclass", contents, original]:

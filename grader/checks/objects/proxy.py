@@ -19,6 +19,7 @@ from grader.checks.naming import named
 from grader.checks.verdict import Unsure
 from grader.protocol.messages import Handle
 from grader.protocol.plots import Plot
+from grader.protocol.rows import OF_A_FIT
 from grader.protocol.tensors import as_array, is_tensor
 from grader.protocol.values import is_sparse, is_table
 from grader.runtime.objects import contents_of_object
@@ -130,6 +131,10 @@ class Model(Remote):
     attributes: dict[str, Any]
     fitted_rows: np.ndarray | None
     """Fingerprints of the rows that it has learnt from, if that was seen."""
+    fitted_targets: np.ndarray | None
+    """Those of each row's label or target, for a classifier or a regressor."""
+    fitted_weights: np.ndarray | None
+    """Those of each row's `sample_weight`, if it was given any."""
     set_since_fit: list[str]
     """The parameters that were changed after it was last fitted."""
 
@@ -162,11 +167,12 @@ def make_remote(where: Whereabouts, kind: str, methods: tuple[str, ...], details
     remote: Remote = object.__new__(_remote_class(Model if is_model else Remote, kind, known))
     object.__setattr__(remote, "_whereabouts", where)
     if is_model:
-        rows = details.get("fitted_rows")
-        sound = type(rows) is np.ndarray and rows.ndim == 1 and rows.dtype == np.uint64
         attributes = {str(key): value for key, value in details["attributes"].items()}
         object.__setattr__(remote, "attributes", attributes)
-        object.__setattr__(remote, "fitted_rows", rows if sound else None)
+        for part in OF_A_FIT:
+            rows = details.get(part)
+            sound = type(rows) is np.ndarray and rows.ndim == 1 and rows.dtype == np.uint64
+            object.__setattr__(remote, part, rows if sound else None)
         changed = details.get("set_since_fit")
         names = [*map(str, changed)] if isinstance(changed, list) else []
         object.__setattr__(remote, "set_since_fit", names)

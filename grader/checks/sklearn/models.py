@@ -14,14 +14,16 @@ from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
 from grader.checks.sklearn.settings import (
     Difference,
+    is_cut_short,
     is_deprecated,
     is_reordered,
     other_differences,
     simple_settings,
 )
+from grader.checks.sklearn.targets import require_same_targets
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.messages import DEPRECATED
-from grader.protocol.rows import fingerprints
+from grader.protocol.rows import are_the_same, fingerprints
 
 _CALIBRATED = "CalibratedClassifierCV"
 
@@ -76,10 +78,11 @@ def _other_setting(name: str, key: str, found: Any, right: Any) -> Wrong | Unsur
 
 
 def require_like(value: Any, name: str, right: Any) -> None:
-    """Require the same kind of estimator, with the same settings, fitted on the same rows."""
+    """Require the same kind of estimator, with the same settings, fitted on the same data."""
     if not isinstance(right, Model):
         raise CheckFault(f"is_like needs a model of the reference's, not {coerce.kind_of(right)}.")
     in_doubt: list[Difference] = []
+    pairs: list[tuple[Model, Model]] = []
     for part in right.parts:
         try:
             model = require_model(value, name, [part.kind], simple_settings(part), _is_fitted(part))
@@ -89,6 +92,7 @@ def require_like(value: Any, name: str, right: Any) -> None:
                 raise Unsure(sentence(why)) from None
             raise
         in_doubt += other_differences(model, part)
+        pairs.append((model, part))
         if part is right.parts[0]:
             moved = _other_order(model, _columns(part))
             if part.fitted_rows is not None and not moved:
@@ -97,6 +101,8 @@ def require_like(value: Any, name: str, right: Any) -> None:
     found, wanted = (_learnt(each.parts[-1]) for each in (value, right))
     steps = len(right.parts) > 1
     if not _have_learnt_alike(found, wanted, in_any_order=moved or steps):
+        if is_cut_short(part, beside=model):
+            raise Unsure(sentence(f"{name} goes on learning after the reference's `max_iter`."))
         if in_doubt and not steps:
             raise _other_setting(name, *in_doubt[0])
         before = "what the earlier steps do to each column, and " if steps else ""
@@ -105,7 +111,10 @@ def require_like(value: Any, name: str, right: Any) -> None:
             help=f"Check {before}the labels or targets that it is fitted on.",
             code="learnt-otherwise",
         )
-    if in_doubt and "coef_" not in found.keys() & wanted.keys():  # Equal weights would settle it.
+    if "coef_" in found.keys() & wanted.keys():  # Equal weights settle all the rest.
+        return
+    require_same_targets(name, pairs)
+    if in_doubt:
         why = f"{name} has another `{in_doubt[0].key}` than the reference, which may do the same."
         raise Unsure(sentence(why))
 
@@ -138,9 +147,9 @@ def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mist
         moved = _other_order(first, list(getattr(table, "columns", ())))
         return fingerprints(table[_columns(first)] if moved else table)
 
-    if not _same_rows(first.fitted_rows, rows_of(table)):
+    if not are_the_same(first.fitted_rows, rows_of(table)):
         for mistake in mistakes:
-            if _same_rows(first.fitted_rows, rows_of(mistake.wrong_value())):
+            if are_the_same(first.fitted_rows, rows_of(mistake.wrong_value())):
                 raise mistake.found()
     _require_rows(first, name, rows_of(table))
 
@@ -209,17 +218,13 @@ def _learnt(model: Model) -> dict[str, np.ndarray]:
     return {key: value for key, value in found.items() if value is not None and value.size}
 
 
-def _same_rows(rows: np.ndarray | None, right: np.ndarray) -> bool:
-    return rows is not None and np.array_equal(np.sort(rows), np.sort(right))
-
-
 def _require_rows(model: Model, name: str, right: np.ndarray) -> None:
     rows = model.fitted_rows
     if not len(right):
         raise CheckFault(UNRECORDED)
     if rows is None:
         raise Unsure(f"What {name} is fitted on was not recorded.")
-    if _same_rows(rows, right):
+    if are_the_same(rows, right):
         return
     if len(rows) > len(right) and np.isin(right, rows).all():
         code, fault = "more-rows", "more rows than it should be"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grader.checks.coerce import as_numbers
 from grader.checks.objects.proxy import Model, Remote
 from grader.protocol.messages import DEPRECATED
 from grader.protocol.values import is_a
@@ -45,12 +46,26 @@ def other_differences(model: Model, right: Model) -> list[Difference]:
     """Give the settings that differ, of those that hold None, "auto", a collection or an object.
 
     Such a one may mean the same when it is written otherwise, as `cv=5` does for `cv=None`.
+    So may a `max_iter`, which counts only where it has ended a fit.
     """
-    return [
+    differences = [
         Difference(key, model.attributes.get(key), setting)
         for key, setting in _that_matter(right).items()
         if not _is_simple(key, setting) and _written(model.attributes.get(key)) != _written(setting)
     ]
+    if is_cut_short(model, beside=right) or is_cut_short(right, beside=model):
+        limits = (each.attributes["max_iter"] for each in (model, right))
+        differences.append(Difference("max_iter", *limits))
+    return differences
+
+
+def is_cut_short(model: Model, beside: Model) -> bool:
+    """Tell whether `max_iter` ended a model's fit, where the other's went on for longer."""
+    own, other = (as_numbers(each.attributes.get("n_iter_")) for each in (model, beside))
+    limit = model.attributes.get("max_iter")
+    if own is None or other is None or not isinstance(limit, numbers.Real):
+        return False
+    return bool(own.max(initial=0) == limit < other.max(initial=0))
 
 
 def is_reordered(found: Any, right: Any) -> bool:

@@ -3,14 +3,15 @@
 import contextlib
 from typing import Any
 
+from grader.protocol.rows import OF_A_FIT
 from grader.protocol.values import is_a
 
-_RESERVED = ("attributes", "fitted_rows", "set_since_fit", "kind", "parts")
+_RESERVED = ("attributes", "set_since_fit", "kind", "parts", *OF_A_FIT)
 """A check's `Model` has these itself, and would hide an object's own."""
 
 
 def details(value: Any) -> dict[str, Any] | None:
-    """Give an estimator's parameters and fitted attributes, and the rows that it was fitted on."""
+    """Give an estimator's parameters and fitted attributes, and the data that it was fitted on."""
     from grader.runtime.libraries.sklearn import fitlog, foreign, renamed
 
     if is_a(value, "sklearn.base", "BaseEstimator"):
@@ -25,5 +26,8 @@ def details(value: Any) -> dict[str, Any] | None:
     else:
         return None
     public = renamed.under_all_names(type(value).__name__, public)
-    rows, changed = fitlog.rows_fitted_on(value), fitlog.set_since_fit(value)
-    return {"attributes": public, "fitted_rows": rows, "set_since_fit": changed}
+    data = fitlog.data_fitted_on(value)
+    if not is_a(value, "sklearn.base", "ClassifierMixin", "RegressorMixin"):
+        data = data[:1]  # Others may ignore the labels that they are given.
+    fit = dict(zip(OF_A_FIT, data, strict=False))
+    return {"attributes": public, "set_since_fit": fitlog.set_since_fit(value), **fit}

@@ -82,7 +82,7 @@ class Collector:
 
     def _stored_events(self) -> list[Any]:
         """Leave out how the model of a use was fitted. An SVM's digest does not say all of that."""
-        own = fitlog.record_of(self._call.model) if self._fitted else None
+        own = fitlog.last_fit(self._call.model) if self._fitted else None
         events = [(None, None, *each[2:]) if each[:2] == own else each for each in self._events]
         # A pickle holds an object once, but equal objects each time.
         once: dict[bytes | None, bytes | None] = {}

@@ -32,16 +32,18 @@ CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
 _LABELLING = ("predict", "decision_function")
 _RECORDED = frozenset({*SIMPLE, type(None)})
 
-_fitted = weakref.WeakKeyDictionary[Any, tuple[Setting, bytes]]()
-"""The settings and rows of each estimator's last fit."""
+Record = tuple[Setting, bytes, bytes, bytes]
+"""A fit's settings, and the fingerprints of its rows, their targets and their weights."""
+
+_fitted = weakref.WeakKeyDictionary[Any, Record]()
+"""Each estimator's last fit."""
 
 
-def rows_fitted_on(model: object) -> np.ndarray | None:
-    """Give the fingerprints of the rows that a model has learnt from, or None if not known."""
-    with contextlib.suppress(KeyError, TypeError):
-        if rows := _fitted[model][1]:
-            return np.frombuffer(rows, np.uint64)
-    return None
+def data_fitted_on(model: object) -> list[np.ndarray | None]:
+    """Give the fingerprints of a model's rows, targets and weights, or None where not known."""
+    record = record_of(model)
+    data = record[1:] if record else (b"", b"", b"")
+    return [np.frombuffer(each, np.uint64) if each else None for each in data]
 
 
 def set_since_fit(model: object) -> list[str]:
@@ -52,15 +54,16 @@ def set_since_fit(model: object) -> list[str]:
     return []
 
 
-def record_of(model: object) -> tuple[Setting, bytes] | None:
+def record_of(model: object) -> Record | None:
     try:
         return _fitted.get(model)
     except TypeError:  # It has no hash, as a dataclass has none.
         return None
 
 
-def _last_fit(model: object) -> tuple[Setting, bytes]:
-    return record_of(model) or (setting_of(model), b"")
+def last_fit(model: object) -> tuple[Setting, bytes]:
+    record = record_of(model)
+    return record[:2] if record else (setting_of(model), b"")
 
 
 def outline(model: object, table: object) -> bytes:
@@ -137,7 +140,7 @@ class FitRecorder:
     def repeat(self, model: Any, events: Sequence[Any], records: Sequence[tuple[Any, Any]]) -> None:
         """Record what happened inside a call on a model when another process made it."""
         for event in events:
-            self._add(event if event[0] else (*_last_fit(model), event[2], event[3]))
+            self._add(event if event[0] else (*last_fit(model), event[2], event[3]))
         if records:
             _fitted.update(records)
 
@@ -146,9 +149,9 @@ class FitRecorder:
         model = call.model
         try:
             if call.name in _FITS:
-                self._note_fit(model, rows, goes_on=call.name == "partial_fit")
+                self._note_fit(call, rows)
             else:
-                self._add((*_last_fit(model), rows, _predictions(model, call.name, result)))
+                self._add((*last_fit(model), rows, _predictions(model, call.name, result)))
         except Exception:  # The record must never break a notebook, but is then not whole.
             self._log.is_complete = False
             with contextlib.suppress(TypeError):
@@ -156,12 +159,13 @@ class FitRecorder:
             if self.trail is not None:
                 self.trail.append(None)
 
-    def _note_fit(self, model: Any, rows: bytes, goes_on: bool) -> None:
-        setting = setting_of(model)
+    def _note_fit(self, call: Call, rows: bytes) -> None:
+        model, setting = call.model, setting_of(call.model)
         self._add((setting, rows, None, None))
-        earlier = goes_on and record_of(model)
-        if type(model).__hash__ is not None:
-            _fitted[model] = setting, _added(earlier[1], rows) if earlier else rows
+        if call.name == "partial_fit" and (earlier := record_of(model)):
+            _fitted[model] = setting, _added(earlier[1], rows), b"", b""
+        elif type(model).__hash__ is not None:
+            _fitted[model] = setting, rows, _given(call, 1, "y"), _given(call, 2, "sample_weight")
 
     def is_used_by_forks(self) -> bool:
         return self._has_heard_from_forks or self._has_childrens_events()
@@ -271,6 +275,15 @@ def _is_machinery(model: object, outer: tuple[object, ...]) -> bool:
 def _rows(table: Any) -> bytes:
     notes = notes_on(table)
     return notes.get("rows") or notes.setdefault("rows", fingerprints(table).tobytes())
+
+
+def _given(call: Call, position: int, name: str) -> bytes:
+    """Give the fingerprints of an argument that has a value for each row, if there is one."""
+    value = call.args[position] if len(call.args) > position else call.kwargs.get(name)
+    try:
+        return b"" if value is None else _rows(foreign.readable(value))
+    except Exception:  # An estimator of the notebook's own may take anything there.
+        return b""
 
 
 def _predictions(model: Any, method: str, result: Any) -> bytes | None:

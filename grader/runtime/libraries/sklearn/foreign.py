@@ -36,11 +36,14 @@ def parameter_names(cls: type) -> tuple[str, ...]:
 
 
 def table_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Give a call's first argument if it can be read without side effects, and otherwise None."""
-    first = next(iter((*args, kwargs.get("X", next(iter(kwargs.values()), None)))))
-    if tensors.is_tensor(first):
-        return tensors.as_array(first)
-    return first if isinstance(first, list | tuple) or hasattr(type(first), "shape") else None
+    return readable(next(iter((*args, kwargs.get("X", next(iter(kwargs.values()), None))))))
+
+
+def readable(value: Any) -> Any:
+    """Give an argument if it can be read without side effects, and otherwise None."""
+    if tensors.is_tensor(value):
+        return tensors.as_array(value)
+    return value if isinstance(value, list | tuple) or hasattr(type(value), "shape") else None
 
 
 class ClassFinder:
