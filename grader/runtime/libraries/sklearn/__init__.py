@@ -20,6 +20,8 @@ def details(value: Any) -> dict[str, Any] | None:
         with contextlib.suppress(Exception):  # Few say so, but some have no other sign of it.
             if foreign.is_foreign(type(value)) and value.__sklearn_is_fitted__():
                 public["is_fitted_"] = True
+        if not foreign.is_foreign(type(value)) and hasattr(value, "n_iter_"):
+            public["n_iter_"] = value.n_iter_  # Gradient boosting has it as a property.
     elif fitlog.record_of(value) and not set(dir(value)).intersection(_RESERVED):
         _, names, settings = fitlog.setting_of(value)
         public = {k: v for k, v in zip(names, settings, strict=True) if v is not None}
