@@ -171,6 +171,15 @@ def test_a_searchs_costs_count_under_either_name(room):
     assert "another `Cs`" in said(wrong, "q1")
 
 
+def test_two_words_for_one_criterion_are_the_same(room):
+    checks = LIKE.replace(
+        'is_like(solution["model"])', 'is_model("DecisionTreeRegressor", criterion="friedman_mse")'
+    )
+    mark = marker(room, "Regressor()", checks)
+    written = "squared_error", "absolute_error"
+    assert [outcome(mark(f"Regressor(criterion={each!r})")) for each in written] == [PASSES, FAILS]
+
+
 def test_a_reason_names_the_setting_as_it_was_written(room):
     assert "C=100" in said(
         marker(room, "LogisticRegression(C=2)")("LogisticRegression(C=100)"), "q1"

@@ -17,6 +17,7 @@ from grader.checks.sklearn.settings import (
     is_cut_short,
     is_deprecated,
     is_reordered,
+    meaning_of,
     other_differences,
     simple_settings,
 )
@@ -49,7 +50,8 @@ def require_model(
         is_left_out = is_deprecated(found) or (found is None and model.attributes.get("kwargs"))
         if is_left_out and not (right is None or is_deprecated(right)):
             raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
-        if difference(found, right, key, Tolerance(1e-9 if isinstance(right, int) else 1e-3)):
+        tolerance = Tolerance(1e-9 if isinstance(right, int) else 1e-3)
+        if difference(meaning_of(found), meaning_of(right), key, tolerance):
             raise _other_setting(name, key, found, right)
     if fitted and not _is_fitted(model):
         raise _not_fitted(name)

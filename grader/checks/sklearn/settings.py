@@ -25,6 +25,7 @@ _UNUSED_BY_KERNEL = {
     "rbf": ("coef0", "degree"),
     "sigmoid": ("degree",),
 }
+_SYNONYMS = {"friedman_mse": "squared_error"}
 
 
 class Difference(NamedTuple):
@@ -35,6 +36,11 @@ class Difference(NamedTuple):
 
 def is_deprecated(setting: object) -> bool:
     return isinstance(setting, str) and setting == DEPRECATED
+
+
+def meaning_of(setting: Any) -> Any:
+    """Give one word for those that scikit-learn says are the same."""
+    return _SYNONYMS.get(setting, setting) if isinstance(setting, str) else setting
 
 
 def simple_settings(model: Model) -> dict[str, Any]:
@@ -107,4 +113,4 @@ def _written(setting: Any) -> object:
     if isinstance(setting, list | tuple | range):
         is_a_named_step = len(setting) > 1 and isinstance(setting[1], Model)
         return [*map(_written, setting[1:] if is_a_named_step else setting)]
-    return f"{setting:.6g}" if isinstance(setting, int | float) else repr(setting)
+    return f"{setting:.6g}" if isinstance(setting, int | float) else repr(meaning_of(setting))
