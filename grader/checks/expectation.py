@@ -16,7 +16,7 @@ from grader.checks.naming import name_of, sentence
 from grader.checks.objects.proxy import Model, copy_of
 from grader.checks.plots.expectation import PlotExpectation
 from grader.checks.rules import RuleExpectation
-from grader.checks.sklearn import folds, models
+from grader.checks.sklearn import folds, likeness, models
 from grader.checks.verdict import Mistake, Mistakes, Unsure, Wrong
 
 
@@ -148,8 +148,8 @@ class Expectation(PlotExpectation, RuleExpectation):
         return models.require_model(self.value, self.name, classes, params)
 
     def is_like(self, model: Any) -> None:
-        """Require the classes, settings and training rows of a model of the reference's."""
-        models.require_like(self.value, self.name, model)
+        """Require the classes, settings and training data of a model of the reference's."""
+        likeness.require_like(self.value, self.name, model)
 
     def fitted_on(self, table: Any, *, mistakes: Mistakes = ()) -> None:
         """Require a model fitted on these rows, in any order. Mistakes are other tables."""

@@ -8,11 +8,13 @@ pytestmark = pytest.mark.slow
 
 GIVEN = """
 import numpy as np
+import pandas as pd
 from sklearn.calibration import CalibratedClassifierCV as Calibrated
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.cluster import KMeans
 from sklearn.ensemble import HistGradientBoostingClassifier as Boosted, VotingClassifier
+from sklearn.ensemble import RandomForestRegressor as Forest
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
@@ -24,6 +26,7 @@ from sklearn.tree import DecisionTreeClassifier as Tree, DecisionTreeRegressor a
 rows = np.random.default_rng(1).normal(size=(60, 2))
 y = rows @ [2, 3] + rows[::-1, 0] > 2
 amounts = rows.sum(axis=1).round()
+table = pd.DataFrame({"a": rows[:, 0], "b": rows[:, 1], "y": y})
 def scaled(name, scaler, columns, **more):
     return make_pipeline(ColumnTransformer([(name, scaler, columns)], **more), Tree())
 def dot(a, b):
@@ -115,6 +118,17 @@ DATA = {
         "Regressor().fit(rows, 100 * amounts)": WAITS,
         "Regressor().fit(rows, np.sort(amounts))": FAILS,
     },
+    "targets that are all different": {
+        "Regressor().fit(rows, rows[:, 0])": PASSES,
+        "Regressor().fit(rows, np.sort(rows[:, 0]))": FAILS,
+    },
+    "columns that a step leaves out": {
+        "scaled('a', StandardScaler(), ['a', 'b']).fit(table[['a', 'b']], y)": PASSES,
+        "scaled('a', StandardScaler(), ['a', 'b']).fit(table, table.y)": PASSES,
+        "scaled('a', StandardScaler(), ['a', 'y']).fit(table, y)": WAITS,
+        "scaled('a', StandardScaler(), ['a', 'b']).fit(table[:40], y[:40])": FAILS,
+        "scaled('a', StandardScaler(), ['a', 'b']).fit(table, y[::-1])": FAILS,
+    },
     "weights": {
         "Tree().fit(rows, y, sample_weight=1 + y)": PASSES,
         "Tree().fit(rows[::-1], y[::-1], 1.0 + y[::-1])": PASSES,
@@ -137,6 +151,8 @@ DATA = {
     "weights settle it": {
         "LogisticRegression().fit(rows, y)": PASSES,
         "LogisticRegression().fit(rows, np.where(y, 'yes', 'no'), np.ones(60))": PASSES,
+        "LogisticRegression().fit(rows, np.where(y, 'ham', 'spam'))": WAITS,
+        "LogisticRegression().fit(rows, ~y)": FAILS,
     },
 }
 
@@ -160,6 +176,19 @@ def test_every_kind_of_setting_is_compared(room, kind):
 def test_each_rows_label_and_weight_is_compared(room, kind):
     mark = marker(room, next(iter(DATA[kind])))
     assert {model: outcome(mark(model)) for model in DATA[kind]} == DATA[kind]
+
+
+def test_a_person_is_told_of_every_doubt(room):
+    report = marker(room, "Boosted(max_iter=5)")("Boosted(max_iter=2).fit(rows, 2 * y)")
+    assert "another `max_iter` and other labels" in report.questions[0].checks[0].note
+
+
+def test_forests_with_the_same_settings_do_not_share_a_group_for_that(room):
+    assignment = assignment_of([GIVEN, region(1, "model = Forest(3).fit(rows, amounts)")], LIKE)
+    mark = room.marker(assignment, for_markers=True)
+    answers = [f"model = Forest(3).fit(rows, {each})" for each in ("amounts * 2", "amounts + 9")]
+    first, second, again = (mark({1: each}).questions[0].group for each in [*answers, answers[0]])
+    assert first == again != second
 
 
 def test_a_searchs_costs_count_under_either_name(room):

@@ -1,27 +1,20 @@
-"""Judge fitted estimators by their settings, their rows and what they have learnt."""
+"""Judge fitted estimators by their class, their settings, their rows and their predictions."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from grader.checks import coerce
 from grader.checks.compare import Tolerance, difference
 from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
 from grader.checks.sklearn.settings import (
-    Difference,
-    is_cut_short,
     is_deprecated,
     is_reordered,
     meaning_of,
-    other_differences,
-    simple_settings,
 )
-from grader.checks.sklearn.targets import require_same_targets
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.messages import DEPRECATED
 from grader.protocol.rows import are_the_same, fingerprints
@@ -52,8 +45,8 @@ def require_model(
             raise Unsure(sentence(f"{name} keeps no `{key}` under that name."))
         tolerance = Tolerance(1e-9 if isinstance(right, int) else 1e-3)
         if difference(meaning_of(found), meaning_of(right), key, tolerance):
-            raise _other_setting(name, key, found, right)
-    if fitted and not _is_fitted(model):
+            raise other_setting(name, key, found, right)
+    if fitted and not is_fitted(model):
         raise _not_fitted(name)
     # Some settings, such as a number of neighbours, do their work only when a model predicts.
     if late := [key for key in params if key in model.set_since_fit]:
@@ -69,7 +62,7 @@ def _is_calibrated_otherwise(model: Model, allowed: Sequence[str]) -> bool:
     return isinstance(inner, Model) and inner.parts[-1].kind in allowed
 
 
-def _other_setting(name: str, key: str, found: Any, right: Any) -> Wrong | Unsure:
+def other_setting(name: str, key: str, found: Any, right: Any) -> Wrong | Unsure:
     if is_reordered(found, right):  # Such as the costs that a model tries, where two may tie.
         return Unsure(sentence(f"{name} has the right `{key}`, in another order."))
     return Wrong(
@@ -79,81 +72,23 @@ def _other_setting(name: str, key: str, found: Any, right: Any) -> Wrong | Unsur
     )
 
 
-def require_like(value: Any, name: str, right: Any) -> None:
-    """Require the same kind of estimator, with the same settings, fitted on the same data."""
-    if not isinstance(right, Model):
-        raise CheckFault(f"is_like needs a model of the reference's, not {coerce.kind_of(right)}.")
-    in_doubt: list[Difference] = []
-    pairs: list[tuple[Model, Model]] = []
-    for part in right.parts:
-        try:
-            model = require_model(value, name, [part.kind], simple_settings(part), _is_fitted(part))
-        except Wrong as wrong:
-            if wrong.verdict.code == "other-setting" and _searches_tie(value, right):
-                why = f"{name} has found other settings than the reference, which score as well."
-                raise Unsure(sentence(why)) from None
-            raise
-        in_doubt += other_differences(model, part)
-        pairs.append((model, part))
-        if part is right.parts[0]:
-            moved = _other_order(model, _columns(part))
-            if part.fitted_rows is not None and not moved:
-                step = name if model is value.parts[0] else f"the `{model.kind}` in {name}"
-                _require_rows(model, step, part.fitted_rows)
-    found, wanted = (_learnt(each.parts[-1]) for each in (value, right))
-    steps = len(right.parts) > 1
-    if not _have_learnt_alike(found, wanted, in_any_order=moved or steps):
-        if is_cut_short(part, beside=model):
-            raise Unsure(sentence(f"{name} goes on learning after the reference's `max_iter`."))
-        if in_doubt and not steps:
-            raise _other_setting(name, *in_doubt[0])
-        before = "what the earlier steps do to each column, and " if steps else ""
-        raise Wrong(
-            sentence(f"{name} has learnt something else than it should."),
-            help=f"Check {before}the labels or targets that it is fitted on.",
-            code="learnt-otherwise",
-        )
-    if "coef_" in found.keys() & wanted.keys():  # Equal weights settle all the rest.
-        return
-    require_same_targets(name, pairs)
-    if in_doubt:
-        why = f"{name} has another `{in_doubt[0].key}` than the reference, which may do the same."
-        raise Unsure(sentence(why))
-
-
-def _searches_tie(value: Model, right: Model) -> bool:
-    """Of settings that score alike, a search takes the first, so the order of its grid decides."""
-    own, best = (each.attributes.get("best_score_") for each in (value, right))
-    return isinstance(own, float) and isinstance(best, float) and math.isclose(own, best)
-
-
-def _have_learnt_alike(
-    found: Mapping[str, np.ndarray], wanted: Mapping[str, np.ndarray], in_any_order: bool
-) -> bool:
-    for key in found.keys() & wanted.keys():
-        pair = [np.sort(each[key], None) if in_any_order else each[key] for each in (found, wanted)]
-        if difference(pair[0], pair[1], key, Tolerance(0.02, 0.02 * abs(wanted[key]).max())):
-            return False
-    return True
-
-
 def require_fitted_on(value: Any, name: str, table: Any, mistakes: Sequence[Mistake]) -> None:
     _require_known(value, name)
     if not isinstance(value, Model):
         raise Wrong(sentence(f"{name} should be a model."), seen=shown(value), code="no-model")
     first = value.parts[0]
-    if not _is_fitted(first):
+    if not is_fitted(first):
         raise _not_fitted(name)
 
     def rows_of(table: Any) -> np.ndarray:
-        moved = _other_order(first, list(getattr(table, "columns", ())))
-        return fingerprints(table[_columns(first)] if moved else table)
+        moved = has_other_order(first, list(getattr(table, "columns", ())))
+        return fingerprints(table[columns_of(first)] if moved else table)
 
     if not are_the_same(first.fitted_rows, rows_of(table)):
         for mistake in mistakes:
             if are_the_same(first.fitted_rows, rows_of(mistake.wrong_value())):
                 raise mistake.found()
-    _require_rows(first, name, rows_of(table))
+    require_rows(first, name, rows_of(table))
 
 
 def require_learnt(value: Any, name: str, table: Any, labels: Any, share: float) -> None:
@@ -201,26 +136,19 @@ def _not_fitted(name: str) -> Wrong:
     return Wrong(reason, help="Call its `fit` method.", code="not-fitted")
 
 
-def _is_fitted(model: Model) -> bool:
+def is_fitted(model: Model) -> bool:
     return model.fitted_rows is not None or any(key.endswith("_") for key in model.attributes)
 
 
-def _columns(model: Model) -> list[str]:
+def columns_of(model: Model) -> list[str]:
     return list(map(str, np.ravel(model.attributes.get("feature_names_in_", ()))))
 
 
-def _other_order(model: Model, columns: list[Any]) -> bool:
-    return _columns(model) != columns and sorted(_columns(model)) == sorted(map(str, columns))
+def has_other_order(model: Model, columns: list[Any]) -> bool:
+    return columns_of(model) != columns and sorted(columns_of(model)) == sorted(map(str, columns))
 
 
-def _learnt(model: Model) -> dict[str, np.ndarray]:
-    """Give the fitted attributes that do not depend on the order of the rows."""
-    keys = ("coef_", "intercept_", "mean_", "scale_")
-    found = {key: coerce.as_numbers(model.attributes.get(key)) for key in keys}
-    return {key: value for key, value in found.items() if value is not None and value.size}
-
-
-def _require_rows(model: Model, name: str, right: np.ndarray) -> None:
+def require_rows(model: Model, name: str, right: np.ndarray) -> None:
     rows = model.fitted_rows
     if not len(right):
         raise CheckFault(UNRECORDED)

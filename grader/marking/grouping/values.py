@@ -39,7 +39,7 @@ class Contents:
     def __init__(self, value: Any) -> None:
         """Nothing is asked of the notebook's process. Raises `TooManyParts`."""
         self.has_objects = False
-        """Some part is known only by its class."""
+        """Some part is known only by its class, or its settings."""
         self._arrays: list[np.ndarray] = []
         self._room = MAX_PARTS
         self._outline = repr(self._outline_of(value))
@@ -97,6 +97,7 @@ class Contents:
 
     def _of_object(self, value: object) -> Any:
         if isinstance(value, Model):
+            self.has_objects |= _hides_its_fit(value)
             attributes = self._outline_of(dict(sorted(value.attributes.items())))
             return "model", type(value).__name__, attributes
         self.has_objects = True
@@ -142,6 +143,13 @@ class Contents:
             return cells if counts_rows else ("labelled", rows, cells)
         columns = [self._of_array(column.to_numpy()) for _, column in table.items()]
         return "table", rows, self._outline_of(table.columns), columns
+
+
+def _hides_its_fit(model: Model) -> bool:
+    """Tell a model such as a forest, whose attributes hold no numbers that it has learnt."""
+    fitted = [v for k, v in model.attributes.items() if k.endswith("_") and k != "classes_"]
+    arrays = (each for each in fitted if isinstance(each, np.ndarray))
+    return bool(fitted) and not any(each.dtype.kind == "f" and each.size for each in arrays)
 
 
 def are_close(own: np.ndarray, right: np.ndarray, rtol: float) -> np.ndarray:
