@@ -100,6 +100,12 @@ KINDS = {
         "GridSearchCV(Tree(random_state=0), {'max_depth': [50, 60]})": PASSES,
         "GridSearchCV(Tree(random_state=0), {'max_depth': [60, 50]})": WAITS,
         "GridSearchCV(Tree(random_state=0), {'max_depth': [1]})": FAILS,
+        "Tree(max_depth=60)": WAITS,
+    },
+    "a search with one winner": {
+        "GridSearchCV(Tree(random_state=0), {'min_samples_leaf': [1, 40]})": PASSES,
+        "Tree(min_samples_leaf=1)": PASSES,
+        "Tree(min_samples_leaf=40)": FAILS,
     },
 }
 DATA = {

@@ -43,14 +43,10 @@ def _step_like(part: Model, value: Any, name: str, right: Model) -> Model:
         settings = simple_settings(part)
         return models.require_model(value, name, [part.kind], settings, models.is_fitted(part))
     except Wrong as wrong:
-        if wrong.verdict.code != "other-setting":
+        if wrong.verdict.code != "other-setting" or "best_score_" not in right.attributes:
             raise
-        own, best = (each.attributes.get("best_score_") for each in (value, right))
-        if not (isinstance(own, float) and isinstance(best, float)):
-            raise
-        # Of settings that score alike, a search takes the first, so the order of its grid decides.
-        if math.isclose(own, best):
-            why = f"{name} has found other settings than the reference, which score as well."
+        if _may_tie(value, right):
+            why = f"{name} has found other settings than the reference, which may score as well."
             raise Unsure(sentence(why)) from None
         raise Wrong(
             sentence(f"{name} has ended with other settings than it should."),
@@ -58,6 +54,15 @@ def _step_like(part: Model, value: Any, name: str, right: Model) -> Model:
             help="Check its model, its grid, its folds and score, and what you pass to `fit`.",
             code="other-setting",
         ) from None
+
+
+def _may_tie(model: Model, search: Model) -> bool:
+    """Of settings that score alike, a search takes the first, so the order of its grid decides."""
+    own = model.attributes.get("best_score_")
+    if isinstance(own, float):
+        return math.isclose(own, search.attributes["best_score_"])
+    ranks = search.attributes.get("cv_results_", {}).get("rank_test_score", ())
+    return bool(np.count_nonzero(np.equal(ranks, 1)) > 1)
 
 
 def _require_same_rows(name: str, steps: targets.Steps) -> None:
