@@ -12,7 +12,7 @@ from grader.protocol.values import is_a
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MAX_CELLS = 50_000_000
 
-OF_A_FIT = ("fitted_rows", "fitted_targets", "fitted_weights")
+OF_A_FIT = ("fitted_rows", "target_fingerprints", "weight_fingerprints")
 """The fingerprints that a model's description holds, each with one number for a row."""
 
 

@@ -131,9 +131,9 @@ class Model(Remote):
     attributes: dict[str, Any]
     fitted_rows: np.ndarray | None
     """Fingerprints of the rows that it has learnt from, if that was seen."""
-    fitted_targets: np.ndarray | None
+    target_fingerprints: np.ndarray | None
     """Those of each row's label or target, for a classifier or a regressor."""
-    fitted_weights: np.ndarray | None
+    weight_fingerprints: np.ndarray | None
     """Those of each row's `sample_weight`, if it was given any."""
     set_since_fit: list[str]
     """The parameters that were changed after it was last fitted."""

@@ -10,11 +10,7 @@ from grader.checks.display import shown
 from grader.checks.naming import sentence
 from grader.checks.objects.proxy import Model, Remote
 from grader.checks.sklearn.fits import UNRECORDED, Fits, RowFinder
-from grader.checks.sklearn.settings import (
-    is_deprecated,
-    is_reordered,
-    meaning_of,
-)
+from grader.checks.sklearn.settings import is_deprecated, is_reordered, meaning_of
 from grader.checks.verdict import CheckFault, Mistake, Unsure, Wrong
 from grader.protocol.messages import DEPRECATED
 from grader.protocol.rows import are_the_same, fingerprints

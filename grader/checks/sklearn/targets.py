@@ -19,13 +19,14 @@ _Groups = dict[int, list[int]]
 def doubts_about(name: str, steps: Steps) -> list[str]:
     """Refuse labels that are wrong, and name what differs but may mean the same."""
     model, right = steps[-1]
-    if right.fitted_targets is None:
+    labels, right_labels = model.target_fingerprints, right.target_fingerprints
+    if right_labels is None:
         return []
-    if model.fitted_targets is None or len(model.fitted_targets) != len(right.fitted_targets):
+    if labels is None or len(labels) != len(right_labels):
         raise Unsure(sentence(f"the labels or targets of {name} could not be compared."))
     matched = _rows_in_common(steps)
-    rows, right_rows = matched or 2 * (np.arange(len(right.fitted_targets)),)
-    own, wanted = _rows_by(model.fitted_targets, rows), _rows_by(right.fitted_targets, right_rows)
+    rows, right_rows = matched or 2 * (np.arange(len(labels)),)
+    own, wanted = _rows_by(labels, rows), _rows_by(right_labels, right_rows)
     doubts = []
     if own != wanted:
         is_shuffled = own.keys() == wanted.keys() and "classes_" not in right.attributes
@@ -36,7 +37,7 @@ def doubts_about(name: str, steps: Steps) -> list[str]:
                 code="other-targets",
             )
         doubts.append("other labels or targets")
-    if _rows_by(model.fitted_weights, rows) != _rows_by(right.fitted_weights, right_rows):
+    if _rows_by(model.weight_fingerprints, rows) != _rows_by(right.weight_fingerprints, right_rows):
         doubts.append("another `sample_weight`")
     return doubts
 
@@ -46,7 +47,8 @@ def has_renamed_classes(steps: Steps) -> bool:
     model, right = steps[-1]
     if "classes_" not in right.attributes or not (rows := _rows_in_common(steps)):
         return False
-    own, wanted = _rows_by(model.fitted_targets, rows[0]), _rows_by(right.fitted_targets, rows[1])
+    own = _rows_by(model.target_fingerprints, rows[0])
+    wanted = _rows_by(right.target_fingerprints, rows[1])
     return own.keys() != wanted.keys() and _keep_the_same_rows_together(own, wanted)
 
 
@@ -56,7 +58,7 @@ def _keep_the_same_rows_together(own: _Groups, wanted: _Groups) -> bool:
 
 def _rows_in_common(steps: Steps) -> tuple[np.ndarray, np.ndarray] | None:
     """Give the rows of the latest step that got the same ones on both sides, in any order."""
-    labels = steps[-1][1].fitted_targets
+    labels = steps[-1][1].target_fingerprints
     for model, right in reversed(steps):
         own, wanted = model.fitted_rows, right.fitted_rows
         if own is None or wanted is None or labels is None:
