@@ -117,6 +117,7 @@ DATA = {
         "Tree().fit(rows, y[::-1])": FAILS,
         "Tree().fit(rows, rows[:, 0] > 0)": FAILS,
         "Tree().fit(rows, y, sample_weight=1 + y)": WAITS,
+        "Tree().fit(rows, y, sample_weight=range(60))": WAITS,
     },
     "targets": {
         "Regressor().fit(rows, amounts)": PASSES,
@@ -195,6 +196,18 @@ def test_forests_with_the_same_settings_do_not_share_a_group_for_that(room):
     answers = [f"model = Forest(3).fit(rows, {each})" for each in ("amounts * 2", "amounts + 9")]
     first, second, again = (mark({1: each}).questions[0].group for each in [*answers, answers[0]])
     assert first == again != second
+
+
+def test_the_record_of_a_fit_hides_none_of_a_models_own_attributes(room):
+    own = "Tree().fit(rows, y)\nmodel.fitted_weights, model.fitted_targets = {}, 2".format
+    checks = """
+        @check("q1", points=1)
+        def test_own(student):
+            model = student["model"]
+            expect([model.fitted_weights, model.fitted_targets]).equals([1, 2])
+    """
+    mark = marker(room, own(1), checks)
+    assert [outcome(mark(own(each))) for each in (1, 5)] == [PASSES, FAILS]
 
 
 def test_a_searchs_costs_count_under_either_name(room):

@@ -31,6 +31,8 @@ _USES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "
 CONTAINERS = ("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose")
 _LABELLING = ("predict", "decision_function")
 _RECORDED = frozenset({*SIMPLE, type(None)})
+_UNREADABLE = bytes(8)
+"""One fingerprint in place of one for each row, so that it matches no data that could be read."""
 
 Record = tuple[Setting, bytes, bytes, bytes]
 """A fit's settings, and the fingerprints of its rows, their targets and their weights."""
@@ -280,10 +282,7 @@ def _rows(table: Any) -> bytes:
 def _given(call: Call, position: int, name: str) -> bytes:
     """Give the fingerprints of an argument that has a value for each row, if there is one."""
     value = call.args[position] if len(call.args) > position else call.kwargs.get(name)
-    try:
-        return b"" if value is None else _rows(foreign.readable(value))
-    except Exception:  # An estimator of the notebook's own may take anything there.
-        return b""
+    return b"" if value is None else _rows(foreign.readable(value)) or _UNREADABLE
 
 
 def _predictions(model: Any, method: str, result: Any) -> bytes | None:
